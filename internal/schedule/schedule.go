@@ -1,0 +1,71 @@
+package schedule
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	robfig "github.com/robfig/cron/v3"
+)
+
+const syntaxHint = `write five fields (minute, hour, day of month, month, day of week) such as "30 2 * * 1-5", ` +
+	`or a descriptor such as "@daily"`
+
+// Schedule is a cron schedule in a time zone. The zero value never fires.
+type Schedule struct {
+	cron robfig.Schedule
+}
+
+// Parse reads five-field cron or a descriptor such as "@daily". An empty timeZone is UTC.
+// It refuses what Kubernetes refuses, and schedules that Kubernetes accepts but never runs.
+func Parse(cron, timeZone string) (Schedule, error) {
+	parsed, cronErr := parseCron(cron)
+	zone, zoneErr := loadZone(timeZone)
+	if err := errors.Join(cronErr, zoneErr); err != nil {
+		return Schedule{}, err
+	}
+	if fields, ok := parsed.(*robfig.SpecSchedule); ok {
+		fields.Location = zone
+	}
+	return Schedule{cron: parsed}, nil
+}
+
+// Next returns the first firing after t, in t's location.
+func (s Schedule) Next(t time.Time) time.Time {
+	if s.cron == nil {
+		return time.Time{}
+	}
+	if next := s.cron.Next(t); !next.IsZero() {
+		return next
+	}
+	// The parser looks five years ahead, and leap days can be eight apart.
+	return s.cron.Next(t.AddDate(4, 0, 0))
+}
+
+func parseCron(text string) (robfig.Schedule, error) {
+	if strings.TrimSpace(text) == "" {
+		return nil, errors.New("the schedule is empty: " + syntaxHint)
+	}
+	// This comes first because the parser panics on a zone with nothing after it.
+	if strings.Contains(text, "TZ") {
+		return nil, fmt.Errorf("schedule %q holds a time zone: remove TZ= or CRON_TZ= and set the time zone on its own", text)
+	}
+	parsed, err := robfig.ParseStandard(text)
+	if err != nil {
+		return nil, fmt.Errorf("schedule %q is not valid (%w): %s", text, err, syntaxHint)
+	}
+	if fields, ok := parsed.(*robfig.SpecSchedule); ok && !fires(fields) {
+		return nil, fmt.Errorf("schedule %q never fires: give every field a value, and choose a day that the month has", text)
+	}
+	return parsed, nil
+}
+
+func fires(s *robfig.SpecSchedule) bool {
+	// A field of only commas parses as empty, and searching for it takes millions of steps.
+	if s.Minute == 0 || s.Hour == 0 {
+		return false
+	}
+	// A fixed start just before a leap year keeps the answer independent of today's date.
+	return !s.Next(time.Date(2023, time.December, 31, 0, 0, 0, 0, time.UTC)).IsZero()
+}
