@@ -1,0 +1,135 @@
+# shellcheck shell=bash disable=SC2154
+# Installs the lab's tools into the cache. Sourced by ./lab.
+
+pulumi_version=3.277.0
+oldest_pulumi=3.208.0 # the first with the Stash resource, which the rollout gate needs
+gateway_api=sigs.k8s.io/gateway-api@v1.6.3
+apidiff=golang.org/x/exp/cmd/apidiff@latest
+
+# Debug information is a large share of compile and link time. The standard library keeps its default
+# flags, so that it is compiled once for the tools and the project.
+lean=(-gcflags=all=-dwarf=false -gcflags=std=)
+
+# step NAME INPUTS CMD... runs CMD unless it has already succeeded with the same inputs and arguments.
+step() {
+  local name=$1 stamp=$cache/stamps/$1 key started=$SECONDS
+  key=$(printf '%s\n' "${@:2}" | sha256sum)
+  [[ ! -f $stamp || $(<"$stamp") != "$key" ]] || return 0
+  say "installing $name"
+  rm -f "$stamp"
+  "${@:3}"
+  echo "$key" >"$stamp"
+  say "installed $name in $((SECONDS - started)) s"
+}
+
+# sources DIR fingerprints the Go program in DIR, wherever the checkout is.
+sources() { go env GOVERSION GOARCH; find "$here/$1" -type f ! -name '*_test.go' | LC_ALL=C sort | xargs -d '\n' cat | sha256sum; }
+
+need() { command -v "$1" >/dev/null || die "missing prerequisite: $1. $2"; }
+need_go() { need go "Install Go $(sed -n 's/^go //p' "$here/../../go.mod") or later and put it on PATH."; }
+need_micromamba() { need micromamba "It installs programs from conda-forge: put it on PATH."; }
+
+need_debian_root() {
+  local instead="To run the demo on a cluster of your own instead: make demo CONTEXT=<kubectl context>"
+  [[ $(uname) == Linux ]] && command -v apt-get >/dev/null || die "the local cluster needs Debian. $instead"
+  ((EUID == 0)) || die "the local cluster needs root. $instead"
+  unshare --net --mount --pid --fork true || die "the local cluster needs to create namespaces. $instead"
+}
+
+# installed_pulumi succeeds when PATH has a Pulumi that is recent enough and can run Go programs.
+installed_pulumi() {
+  local path version
+  path=$(command -v pulumi) && [[ $path != "$cache"/* && -x $(dirname "$(realpath "$path")")/pulumi-language-go ]] || return 1
+  version=$(PULUMI_HOME=$cache/probe PULUMI_SKIP_UPDATE_CHECK=true "$path" version 2>/dev/null) || return 1
+  printf '%s\n' "$oldest_pulumi" "${version#v}" | sort --version-sort --check=quiet
+}
+
+install_debian() {
+  dpkg -s "$@" >/dev/null 2>&1 && return
+  say "installing $*"
+  apt-get update -qq
+  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-remove --no-install-recommends "$@" >/dev/null
+}
+
+# Installing these would start system services and could conflict with Docker's own packages.
+unpack_debian() (
+  rm -rf "$cache/debian"
+  mkdir "$cache/debian"
+  cd "$cache/debian" || exit
+  apt-get update -qq
+  apt-get download -qq -o APT::Sandbox::User=root "$@"
+  for package in *.deb; do dpkg --extract "$package" . && rm "$package"; done
+)
+
+install_conda() {
+  need_micromamba
+  rm -rf "${cache:?}/$1"
+  micromamba create --yes --quiet --prefix "$cache/$1" --override-channels --channel conda-forge "${@:2}" >&2
+}
+
+# build OUTPUT DIR ARG... The rename lets a running copy of the old program finish.
+build() {
+  GOGC=${GOGC:-400} GOWORK=off go build -C "$here/$2" -buildvcs=false -o "$cache/$1.new" "${@:3}"
+  mv "$cache/$1.new" "$cache/$1"
+}
+
+fetch_httproute_crd() {
+  local dir
+  dir=$(go mod download -C / -json "$1" | sed -n 's/^\t"Dir": "\(.*\)",$/\1/p')
+  install -m 644 "$dir/config/crd/standard/gateway.networking.k8s.io_httproutes.yaml" "$cache/httproutes.yaml"
+}
+
+setup_cluster() {
+  install_debian iptables iproute2 openssl curl libseccomp2
+  step debian "" unpack_debian containerd runc containernetworking-plugins docker-registry busybox-static
+  step kubernetes "" install_conda kubernetes etcd coredns kubernetes-{server,node,client}=1.34.3
+  step httproute-crd "" fetch_httproute_crd "$gateway_api"
+  CGO_ENABLED=0 step app "$(sources app)" build app app -ldflags="-s -w" .
+}
+
+setup_pulumi() {
+  # The cluster's network has no way out, so the project's modules are fetched first.
+  go mod download -C "$here/../.."
+  if installed_pulumi; then
+    say "using $(command -v pulumi)"
+    # The official language host lists the whole module graph.
+    go list -C "$here/../.." -m -json all >/dev/null
+  else
+    step pulumi "$(sources tools/cli)" build pulumi/pulumi tools/cli "${lean[@]}" \
+      -ldflags="-s -w -X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=$pulumi_version" \
+      github.com/pulumi/pulumi/pkg/v3/cmd/pulumi
+    # Built with the project's flags and versions, it shares all of its compiled packages with the project.
+    step language-host "$(sources tools/gohost)" build pulumi/pulumi-language-go tools/gohost -ldflags="-s -w" .
+  fi
+  step provider "$(sources tools/provider)" build bin/pulumi-resource-kubernetes tools/provider "${lean[@]}" -ldflags="-s -w" .
+}
+
+setup() {
+  local part
+  [[ " $* " != *" cluster "* ]] || need_debian_root
+  need_go
+  mkdir -p "$cache"/{bin,pulumi,stamps}
+  for part; do
+    (
+      # Parts install side by side, and one part never twice at once.
+      if command -v flock >/dev/null; then flock 8; fi
+      case $part in
+        cluster) setup_cluster ;;
+        pulumi) setup_pulumi ;;
+        lint) step golangci-lint "" install_conda lint --no-deps golangci-lint=2.12.2 ;;
+        helm) step helm "" install_conda helm kubernetes-helm ;;
+        apidiff) GOBIN=$cache/bin step apidiff "$(go env GOVERSION)" go install "$apidiff" ;;
+        *) die "unknown part '$part': choose cluster, pulumi, lint, helm or apidiff" ;;
+      esac
+    ) 8>"$cache/stamps/$part.lock"
+  done
+}
+
+tool() {
+  case $1 in
+    golangci-lint) setup lint; exec "$cache/lint/bin/$1" "${@:2}" ;;
+    helm) setup helm; exec "$cache/helm/bin/$1" "${@:2}" ;;
+    apidiff) setup apidiff; exec "$cache/bin/$1" "${@:2}" ;;
+    *) die "unknown tool '$1': choose golangci-lint, helm or apidiff" ;;
+  esac
+}
