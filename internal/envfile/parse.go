@@ -1,0 +1,94 @@
+package envfile
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+const (
+	blanks = " \t"
+
+	// maxProblems keeps the error short when the file is not an env file at all.
+	maxProblems = 10
+)
+
+var (
+	errEmpty    = errors.New("the file is empty, as a failed export leaves it: add its entries, or a # comment if it should have none")
+	errNoEquals = errors.New("there is no =: write NAME=value, start a comment with #, and put a value of several lines in quotes")
+	errName     = errors.New("the text before = is not a name: use ASCII letters, digits, _, . and -, starting with a letter or _")
+
+	namePattern = regexp.MustCompile(`^(?:export[ \t]+)?([A-Za-z_][A-Za-z0-9_.-]*)[ \t]*$`)
+)
+
+// Parse returns the entries of an env file, or an error that names its bad lines.
+func Parse(content []byte) (map[string]string, error) {
+	lines, err := decode(content)
+	if err != nil {
+		return nil, err
+	}
+	if strings.Trim(strings.Join(lines, ""), byteOrderMark+blanks) == "" {
+		return nil, errEmpty
+	}
+
+	values := map[string]string{}
+	setAt := map[string]int{}
+	var problems []error
+	for next := 0; next < len(lines); {
+		number := next + 1
+		// Files that were joined keep a byte-order mark each.
+		line := strings.TrimLeft(lines[next], byteOrderMark+blanks)
+		next++
+		if line == "" || line[0] == '#' {
+			continue
+		}
+
+		e, err := parseEntry(line, lines[next:])
+		next += e.extraLines
+		if first, isSet := setAt[e.name]; err == nil && isSet && values[e.name] != e.value {
+			err = fmt.Errorf("line %d sets the same name to another value: remove one of the two", first)
+		}
+		switch {
+		case err == nil:
+			values[e.name], setAt[e.name] = e.value, number
+		case len(problems) == maxProblems:
+			return nil, errors.Join(append(problems, errors.New("more bad lines follow"))...)
+		default:
+			problems = append(problems, atLine(number, err))
+		}
+	}
+	if len(problems) > 0 {
+		return nil, errors.Join(problems...)
+	}
+	return values, nil
+}
+
+type entry struct {
+	name, value string
+	// extraLines counts the following lines that a quoted value took. It is set even on error, so that
+	// they are not reported as bad lines too.
+	extraLines int
+}
+
+func parseEntry(line string, following []string) (e entry, err error) {
+	head, text, found := strings.Cut(line, "=")
+	if !found {
+		return e, errNoEquals
+	}
+	match := namePattern.FindStringSubmatch(head)
+	if match == nil {
+		return e, errName
+	}
+	e.name = match[1]
+	if trimmed := strings.TrimLeft(text, blanks); strings.HasPrefix(trimmed, `"`) || strings.HasPrefix(trimmed, `'`) {
+		e.value, e.extraLines, err = quotedValue(trimmed, following)
+	} else {
+		e.value, err = bareValue(text)
+	}
+	return e, err
+}
+
+func atLine(number int, err error) error {
+	return fmt.Errorf("line %d: %w", number, err)
+}
