@@ -4,7 +4,7 @@
 pulumi_version=3.277.0
 oldest_pulumi=3.208.0 # the first with the Stash resource, which the rollout gate needs
 gateway_api=sigs.k8s.io/gateway-api@v1.6.3
-apidiff=golang.org/x/exp/cmd/apidiff@latest
+apidiff=golang.org/x/exp/cmd/apidiff@v0.0.0-20261211212107-2c960c75c82f
 
 # Debug information is a large share of compile and link time. The standard library keeps its default
 # flags, so that it is compiled once for the tools and the project.
@@ -69,7 +69,7 @@ install_conda() {
 
 # build OUTPUT DIR ARG... The rename lets a running copy of the old program finish.
 build() {
-  GOGC=${GOGC:-400} GOWORK=off go build -C "$here/$2" -buildvcs=false -o "$cache/$1.new" "${@:3}"
+  GOGC=${GOGC:-400} GOMEMLIMIT=${GOMEMLIMIT:-3GiB} GOWORK=off go build -C "$here/$2" -buildvcs=false -o "$cache/$1.new" "${@:3}"
   mv "$cache/$1.new" "$cache/$1"
 }
 

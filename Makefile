@@ -1,0 +1,37 @@
+LAB := internal/lab/lab
+
+# Extra flags for `go test`, such as TESTFLAGS='-v -run TestName'.
+TESTFLAGS ?=
+E2E ?= ./internal/e2e/...
+
+.PHONY: help test e2e lint demo apicheck
+
+help:
+	@echo 'make test                  unit tests, with the race detector'
+	@echo 'make e2e                   tests against a real engine and a local cluster (Debian, root)'
+	@echo 'make lint                  golangci-lint'
+	@echo 'make demo                  deploy the quickstart to a throwaway local cluster (Debian, root)'
+	@echo 'make demo CONTEXT=<name>   the same, with that kubectl context and your Pulumi login'
+	@echo 'make apicheck BASE=<rev>   fail if the exported API breaks users of that commit'
+
+# Vet is off in both because lint runs it, and here it would analyse every dependency again.
+test:
+	go test -race -vet=off $(TESTFLAGS) ./...
+
+e2e:
+	$(LAB) run go test -tags e2e -vet=off -count=1 -timeout 30m $(TESTFLAGS) $(E2E)
+
+lint:
+	$(LAB) tool golangci-lint run
+	cd internal/lab/tools/gohost && ../../lab tool golangci-lint run
+
+# A CONTEXT that merely sits in the environment must not send the demo to a real cluster.
+demo:
+ifeq ($(origin CONTEXT),command line)
+	@internal/lab/demo '$(CONTEXT)'
+else
+	@$(LAB) run internal/lab/demo lab
+endif
+
+apicheck:
+	@internal/lab/apicheck '$(BASE)'
