@@ -52,16 +52,22 @@ func Conditions(ctx context.Context, client dynamic.Interface, obj *unstructured
 	if err != nil {
 		return nil, err
 	}
+	conditions := OtherConditions(obj)
+	if found {
+		conditions = append(conditions, s.Condition())
+	}
+	return conditions, nil
+}
+
+// OtherConditions returns obj's status.conditions without SYNCHRONIZED.
+func OtherConditions(obj *unstructured.Unstructured) []metav1.Condition {
 	var conditions []metav1.Condition
 	for _, fields := range conditionsOf(obj) {
 		if fields["type"] != ConditionType {
 			conditions = append(conditions, foreignCondition(fields))
 		}
 	}
-	if found {
-		conditions = append(conditions, s.Condition())
-	}
-	return conditions, nil
+	return conditions
 }
 
 // foreignCondition takes what it can, because other controllers' conditions come in many shapes.

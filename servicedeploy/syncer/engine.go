@@ -1,0 +1,246 @@
+package syncer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/syncstatus"
+)
+
+// storeTimeout bounds each read and write of a status, and so also the last write at shutdown.
+const storeTimeout = 10 * time.Second
+
+// subject is an item as its source has it now.
+type subject struct {
+	name   string
+	timing timing
+	// specErr says why timing is unusable.
+	specErr error
+	// silent is set for an object with no sync annotations, whose status is not worth a request.
+	silent bool
+
+	// The rest is set only for a watched object.
+	object       *unstructured.Unstructured
+	uid          types.UID
+	generation   int64
+	deleting     bool
+	provisioning string
+}
+
+// source is where an engine's items and their statuses are. It queues a name whenever that item changes.
+type source interface {
+	get(name string) (subject, bool)
+	load(ctx context.Context, s subject) (Status, error)
+	save(ctx context.Context, s subject, status Status) error
+}
+
+// entry is what the engine remembers of an item. Once loaded it is the authority, so the engine's own
+// writes, coming back through a watch, can never cause a sync.
+type entry struct {
+	progress
+	uid           types.UID
+	loaded        bool
+	saved         Status
+	storeFailures int
+}
+
+// engine runs a Func over a source. The queue holds all timers, and gives a name to one worker at a time.
+type engine struct {
+	source source
+	sync   Func
+	opts   Options
+	queue  workqueue.TypedDelayingInterface[string]
+
+	mu      sync.Mutex
+	entries map[string]*entry
+}
+
+func newEngine(src source, fn Func, opts Options) *engine {
+	return &engine{
+		source:  src,
+		sync:    fn,
+		opts:    opts,
+		queue:   workqueue.NewTypedDelayingQueue[string](),
+		entries: map[string]*entry{},
+	}
+}
+
+// run works until ctx ends and every running sync has returned.
+func (e *engine) run(ctx context.Context) {
+	var workers sync.WaitGroup
+	for range e.opts.Workers {
+		workers.Go(func() {
+			for {
+				name, stopped := e.queue.Get()
+				if stopped {
+					return
+				}
+				if ctx.Err() == nil {
+					e.visit(ctx, name)
+				}
+				e.queue.Done(name)
+			}
+		})
+	}
+	<-ctx.Done()
+	e.queue.ShutDown()
+	workers.Wait()
+}
+
+// visit does whatever the item needs now. A visit that comes early only sets the timer again.
+func (e *engine) visit(ctx context.Context, name string) {
+	s, exists := e.source.get(name)
+	if !exists {
+		e.forget(name)
+		return
+	}
+	en := e.entryFor(s)
+	if en == nil || s.deleting {
+		return
+	}
+	if !en.loaded && !e.load(ctx, s, en) {
+		e.queue.AddAfter(name, backoff(en.storeFailures))
+		return
+	}
+	timed := e.advance(ctx, s, en)
+	if !e.save(ctx, s, en) {
+		e.queue.AddAfter(name, backoff(en.storeFailures))
+	}
+	if timed {
+		e.queue.AddAfter(name, en.status.NextSync.Sub(wallClock()))
+	}
+}
+
+// advance syncs the item if it is due. It returns false if only a change to the item can make it due.
+func (e *engine) advance(ctx context.Context, s subject, en *entry) (timed bool) {
+	now := wallClock()
+	switch {
+	case s.specErr != nil:
+		if en.status.Message != clip(s.specErr.Error()) {
+			e.opts.Logger.ErrorContext(ctx, "the sync spec is not valid", "item", s.name, "error", s.specErr)
+		}
+		en.stop(ReasonInvalidSpec, s.specErr.Error(), s.generation, now)
+		return false
+	case !s.timing.Enabled:
+		if en.status.Reason != "" && en.status.Reason != ReasonDisabled {
+			en.stop(ReasonDisabled, "syncing is disabled", s.generation, now)
+		}
+		return false
+	}
+	en.plan(s.timing, s.generation, e.opts, now)
+	switch {
+	case !en.status.Lapsed(now):
+		return true
+	case s.provisioning != "":
+		en.hold(s.provisioning, s.generation, now)
+		return false
+	}
+
+	item := Item{Name: s.name, Spec: s.timing.Spec, Status: en.status, Object: s.object.DeepCopy()}
+	en.start(s.generation, now)
+	e.save(ctx, s, en) // A status that cannot be written does not stop the work.
+	err := e.call(ctx, item)
+	if err != nil && ctx.Err() != nil {
+		err = fmt.Errorf("%w: %s", errInterrupted, err.Error())
+	}
+	en.finish(err, wallClock())
+	e.logOutcome(ctx, s.name, en.status)
+	return true
+}
+
+func (e *engine) call(ctx context.Context, item Item) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			// The value stays out of the status, which more people can read than the log.
+			err = errors.New("the sync function panicked: see the loop's log")
+			e.opts.Logger.ErrorContext(ctx, "the sync function panicked", "item", item.Name, "panic", cause, "stack", string(debug.Stack()))
+		}
+	}()
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return e.sync(ctx, item)
+}
+
+func (e *engine) logOutcome(ctx context.Context, name string, status Status) {
+	level := slog.LevelInfo
+	switch status.Reason {
+	case ReasonSucceeded:
+		level = slog.LevelDebug
+	case ReasonOutOfSync:
+		level = slog.LevelWarn
+	case ReasonFailed:
+		level = slog.LevelError
+	}
+	e.opts.Logger.LogAttrs(ctx, level, "sync ended", slog.String("item", name), slog.String("reason", string(status.Reason)),
+		slog.String("message", status.Message), slog.Time("next", status.NextSync))
+}
+
+func (e *engine) load(ctx context.Context, s subject, en *entry) bool {
+	limited, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	status, err := e.source.load(limited, s)
+	switch {
+	case errors.Is(err, syncstatus.ErrMalformed):
+		e.opts.Logger.WarnContext(ctx, "replacing an unreadable sync status", "item", s.name, "error", err)
+		status = Status{}
+	case err != nil:
+		en.storeFailures++
+		e.opts.Logger.ErrorContext(ctx, "cannot read the sync status; the item waits until it can be read", "item", s.name, "error", err)
+		return false
+	}
+	en.status, en.saved, en.loaded, en.storeFailures = status, status, true, 0
+	return true
+}
+
+// save writes the status if it has changed, even during shutdown: a finished sync must not run again.
+func (e *engine) save(ctx context.Context, s subject, en *entry) bool {
+	if en.status == en.saved {
+		return true
+	}
+	limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
+	defer cancel()
+	if err := e.source.save(limited, s, en.status); err != nil {
+		en.storeFailures++
+		e.opts.Logger.ErrorContext(ctx, "cannot write the sync status; will try again", "item", s.name, "error", err)
+		return false
+	}
+	en.saved, en.storeFailures = en.status, 0
+	return true
+}
+
+// entryFor returns the item's entry, or nil if the item has never asked to be synced.
+func (e *engine) entryFor(s subject) *entry {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if en, ok := e.entries[s.name]; ok && en.uid == s.uid {
+		return en
+	}
+	if s.silent {
+		delete(e.entries, s.name)
+		return nil
+	}
+	en := &entry{uid: s.uid}
+	e.entries[s.name] = en
+	return en
+}
+
+func (e *engine) forget(name string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	delete(e.entries, name)
+}
+
+// wallClock has no monotonic reading, so times compare alike before and after they are stored.
+func wallClock() time.Time {
+	return time.Now().UTC().Round(0)
+}

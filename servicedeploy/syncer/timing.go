@@ -1,0 +1,60 @@
+package syncer
+
+import (
+	"strings"
+	"time"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/schedule"
+)
+
+const (
+	firstBackoff = time.Second
+	maxBackoff   = 5 * time.Minute
+)
+
+// backoff is the wait after n setbacks in a row.
+func backoff(n int) time.Duration {
+	if n <= 0 {
+		return 0
+	}
+	return min(firstBackoff<<min(n-1, 16), maxBackoff)
+}
+
+// timing is a valid spec with its defaults, and its schedule parsed.
+type timing struct {
+	Spec
+	cron schedule.Schedule
+}
+
+func newTiming(spec Spec) (timing, error) {
+	if err := spec.stored().Validate(); err != nil {
+		return timing{}, err
+	}
+	t := timing{Spec: publicSpec(spec.stored().WithDefaults())}
+	if t.Schedule == "" {
+		return t, nil
+	}
+	var err error
+	t.cron, err = schedule.Parse(t.Schedule, t.TimeZone)
+	return t, err
+}
+
+// after returns the regular time of the sync that follows one which ended at end.
+func (t timing) after(end time.Time) time.Time {
+	if t.Schedule != "" {
+		return t.cron.Next(end)
+	}
+	return end.Add(t.Period)
+}
+
+// allows reports whether a regular sync can fall on the given time. Only cron fields rule any out.
+func (t timing) allows(at time.Time) bool {
+	return t.Schedule == "" || strings.HasPrefix(t.Schedule, "@every") || t.cron.Next(at.Add(-time.Second)).Equal(at)
+}
+
+func earliest(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,150 @@
+package syncer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/go-logr/logr"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/syncspec"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/syncstatus"
+)
+
+// Objects selects what [Watch] syncs. An object has one SYNCHRONIZED condition, so at most one loop may
+// sync it.
+type Objects struct {
+	// Resource is the kind's group, version and plural name, such as apps/v1 deployments.
+	Resource schema.GroupVersionResource
+	// Namespace is every namespace by default. Leave it empty for a kind that has none.
+	Namespace string
+	// LabelSelector, such as "team=payments", selects every object by default.
+	LabelSelector string
+	// Prefix starts the spec's annotations. The default is [DefaultPrefix].
+	Prefix string
+}
+
+// Watch syncs each selected object whose annotations enable it, until ctx ends. It then waits for running
+// syncs, stores their outcome and returns nil. It returns an error if the objects cannot be listed at the
+// start; later faults are logged and retried.
+//
+// An object that is provisioning or being deleted is put off until that ends.
+func Watch(ctx context.Context, client dynamic.Interface, objects Objects, fn Func, opts Options) error {
+	opts, optsErr := opts.resolve(fn)
+	w, err := newWatcher(client, objects)
+	if err := errors.Join(optsErr, err); err != nil {
+		return err
+	}
+	// The informer would retry a wrong name or a missing permission for ever.
+	if _, err := w.list(ctx, metav1.ListOptions{Limit: 1}); err != nil && ctx.Err() == nil {
+		return fmt.Errorf("cannot list %s: check the resource's name and the permission to list and watch it: %w",
+			objects.Resource.GroupResource(), err)
+	}
+
+	e := newEngine(w, fn, opts)
+	notify := func(obj any) {
+		if name, err := cache.DeletionHandlingMetaNamespaceKeyFunc(obj); err == nil {
+			e.queue.Add(name)
+		}
+	}
+	var informer cache.Controller
+	w.cache, informer = cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: cache.ToListWatcherWithWatchListSemantics(
+			&cache.ListWatch{ListWithContextFunc: w.list, WatchFuncWithContext: w.watch}, client),
+		ObjectType: &unstructured.Unstructured{},
+		Handler: cache.ResourceEventHandlerFuncs{
+			AddFunc:    notify,
+			UpdateFunc: func(_, obj any) { notify(obj) },
+			DeleteFunc: notify,
+		},
+	})
+	var watching sync.WaitGroup
+	watching.Go(func() { informer.RunWithContext(logr.NewContextWithSlogLogger(ctx, opts.Logger)) })
+	e.run(ctx)
+	watching.Wait()
+	return nil
+}
+
+// watcher is the source of watched objects.
+type watcher struct {
+	Objects
+	client dynamic.Interface
+	cache  cache.Store
+}
+
+func newWatcher(client dynamic.Interface, objects Objects) (*watcher, error) {
+	prefix, err := syncspec.ResolvePrefix(objects.Prefix)
+	errs := []error{err}
+	if client == nil {
+		errs = append(errs, errors.New("the client is nil: make one with dynamic.NewForConfig"))
+	}
+	if objects.Resource.Version == "" || objects.Resource.Resource == "" {
+		errs = append(errs, errors.New("the resource is incomplete: give its group, version and plural name, such as apps, v1 and deployments"))
+	}
+	if _, err := labels.Parse(objects.LabelSelector); err != nil {
+		errs = append(errs, fmt.Errorf(`label selector %q is not valid: write one such as "team=payments": %w`, objects.LabelSelector, err))
+	}
+	objects.Prefix = prefix
+	return &watcher{Objects: objects, client: client}, errors.Join(errs...)
+}
+
+func (w *watcher) list(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+	opts.LabelSelector = w.LabelSelector
+	return w.client.Resource(w.Resource).Namespace(w.Namespace).List(ctx, opts)
+}
+
+func (w *watcher) watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+	opts.LabelSelector = w.LabelSelector
+	return w.client.Resource(w.Resource).Namespace(w.Namespace).Watch(ctx, opts)
+}
+
+func (w *watcher) get(name string) (subject, bool) {
+	cached, _, _ := w.cache.GetByKey(name) // The informer's store never fails.
+	obj, ok := cached.(*unstructured.Unstructured)
+	if !ok {
+		return subject{}, false
+	}
+	annotations := obj.GetAnnotations()
+	s := subject{
+		name:         name,
+		silent:       !anyKeyStarts(annotations, w.Prefix+"/"),
+		object:       obj,
+		uid:          obj.GetUID(),
+		generation:   obj.GetGeneration(),
+		deleting:     obj.GetDeletionTimestamp() != nil,
+		provisioning: provisioning(obj),
+	}
+	spec, err := ReadSpec(annotations, w.Prefix)
+	if err == nil {
+		s.timing, err = newTiming(spec)
+	}
+	s.specErr = err
+	return s, true
+}
+
+func (w *watcher) load(ctx context.Context, s subject) (Status, error) {
+	return ReadStatus(ctx, w.client, s.object)
+}
+
+func (w *watcher) save(ctx context.Context, s subject, status Status) error {
+	return syncstatus.Write(ctx, w.client, w.Resource, s.object, status.stored())
+}
+
+func anyKeyStarts(annotations map[string]string, prefix string) bool {
+	for key := range annotations {
+		if strings.HasPrefix(key, prefix) {
+			return true
+		}
+	}
+	return false
+}
