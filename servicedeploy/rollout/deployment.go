@@ -1,0 +1,112 @@
+package rollout
+
+import (
+	"strconv"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// CurrentReplicaSet returns the ReplicaSet that the Deployment owns and that
+// runs exactly its pod template, or nil if there is none yet.
+func CurrentReplicaSet(deployment *appsv1.Deployment, replicaSets []appsv1.ReplicaSet) *appsv1.ReplicaSet {
+	if deployment == nil {
+		return nil
+	}
+	want := withoutHash(&deployment.Spec.Template)
+	var current *appsv1.ReplicaSet
+	for i := range replicaSets {
+		rs := &replicaSets[i]
+		if !metav1.IsControlledBy(rs, deployment) || !equality.Semantic.DeepEqual(withoutHash(&rs.Spec.Template), want) {
+			continue
+		}
+		// Templates can differ only in a field newer than these API types.
+		if current == nil || revisionOf(rs) > revisionOf(current) {
+			current = rs
+		}
+	}
+	return current
+}
+
+func withoutHash(template *corev1.PodTemplateSpec) *corev1.PodTemplateSpec {
+	template = template.DeepCopy()
+	delete(template.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
+	return template
+}
+
+func revisionOf(rs *appsv1.ReplicaSet) int64 {
+	revision, err := strconv.ParseInt(rs.Annotations["deployment.kubernetes.io/revision"], 10, 64)
+	if err != nil {
+		return 0
+	}
+	return revision
+}
+
+func (j *judge) deployment(d *appsv1.Deployment, s Snapshot) assessment {
+	if d.Spec.Paused {
+		return failure(ReasonPaused, "it is paused: resume it with `kubectl rollout resume`")
+	}
+	if d.Status.ObservedGeneration < d.Generation {
+		return assessment{status: awaitingController}
+	}
+
+	desired := replicaCount(d.Spec.Replicas)
+	r := replicas{
+		desired:   desired,
+		toUpdate:  desired,
+		updated:   d.Status.UpdatedReplicas,
+		available: d.Status.AvailableReplicas,
+		surplus:   d.Status.Replicas - min(d.Status.UpdatedReplicas, desired),
+	}
+	current := CurrentReplicaSet(d, s.ReplicaSets)
+	if current != nil {
+		r.pods = live(podsOf(current, s.Pods))
+	}
+	a := j.replicated(r, s)
+	if a.ready {
+		return a
+	}
+
+	if current != nil {
+		for _, c := range current.Status.Conditions {
+			if c.Type == appsv1.ReplicaSetReplicaFailure && c.Status == corev1.ConditionTrue && c.Reason == string(ReasonFailedCreate) {
+				a.findings = append(a.findings, j.refusal(&a, c.Message, deploymentPods(d, s), s.Time))
+			}
+		}
+	}
+	for _, c := range d.Status.Conditions {
+		if c.Type != appsv1.DeploymentProgressing || c.Status != corev1.ConditionFalse {
+			continue
+		}
+		switch {
+		case c.Reason == "ReplicaSetCreateError" && current == nil:
+			a.findings = append(a.findings, j.refusal(&a, c.Message, nil, s.Time))
+		case c.Reason == string(ReasonProgressDeadline) && deadlineIsCurrent(c, current):
+			a.findings = append(a.findings, finding{Problem: Problem{Reason: ReasonProgressDeadline, Message: c.Message}})
+		}
+	}
+	return a
+}
+
+// deadlineIsCurrent goes by the ReplicaSet that the message names: the
+// controller keeps the condition into the next revision until that progresses.
+func deadlineIsCurrent(c appsv1.DeploymentCondition, current *appsv1.ReplicaSet) bool {
+	if current == nil {
+		return !strings.HasPrefix(c.Message, "ReplicaSet ")
+	}
+	return strings.HasPrefix(c.Message, "ReplicaSet "+strconv.Quote(current.Name))
+}
+
+// deploymentPods returns the pods of every revision.
+func deploymentPods(d *appsv1.Deployment, s Snapshot) []*corev1.Pod {
+	var pods []*corev1.Pod
+	for i := range s.ReplicaSets {
+		if rs := &s.ReplicaSets[i]; metav1.IsControlledBy(rs, d) {
+			pods = append(pods, podsOf(rs, s.Pods)...)
+		}
+	}
+	return pods
+}

@@ -1,0 +1,127 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/syncstatus"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout/internal/api"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout/internal/feed"
+)
+
+// recordPoll is how often a sync record is read while it cannot be watched.
+const recordPoll = 2 * time.Second
+
+// WaitForCondition returns nil once the object has the condition at its
+// current generation. That is told by the condition's observedGeneration, or
+// else by status.observedGeneration; for an object with neither, see
+// [Condition.TrustUnknownGeneration]. The opposite status is no failure, since
+// conditions are False while work is under way.
+//
+// Otherwise it returns an [*Error], or a plain error for invalid arguments.
+// Of the options, those about pods do not apply.
+func (w *Waiter) WaitForCondition(ctx context.Context, condition Condition, opts Options) error {
+	lim, err := opts.limits()
+	if err = errors.Join(condition.validate(), err); err != nil {
+		return fmt.Errorf("rollout: %w", err)
+	}
+	about := subject{kind: condition.Kind, resource: strings.ToLower(condition.Kind), namespace: condition.Namespace, name: condition.Name}
+	return w.run(ctx, about, opts, lim.timeout, func(ctx context.Context, w *wait) error {
+		return w.forCondition(ctx, condition, lim)
+	})
+}
+
+func (w *wait) forCondition(ctx context.Context, c Condition, lim limits) error {
+	resource, err := w.resolve(ctx, c)
+	if err != nil {
+		return err
+	}
+	w.subject.resource = resource.GroupResource().String()
+	own := w.open(untyped(resource, c.Kind), c.Namespace, named(c.Name))
+	w.openEvents(warningEvents)
+
+	var record *feed.View
+	var clocks graces
+	return w.follow(ctx, []*feed.View{own}, func(ctx context.Context, objects []metav1.Object) (assessment, error) {
+		found := valuesOf[unstructured.Unstructured](objects)
+		if len(found) == 0 {
+			if c.UID == "" {
+				return assessment{status: "waiting for it to be created"}, nil
+			}
+			return failure(ReasonNotFound, absence(nil, c.UID)), nil
+		}
+		object := &found[0]
+		if gone := absence(object, c.UID); gone != "" {
+			return failure(ReasonNotFound, gone), nil
+		}
+		c.UID, w.subject.uid = object.GetUID(), object.GetUID()
+
+		conditions := syncstatus.OtherConditions(object)
+		if c.Type == syncstatus.ConditionType {
+			if record == nil {
+				// A write to the record is no change to the object. This view only wakes the wait.
+				name := syncstatus.RecordOf(object)
+				record = w.open(untyped(syncstatus.Records, "ConfigMap"), name.Namespace, named(name.Name))
+			}
+			var err error
+			if conditions, err = w.syncConditions(ctx, object); err != nil {
+				return assessment{}, err
+			}
+		}
+		now := w.client.Now()
+		a := c.assess(object, conditions, lim)
+		clocks.apply(&a, now)
+		a.status = w.masker.Line(a.status, maxMessage)
+		if record != nil && record.Err() != nil {
+			a.recheckAt(now.Add(recordPoll))
+		}
+		return a, nil
+	})
+}
+
+func (w *wait) syncConditions(ctx context.Context, object *unstructured.Unstructured) (conditions []metav1.Condition, err error) {
+	name := syncstatus.RecordOf(object)
+	request := api.Request{Resource: syncstatus.Records, Namespace: name.Namespace, Name: name.Name}
+	err = w.client.WithDynamic(ctx, request, func(ctx context.Context, client dynamic.Interface) (err error) {
+		conditions, err = syncstatus.Conditions(ctx, client, object)
+		if errors.Is(err, syncstatus.ErrMalformed) {
+			// The next sync replaces it.
+			return nil
+		}
+		return err
+	})
+	return conditions, err
+}
+
+// resolve finds the resource that serves a kind.
+func (w *wait) resolve(ctx context.Context, c Condition) (schema.GroupVersionResource, error) {
+	version := schema.FromAPIVersionAndKind(c.APIVersion, c.Kind).GroupVersion()
+	var served metav1.APIResourceList
+	err := w.retry(ctx, func() error {
+		return w.client.Read(ctx, api.Request{Resource: version.WithResource("")}, &served)
+	})
+	if err != nil && api.Code(err) != http.StatusNotFound {
+		return schema.GroupVersionResource{}, err
+	}
+	for _, r := range served.APIResources {
+		switch {
+		case r.Kind != c.Kind || strings.Contains(r.Name, "/"):
+		case r.Namespaced && c.Namespace == "":
+			return schema.GroupVersionResource{}, fmt.Errorf("a %s lives in a namespace: set Condition.Namespace", c.Kind)
+		case !r.Namespaced && c.Namespace != "":
+			return schema.GroupVersionResource{}, fmt.Errorf("a %s is cluster-scoped: leave Condition.Namespace empty", c.Kind)
+		default:
+			return version.WithResource(r.Name), nil
+		}
+	}
+	return schema.GroupVersionResource{}, fmt.Errorf("the cluster has no kind %s in %s: check the spelling, and that its CustomResourceDefinition is installed", c.Kind, c.APIVersion)
+}

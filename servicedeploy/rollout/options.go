@@ -1,0 +1,102 @@
+package rollout
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"time"
+)
+
+// None turns off a duration or a count in [Options], where zero means the default.
+const None = -1
+
+const (
+	defaultTimeout           = 10 * time.Minute
+	defaultGrace             = 20 * time.Second
+	defaultSettle            = 5 * time.Second
+	defaultToleratedRestarts = 1
+
+	forever time.Duration = math.MaxInt64
+)
+
+// Options tunes a wait. The zero value gives the defaults.
+type Options struct {
+	// Timeout bounds the wait. The default is 10 minutes; with [None] only the
+	// context ends it.
+	Timeout time.Duration
+
+	// Grace is how long a problem that often heals may last: a failing image
+	// pull, a missing Secret or ConfigMap, a failing mount, pods refused by a
+	// quota or by admission. The default is 20 seconds; [None] fails at once.
+	Grace time.Duration
+
+	// UnschedulableGrace is how long a pod may be unschedulable. The default is
+	// until the timeout, since a node may be on its way; [None] fails at once.
+	UnschedulableGrace time.Duration
+
+	// ProbeGrace is how long a container may run without passing its startup and
+	// readiness probes. The default is until the timeout; [None] fails on the
+	// first probe failure that the kubelet reports.
+	ProbeGrace time.Duration
+
+	// Settle is how long a container without a readiness probe must stay up,
+	// counted from its start. The default is 5 seconds; [None] trusts it at once.
+	Settle time.Duration
+
+	// ToleratedRestarts is how often one container may exit without failing the
+	// rollout. The default is 1; [None] fails on the first exit. An OOM kill is
+	// never tolerated, and a Job has its own backoffLimit.
+	ToleratedRestarts int
+
+	// KnownSecrets holds all the values of Secrets, by Secret name. They are
+	// masked, and those Secrets are not read from the cluster.
+	KnownSecrets map[string][]string
+
+	// Mask holds further values to mask.
+	Mask []string
+
+	// OnProgress receives a short status line each time it changes. It is called
+	// on the goroutine that waits.
+	OnProgress func(line string)
+
+	// OnLog, when set, receives the masked output of the current revision's
+	// pods. Calls come from other goroutines, one at a time, and never after the
+	// wait has returned.
+	OnLog func(pod, container, line string)
+}
+
+// limits is Options with the defaults filled in, and zero meaning zero.
+type limits struct {
+	timeout, grace, unschedulable, probe, settle time.Duration
+	restarts                                     int
+}
+
+func (o Options) limits() (limits, error) {
+	var errs []error
+	duration := func(field string, value, fallback, none time.Duration) time.Duration {
+		switch {
+		case value == 0:
+			return fallback
+		case value == None:
+			return none
+		case value < 0:
+			errs = append(errs, fmt.Errorf("set Options.%s to a positive duration, zero for the default or rollout.None, not %s", field, value))
+		}
+		return value
+	}
+	l := limits{
+		timeout:       duration("Timeout", o.Timeout, defaultTimeout, forever),
+		grace:         duration("Grace", o.Grace, defaultGrace, 0),
+		unschedulable: duration("UnschedulableGrace", o.UnschedulableGrace, forever, 0),
+		probe:         duration("ProbeGrace", o.ProbeGrace, forever, 0),
+		settle:        duration("Settle", o.Settle, defaultSettle, 0),
+		restarts:      max(o.ToleratedRestarts, 0),
+	}
+	switch {
+	case o.ToleratedRestarts == 0:
+		l.restarts = defaultToleratedRestarts
+	case o.ToleratedRestarts < None:
+		errs = append(errs, fmt.Errorf("set Options.ToleratedRestarts to a positive count, zero for the default or rollout.None, not %d", o.ToleratedRestarts))
+	}
+	return l, errors.Join(errs...)
+}

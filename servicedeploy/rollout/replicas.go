@@ -1,0 +1,58 @@
+package rollout
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// replicas is the progress of a workload whose pods keep running.
+type replicas struct {
+	// desired is how many pods there should be, and toUpdate how many of those
+	// should be of the current revision.
+	desired, toUpdate int32
+	// updated, available and surplus are the controller's counts.
+	updated, available, surplus int32
+	// pods are the live ones of the current revision.
+	pods []*corev1.Pod
+}
+
+// replicated needs the controller's counts and the pods themselves to agree,
+// since the counts lag behind a crash.
+func (j *judge) replicated(r replicas, s Snapshot) assessment {
+	a := assessment{pods: r.pods}
+	var ready, proven int32
+	for _, pod := range r.pods {
+		a.findings = append(a.findings, j.podFindings(pod, s)...)
+		if !podReady(pod) {
+			continue
+		}
+		ready++
+		if at := j.provenAt(pod); at.After(s.Time) {
+			a.recheckAt(at)
+		} else {
+			proven++
+		}
+	}
+
+	a.status = fmt.Sprintf("%d of %d pods ready", ready, r.toUpdate)
+	switch {
+	case r.desired < j.target.MinReplicas:
+		a.status += fmt.Sprintf(", waiting for the autoscaler to scale to %d", j.target.MinReplicas)
+	case r.surplus > 0:
+		a.status += fmt.Sprintf(", %d to be removed", r.surplus)
+	case ready < r.toUpdate:
+	case proven < r.toUpdate || r.updated < r.toUpdate || r.available < r.desired:
+		a.status += ", checking that they stay up"
+	default:
+		a.ready = true
+	}
+	return a
+}
+
+func replicaCount(spec *int32) int32 {
+	if spec == nil {
+		return 1
+	}
+	return *spec
+}

@@ -1,0 +1,73 @@
+package rollout
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// Kind is the kind of a workload.
+type Kind string
+
+// The workloads that have verdicts.
+const (
+	KindDeployment  Kind = "Deployment"
+	KindStatefulSet Kind = "StatefulSet"
+	KindDaemonSet   Kind = "DaemonSet"
+	KindJob         Kind = "Job"
+)
+
+// Target identifies one rollout of one workload.
+type Target struct {
+	// Kind, Namespace and Name are required.
+	Kind      Kind
+	Namespace string
+	Name      string
+
+	// UID, when set, keeps an object of the same name from answering: one in
+	// another cluster, or one that was recreated. The default is the UID first seen.
+	UID types.UID
+
+	// Generation, when set, is the oldest metadata.generation that is judged.
+	Generation int64
+
+	// Template is the pod template that was applied at Generation, with the
+	// server's defaults. A later generation with another template fails as
+	// [ReasonSuperseded]; scaling and `kubectl rollout restart` do not.
+	// The default is the template first seen.
+	Template *corev1.PodTemplateSpec
+
+	// MinReplicas is an autoscaler's minimum. A Deployment or StatefulSet is
+	// not ready until it has been scaled to at least that.
+	MinReplicas int32
+}
+
+func (t Target) validate() error {
+	var errs []error
+	switch t.Kind {
+	case KindDeployment, KindStatefulSet:
+	case KindDaemonSet, KindJob:
+		if t.MinReplicas > 0 {
+			errs = append(errs, fmt.Errorf("a %s has no replica count: leave Target.MinReplicas at zero", t.Kind))
+		}
+	default:
+		errs = append(errs, fmt.Errorf("set Target.Kind to Deployment, StatefulSet, DaemonSet or Job, not %q; WaitForCondition takes other kinds", t.Kind))
+	}
+	if len(validation.IsDNS1123Label(t.Namespace)) > 0 {
+		errs = append(errs, fmt.Errorf("set Target.Namespace to the name of the workload's namespace, not %q", t.Namespace))
+	}
+	if problems := validation.IsDNS1123Subdomain(t.Name); len(problems) > 0 {
+		errs = append(errs, fmt.Errorf("set Target.Name to the workload's name, not %q: %s", t.Name, strings.Join(problems, "; ")))
+	}
+	if t.Generation < 0 {
+		errs = append(errs, fmt.Errorf("set Target.Generation to zero or more, not %d", t.Generation))
+	}
+	if t.MinReplicas < 0 {
+		errs = append(errs, fmt.Errorf("set Target.MinReplicas to zero or more, not %d", t.MinReplicas))
+	}
+	return errors.Join(errs...)
+}

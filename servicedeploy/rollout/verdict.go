@@ -1,0 +1,90 @@
+package rollout
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout/internal/redact"
+)
+
+// Snapshot is a workload and what surrounds it at one moment. The lists may
+// hold objects of other workloads: owner UIDs decide what counts.
+type Snapshot struct {
+	// Time is when the snapshot was taken, by the cluster's clock. It is required.
+	Time time.Time
+	// Workload is a *appsv1.Deployment, *appsv1.StatefulSet, *appsv1.DaemonSet or
+	// *batchv1.Job, or nil when it does not exist.
+	Workload metav1.Object
+	// ReplicaSets are needed for a Deployment.
+	ReplicaSets []appsv1.ReplicaSet
+	// ControllerRevisions are needed for a DaemonSet.
+	ControllerRevisions []appsv1.ControllerRevision
+	// Pods are needed for every kind.
+	Pods []corev1.Pod
+	// Events are optional. Some problems, such as a failing mount, show only there.
+	Events []corev1.Event
+}
+
+// Verdict is the state of a rollout. One that is neither ready nor failed is in progress.
+type Verdict struct {
+	// Ready is true when the rollout, or the Job, has succeeded.
+	Ready bool
+	// Failed is true when it has failed. Problems[0] then says why.
+	Failed bool
+	// Status is a short summary, such as "1 of 3 pods ready".
+	Status string
+	// Problems lists what is wrong, worst first.
+	Problems []Problem
+}
+
+// Problem is one thing that is wrong with a rollout.
+type Problem struct {
+	// Reason classifies the problem.
+	Reason Reason
+	// Message explains it.
+	Message string
+	// Pod and Container say where it is, when it is in one.
+	Pod, Container string
+	// ExitCode is set when the container exited.
+	ExitCode *int32
+	// Restarts is the container's restart count.
+	Restarts int32
+}
+
+// Judge gives the verdict on the last of a series of snapshots, oldest first.
+// It does no I/O. One snapshot is enough; earlier ones tell how long a problem
+// has lasted, and which restarts are new.
+//
+// A failed rollout is a verdict. The error means that the input cannot be judged.
+// Messages never hold text that a container wrote, and are not masked.
+func Judge(target Target, opts Options, history ...Snapshot) (Verdict, error) {
+	lim, err := opts.limits()
+	if err = errors.Join(target.validate(), err); err != nil {
+		return Verdict{}, fmt.Errorf("rollout: %w", err)
+	}
+	if len(history) == 0 {
+		return Verdict{}, errors.New("rollout: pass Judge at least one Snapshot")
+	}
+	j := newJudge(target, lim)
+	var last assessment
+	for i, s := range history {
+		if s.Time.IsZero() {
+			return Verdict{}, fmt.Errorf("rollout: snapshot %d has no Time: set it to when the objects were read", i)
+		}
+		if s.Workload != nil && partsOf(s.Workload).kind != target.Kind {
+			return Verdict{}, fmt.Errorf("rollout: snapshot %d holds a %T: pass a pointer to a %s, or an untyped nil if there is none", i, s.Workload, target.Kind)
+		}
+		last = j.observe(s)
+	}
+	v := Verdict{Ready: last.ready, Failed: last.failed, Status: last.status}
+	for _, f := range last.findings {
+		f.Message = redact.New(nil).Line(f.Message, maxMessage)
+		v.Problems = append(v.Problems, f.Problem)
+	}
+	return v, nil
+}
