@@ -1,0 +1,67 @@
+package suspend
+
+import (
+	"context"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/dynamic"
+)
+
+// object holds the fields that this package reads from a workload of any kind, or from a ReplicaSet.
+type object struct {
+	Kind     Kind              `json:"kind"`
+	Metadata metav1.ObjectMeta `json:"metadata"`
+	Spec     struct {
+		Replicas            int32                                                  `json:"replicas"`
+		Selector            *metav1.LabelSelector                                  `json:"selector"`
+		Suspend             bool                                                   `json:"suspend"`
+		PodManagementPolicy appsv1.PodManagementPolicyType                         `json:"podManagementPolicy"`
+		ClaimRetention      appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy `json:"persistentVolumeClaimRetentionPolicy"`
+	} `json:"spec"`
+	Status struct {
+		ObservedGeneration int64                    `json:"observedGeneration"`
+		Active             []corev1.ObjectReference `json:"active"`
+	} `json:"status"`
+}
+
+func (o *object) suspended() bool {
+	if o.Kind == CronJob {
+		return o.Spec.Suspend
+	}
+	return o.Spec.Replicas == 0
+}
+
+// observed reports whether the object's controller has acted on its current spec.
+func (o *object) observed() bool {
+	return o.Status.ObservedGeneration >= o.Metadata.Generation
+}
+
+func (c *Client) resource(w Workload) dynamic.ResourceInterface {
+	return c.api.Resource(resources[w.Kind]).Namespace(w.Namespace)
+}
+
+func (c *Client) get(ctx context.Context, w Workload) (*object, error) {
+	found, err := c.resource(w).Get(ctx, w.Name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	o := &object{}
+	return o, runtime.DefaultUnstructuredConverter.FromUnstructured(found.Object, o)
+}
+
+func list[T any](ctx context.Context, resource dynamic.ResourceInterface, selector string) ([]T, error) {
+	found, err := resource.List(ctx, metav1.ListOptions{LabelSelector: selector})
+	if err != nil {
+		return nil, err
+	}
+	items := make([]T, len(found.Items))
+	for i := range items {
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(found.Items[i].Object, &items[i]); err != nil {
+			return nil, err
+		}
+	}
+	return items, nil
+}

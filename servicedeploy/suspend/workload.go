@@ -1,0 +1,62 @@
+package suspend
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// Kind is a kind of workload.
+type Kind string
+
+// The kinds that can be suspended.
+const (
+	CronJob     Kind = "CronJob"
+	Deployment  Kind = "Deployment"
+	StatefulSet Kind = "StatefulSet"
+)
+
+var resources = map[Kind]schema.GroupVersionResource{
+	CronJob:     batchv1.SchemeGroupVersion.WithResource("cronjobs"),
+	Deployment:  appsv1.SchemeGroupVersion.WithResource("deployments"),
+	StatefulSet: appsv1.SchemeGroupVersion.WithResource("statefulsets"),
+}
+
+// Workload names one workload. All fields are required.
+type Workload struct {
+	Kind      Kind
+	Namespace string
+	Name      string
+}
+
+// String returns text such as "Deployment shop/api".
+func (w Workload) String() string {
+	return fmt.Sprintf("%s %s/%s", w.Kind, w.Namespace, w.Name)
+}
+
+// validate matters more than usual: a name that cannot exist would otherwise count as suspended.
+func (w Workload) validate() error {
+	problems := []error{validateNamespace(w.Namespace)}
+	if _, ok := resources[w.Kind]; !ok {
+		problems = append(problems, fmt.Errorf("kind %q cannot be suspended: use suspend.Deployment, suspend.StatefulSet or suspend.CronJob", w.Kind))
+	}
+	if reasons := validation.IsDNS1123Subdomain(w.Name); len(reasons) > 0 {
+		problems = append(problems, fmt.Errorf("%q is not a workload's name: %s", w.Name, strings.Join(reasons, "; ")))
+	}
+	return errors.Join(problems...)
+}
+
+func validateNamespace(namespace string) error {
+	if namespace == "" {
+		return errors.New("the namespace is empty: name one, as there is no default")
+	}
+	if reasons := validation.IsDNS1123Label(namespace); len(reasons) > 0 {
+		return fmt.Errorf("%q is not a namespace's name: %s", namespace, strings.Join(reasons, "; "))
+	}
+	return nil
+}

@@ -1,0 +1,76 @@
+package suspend
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/suspendmark"
+)
+
+// write reads, plans and patches until it gets through without a conflict. It has no limit on attempts
+// but the context, because every status update of a busy workload causes one.
+func (c *Client) write(ctx context.Context, a action, w Workload, options Options) (Result, error) {
+	backoff := wait.Backoff{Duration: 5 * time.Millisecond, Factor: 2, Jitter: 1, Steps: 7}
+	for {
+		p, err := c.tryWrite(ctx, a, w, options)
+		switch {
+		case err == nil:
+			return Result{Workload: w, Changed: p.patch != nil, Suspended: p.suspended, Replicas: p.replicas}, nil
+		case isMissing(err, w):
+			if a.missingIsOK {
+				err = nil
+			}
+			return Result{Workload: w, Suspended: true}, err
+		case !apierrors.IsConflict(err):
+			return Result{Workload: w, Suspended: errors.Is(err, ErrNoSavedCount)}, err
+		}
+		if stopped := sleep(ctx, backoff.Step()); stopped != nil {
+			return Result{Workload: w}, fmt.Errorf("%w while retrying: %w", stopped, err)
+		}
+	}
+}
+
+func (c *Client) tryWrite(ctx context.Context, a action, w Workload, options Options) (plan, error) {
+	o, err := c.get(ctx, w)
+	if err != nil {
+		return plan{}, err
+	}
+	p, err := a.plan(o, options)
+	if err != nil || p.patch == nil {
+		return p, err
+	}
+	body, err := json.Marshal(p.patch)
+	if err != nil {
+		return plan{}, err
+	}
+	_, err = c.resource(w).Patch(ctx, w.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: suspendmark.FieldManager})
+	return p, err
+}
+
+// isMissing tells the API server's word on this workload from any other 404, such as a proxy's, which
+// must not pass for a suspended workload.
+func isMissing(err error, w Workload) bool {
+	var status *apierrors.StatusError
+	if !errors.As(err, &status) || !apierrors.IsNotFound(err) || apierrors.IsUnexpectedServerError(err) {
+		return false
+	}
+	details := status.Status().Details
+	return details != nil && details.Name == w.Name
+}
+
+func sleep(ctx context.Context, delay time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(delay):
+		return nil
+	}
+}
