@@ -6,6 +6,7 @@
 
 node_ip=10.200.0.1
 registry=localhost:5000
+machine_lock=/run/pulumi-servicedeploy-lab.lock
 
 # cluster_alive checks the command line too, because a stale pid may belong to another process by now.
 cluster_alive() {
@@ -17,6 +18,9 @@ cluster_ready() { cluster_alive && [[ -e $state/ready ]]; }
 cluster_up() {
   local started=$SECONDS
   cluster_down
+  # A second kubelet would kill the first one's pods. The cluster inherits this lock and keeps it.
+  exec 7>"$machine_lock"
+  flock --wait 5 7 || die "a lab with another cache folder is running on this machine: stop it with its own 'lab down'"
   say "starting the cluster"
   mkdir -m 700 "$state"
   mkdir -p "$state"/{log,cni,pulumi/{home,state}}
@@ -27,6 +31,7 @@ cluster_up() {
     unshare --net --mount --pid --fork --kill-child --mount-proc bash "$here/lab" init "$state" \
     </dev/null >"$state/log/init.log" 2>&1 9>&- &
   disown
+  exec 7>&-
   until [[ -e $state/ready ]]; do
     sleep 0.25
     if ((SECONDS - started > 5)) && ! cluster_alive; then

@@ -31,7 +31,7 @@ need_micromamba() { need micromamba "It installs programs from conda-forge: put 
 
 need_debian_root() {
   local instead="To run the demo on a cluster of your own instead: make demo CONTEXT=<kubectl context>"
-  [[ $(uname) == Linux ]] && command -v apt-get >/dev/null || die "the local cluster needs Debian. $instead"
+  [[ -e /etc/debian_version ]] || die "the local cluster needs Debian. $instead"
   ((EUID == 0)) || die "the local cluster needs root. $instead"
   unshare --net --mount --pid --fork true || die "the local cluster needs to create namespaces. $instead"
 }
