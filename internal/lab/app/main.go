@@ -84,6 +84,8 @@ func exit(ctx context.Context, codeText string, args []string) (int, error) {
 
 // exhaustMemory gives up at 1 GiB, so that a pod without a limit cannot take the machine down.
 func exhaustMemory() error {
+	// containerd starts to watch for OOM kills only after the process runs, and reports earlier ones as "Error".
+	time.Sleep(time.Second)
 	held := make([][]byte, 1024)
 	for i := range held {
 		held[i] = bytes.Repeat([]byte{1}, 1<<20)
