@@ -1,0 +1,135 @@
+package drift
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+)
+
+const (
+	jobType       = "kubernetes:batch/v1:Job"
+	claimType     = "kubernetes:core/v1:PersistentVolumeClaim"
+	volumeType    = "kubernetes:core/v1:PersistentVolume"
+	secretType    = "kubernetes:core/v1:Secret"
+	configMapType = "kubernetes:core/v1:ConfigMap"
+
+	heldUndeployed  = "the program differs from the state; review it and run pulumi up"
+	heldAdded       = "Pulumi does not remove what it did not write; remove it with kubectl"
+	heldSuspended   = "an update would undo the suspension; resume it first"
+	heldAutoscaled  = "an update would reset the autoscaler's count; remove replicas from the program"
+	heldReplacement = "the repair is a replacement; review it and run pulumi up --refresh"
+	heldJob         = "creating it would run the job again; run pulumi up --refresh if that is wanted"
+	heldData        = "it held data; restore that, or run pulumi up --refresh to start empty"
+	heldAllGone     = "every resource is missing, so this may be the wrong cluster; check the kubeconfig"
+)
+
+// compare returns the differences in a preview with a refresh (cluster). A preview without one (state)
+// tells which of them are the program's own.
+func compare(cluster, state plan) []Difference {
+	var differences []Difference
+	for _, s := range cluster.resources() {
+		if d, differs := classify(s, cluster, state); differs {
+			differences = append(differences, d)
+		}
+		if fields := addedEntries(s); len(fields) > 0 {
+			differences = append(differences, Difference{URN: s.urn, Kind: Added, Fields: fields, Held: heldAdded})
+		}
+	}
+	holdReplacedConfig(differences, cluster)
+	if allGone(cluster) {
+		for i := range differences {
+			if differences[i].Kind != Undeployed {
+				differences[i].Held = heldAllGone
+			}
+		}
+	}
+	return differences
+}
+
+func classify(s step, cluster, state plan) (d Difference, differs bool) {
+	fields, held := withoutDeliberate(s, cluster)
+	if s.op == apitype.OpSame || s.op == apitype.OpUpdate && held != "" && len(fields) == 0 {
+		return Difference{}, false
+	}
+	d = Difference{URN: s.urn, Kind: Changed, Fields: fields, Held: held}
+	switch {
+	case undeployed(s, state[s.urn]):
+		d.Kind, d.Held = Undeployed, heldUndeployed
+	case s.op == apitype.OpCreate:
+		if s.resourceType == jobType && field(s.desired, "spec", "ttlSecondsAfterFinished") != nil {
+			return Difference{}, false // The program asked for it to be deleted.
+		}
+		d.Kind, d.Held = Missing, holdMissing(s)
+	case s.op == apitype.OpReplace && !isConfig(s):
+		d.Held = heldReplacement
+	}
+	return d, true
+}
+
+// undeployed reports whether writing the resource would put something in the cluster that was never
+// deployed. inState is its step in the preview without a refresh.
+func undeployed(s, inState step) bool {
+	switch {
+	case s.op == apitype.OpDelete || s.op == apitype.OpImport:
+		return true
+	case inState.op == apitype.OpSame:
+		return false
+	case len(s.fields) == 0 || len(inState.fields) == 0:
+		return true
+	}
+	// A field in which only the state is behind does not count: the cluster has the program's value.
+	return slices.ContainsFunc(s.fields, func(a string) bool {
+		return slices.ContainsFunc(inState.fields, func(b string) bool { return within(a, b) || within(b, a) })
+	})
+}
+
+// within reports whether path is outer or lies under it.
+func within(path, outer string) bool {
+	rest, ok := strings.CutPrefix(path, outer)
+	return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')
+}
+
+func holdMissing(s step) string {
+	switch s.resourceType {
+	case jobType:
+		return heldJob
+	case claimType, volumeType:
+		return heldData
+	}
+	if !strings.HasPrefix(s.resourceType, clusterTypes) {
+		return heldData // Another provider's resource may be a database or a bucket.
+	}
+	return ""
+}
+
+// isConfig reports whether replacement is the normal way to change the resource.
+func isConfig(s step) bool {
+	return s.resourceType == secretType || s.resourceType == configMapType
+}
+
+// holdReplacedConfig keeps a Secret or ConfigMap while any update is held. The replacement may have another
+// name, and a workload that is left out would then refer to one that is gone.
+func holdReplacedConfig(differences []Difference, cluster plan) {
+	if !slices.ContainsFunc(differences, func(d Difference) bool { return d.Held != "" && d.Kind != Added }) {
+		return
+	}
+	for i, d := range differences {
+		if d.Held == "" && cluster[d.URN].op == apitype.OpReplace {
+			differences[i].Held = heldReplacement
+		}
+	}
+}
+
+func allGone(cluster plan) bool {
+	found := false
+	for _, s := range cluster {
+		if strings.HasPrefix(s.resourceType, clusterTypes) {
+			if s.op != apitype.OpCreate {
+				return false
+			}
+			found = true
+		}
+	}
+	return found
+}

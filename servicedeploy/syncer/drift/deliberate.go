@@ -1,0 +1,60 @@
+package drift
+
+import (
+	"slices"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/suspendmark"
+)
+
+const (
+	replicasField = "spec.replicas"
+	suspendField  = "spec.suspend"
+
+	// autoscalerManager is the field manager that Kubernetes' own autoscaler writes as.
+	autoscalerManager = "kube-controller-manager"
+)
+
+// withoutDeliberate returns the changed fields less one that a suspension or an autoscaler set. If there was
+// one, held says so: Pulumi writes a resource whole, so no other field of it can be repaired.
+func withoutDeliberate(s step, cluster plan) (fields []string, held string) {
+	var deliberate string
+	switch {
+	case annotated(s.live, suspendmark.ReplicasAnnotation) && field(s.live, "spec", "replicas") == 0.0:
+		deliberate, held = replicasField, heldSuspended
+	case annotated(s.live, suspendmark.PausedAnnotation) && field(s.live, "spec", "suspend") == true:
+		deliberate, held = suspendField, heldSuspended
+	case autoscaled(s.live, cluster):
+		deliberate, held = replicasField, heldAutoscaled
+	}
+	at := slices.Index(s.fields, deliberate)
+	if at < 0 {
+		return s.fields, ""
+	}
+	return slices.Delete(slices.Clone(s.fields), at, at+1), held
+}
+
+func annotated(object map[string]any, key string) bool {
+	return field(object, "metadata", "annotations", key) != nil
+}
+
+// autoscaled reports whether the stack has an autoscaler for the workload, or one from outside the stack
+// has set its count. An autoscaler neither sets zero nor leaves it, so zero is never its doing.
+func autoscaled(workload map[string]any, cluster plan) bool {
+	if replicas, _ := field(workload, "spec", "replicas").(float64); replicas == 0 {
+		return false
+	}
+	for _, entry := range managedFields(workload) {
+		if text(entry, "manager") == autoscalerManager && text(entry, "subresource") == "scale" {
+			return true
+		}
+	}
+	for _, s := range cluster {
+		if text(s.live, "kind") == "HorizontalPodAutoscaler" &&
+			text(s.live, "metadata", "namespace") == text(workload, "metadata", "namespace") &&
+			text(s.live, "spec", "scaleTargetRef", "kind") == text(workload, "kind") &&
+			text(s.live, "spec", "scaleTargetRef", "name") == text(workload, "metadata", "name") {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,163 @@
+package drift
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/auto"
+	"github.com/pulumi/pulumi/sdk/v3/go/auto/events"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/stretchr/testify/require"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/syncer"
+)
+
+// fakeStack has one preview before an update and another after it.
+type fakeStack struct {
+	t             *testing.T
+	before, after plan
+	busy          bool
+	updateErr     error
+
+	revisions string
+	updates   [][]string
+}
+
+func (f *fakeStack) revision(context.Context) (string, error) {
+	if f.busy {
+		f.revisions += "+"
+	}
+	return f.revisions, nil
+}
+
+func (f *fakeStack) preview(_ context.Context, refresh bool) (plan, error) {
+	switch {
+	case !refresh:
+		return deployed(f.t, f.before), nil
+	case f.updates == nil:
+		return f.before, nil
+	default:
+		return f.after, nil
+	}
+}
+
+func (f *fakeStack) update(_ context.Context, targets []string) error {
+	f.updates = append(f.updates, targets)
+	return f.updateErr
+}
+
+func (f *fakeStack) repair() (Report, error) {
+	return repair(f.t.Context(), f, slog.New(slog.DiscardHandler))
+}
+
+func TestRepairUpdatesOnlyWhatIsNotHeld(t *testing.T) {
+	job, marker := do(apitype.OpCreate, jobType), do(apitype.OpUpdate, markerType)
+	stack := &fakeStack{t: t, before: planOf(t, update(running, image), job, marker), after: planOf(t, job)}
+	report, err := stack.repair()
+	require.NoError(t, err)
+	require.Equal(t, [][]string{{urn(deploymentType), urn(markerType)}}, stack.updates)
+	require.Equal(t, Report{
+		Repaired:    []Difference{{URN: urn(deploymentType), Kind: Changed, Fields: []string{image}}},
+		Differences: []Difference{{URN: urn(jobType), Kind: Missing, Held: heldJob}},
+	}, report)
+}
+
+// An update with no targets would deploy the whole program.
+func TestRepairWithNothingToDoRunsNoUpdate(t *testing.T) {
+	for _, before := range []plan{planOf(t), planOf(t, do(apitype.OpCreate, jobType))} {
+		stack := &fakeStack{t: t, before: before}
+		_, err := stack.repair()
+		require.NoError(t, err)
+		require.Empty(t, stack.updates)
+	}
+}
+
+func TestRepairThatDoesNotStickIsNotGreen(t *testing.T) {
+	drifted := planOf(t, update(running, image))
+	report, err := (&fakeStack{t: t, before: drifted, after: drifted}).repair()
+	require.NoError(t, err)
+	require.Empty(t, report.Repaired)
+	require.ErrorIs(t, report.Err(), syncer.ErrOutOfSync)
+
+	report, err = (&fakeStack{t: t, before: drifted, updateErr: errLocked}).repair()
+	require.ErrorIs(t, err, syncer.ErrPostponed)
+	require.Len(t, report.Differences, 1)
+}
+
+func TestAnUpdateDuringTheCheckPutsItOff(t *testing.T) {
+	stack := &fakeStack{t: t, before: planOf(t, update(running, image)), busy: true}
+	_, err := stack.repair()
+	require.ErrorIs(t, err, syncer.ErrPostponed)
+	require.Empty(t, stack.updates)
+}
+
+func TestDoubtfulPreviewIsAnError(t *testing.T) {
+	summary := events.EngineEvent{EngineEvent: apitype.EngineEvent{SummaryEvent: &apitype.SummaryEvent{}}}
+	warning := events.EngineEvent{EngineEvent: apitype.EngineEvent{
+		DiagnosticEvent: &apitype.DiagnosticEvent{Severity: "warning", Message: "configured Kubernetes cluster is unreachable: no route"},
+	}}
+	for _, c := range []struct {
+		sent []events.EngineEvent
+		want string
+	}{
+		{nil, "incomplete"},
+		{[]events.EngineEvent{{Error: errors.New("bad JSON")}, summary}, "incomplete"},
+		{[]events.EngineEvent{warning, summary}, "unreachable"},
+	} {
+		seen, err := record(func(stream chan<- events.EngineEvent) error {
+			for _, e := range c.sent {
+				stream <- e
+			}
+			return nil
+		})
+		require.NoError(t, err)
+		_, err = seen.plan()
+		require.ErrorContains(t, err, c.want)
+	}
+}
+
+func TestFailureNamesTheResourceAndQuotesNothing(t *testing.T) {
+	var seen recording
+	seen.add(events.EngineEvent{EngineEvent: apitype.EngineEvent{
+		DiagnosticEvent: &apitype.DiagnosticEvent{Severity: "error", URN: urn(secretType), Message: `Invalid value: "hunter2"`},
+	}})
+	err := (&cli{}).failure(t.Context(), "pulumi up", errors.New("stdout: hunter2"), seen.failed)
+	require.ErrorContains(t, err, secretType+" api")
+	require.NotContains(t, err.Error(), "hunter2")
+}
+
+func TestZeroStackIsAnError(t *testing.T) {
+	for _, policy := range []syncer.Policy{syncer.Observe, syncer.Apply} {
+		err := Func(auto.Stack{}, Options{})(t.Context(), syncer.Item{Spec: syncer.Spec{Policy: policy}})
+		require.ErrorContains(t, err, "not set up")
+	}
+}
+
+func TestLockFiles(t *testing.T) {
+	work := t.TempDir()
+	root, err := backendDir("./state?no_tmp_dir=true", work)
+	require.NoError(t, err)
+	require.Equal(t, filepath.Join(work, "state"), root)
+
+	locks := filepath.Join(root, ".pulumi", "locks", "organization", "shop")
+	require.NoError(t, os.MkdirAll(filepath.Join(locks, "released"), 0o750))
+	require.NoError(t, os.MkdirAll(filepath.Join(locks, "prod"), 0o750))
+	require.NoError(t, os.WriteFile(filepath.Join(locks, "prod", "1.json"), nil, 0o600))
+	for stack, want := range map[string]bool{"prod": true, "released": false, "new": false} {
+		locked, err := hasLockFile(root, "shop", stack)
+		require.NoError(t, err)
+		require.Equal(t, want, locked, stack)
+	}
+}
+
+func TestSameStack(t *testing.T) {
+	require.True(t, sameStack("prod", "prod"))
+	require.True(t, sameStack("prod", "acme/shop/prod"))
+	require.True(t, sameStack("acme/prod", "acme/shop/prod"))
+	require.False(t, sameStack("other/prod", "acme/shop/prod"))
+	require.False(t, sameStack("dev", "prod"))
+}

@@ -1,0 +1,30 @@
+package drift
+
+import "github.com/pulumi/pulumi/sdk/v3/go/common/resource/sig"
+
+// field returns the value at path in decoded JSON, or nil.
+func field(value any, path ...string) any {
+	for _, key := range path {
+		object, _ := value.(map[string]any)
+		value = object[key]
+	}
+	return value
+}
+
+func text(value any, path ...string) string {
+	s, _ := field(value, path...).(string)
+	return s
+}
+
+func managedFields(object map[string]any) []any {
+	entries, _ := field(object, "metadata", "managedFields").([]any)
+	return entries
+}
+
+// unknown is how a preview writes a value that it cannot compute yet.
+const unknown = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
+
+// opaque reports whether value stands for a secret or an unknown, and so could be anything.
+func opaque(value any) bool {
+	return value == unknown || value == "[secret]" || field(value, sig.Key) != nil
+}
