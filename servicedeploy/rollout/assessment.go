@@ -15,6 +15,8 @@ type assessment struct {
 	findings      []finding
 	// pods are those of the current revision.
 	pods []*corev1.Pod
+	// trials are those of the pods, past or present, oldest pod first.
+	trials []trial
 	// recheck is when time alone can change the verdict, or zero.
 	recheck time.Time
 }

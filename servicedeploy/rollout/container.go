@@ -49,6 +49,16 @@ func containersOf(pod *corev1.Pod) []container {
 	return all
 }
 
+// runKey is one run of one container.
+type runKey struct {
+	containerKey
+	restarts int32
+}
+
+func (c container) runKey() runKey {
+	return runKey{containerKey{c.pod.UID, c.spec.Name}, c.status.RestartCount}
+}
+
 // lastExit returns the end of the latest run that has ended, or nil.
 func (c container) lastExit() *corev1.ContainerStateTerminated {
 	if exit := c.status.State.Terminated; exit != nil {

@@ -70,9 +70,15 @@ func (c container) probation() time.Duration {
 	}
 }
 
-// provenAt is when every container of a ready pod will have been up long enough.
-func (j *judge) provenAt(pod *corev1.Pod) time.Time {
-	var at time.Time
+// trial is a running container that has to stay up until a certain time.
+type trial struct {
+	container
+	until time.Time
+}
+
+// trials lists the containers of a pod that readiness alone does not vouch for.
+func (j *judge) trials(pod *corev1.Pod) []trial {
+	var trials []trial
 	for _, c := range containersOf(pod) {
 		if c.role == initializer || !c.running() {
 			continue
@@ -81,11 +87,11 @@ func (j *judge) provenAt(pod *corev1.Pod) time.Time {
 		if c.spec.ReadinessProbe == nil {
 			need = max(need, j.limits.settle)
 		}
-		if end := c.status.State.Running.StartedAt.Add(need); need > 0 && end.After(at) {
-			at = end
+		if need > 0 {
+			trials = append(trials, trial{c, c.status.State.Running.StartedAt.Add(need)})
 		}
 	}
-	return at
+	return trials
 }
 
 // crash reports a container that is down after an exit, or has restarted

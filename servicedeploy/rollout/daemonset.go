@@ -10,7 +10,7 @@ import (
 
 func (j *judge) daemonSet(set *appsv1.DaemonSet, s Snapshot) assessment {
 	if set.Status.ObservedGeneration < set.Generation {
-		// The controller does not record a generation whose pods it cannot create.
+		// The controller may not record a generation whose pods it cannot create.
 		a := assessment{status: awaitingController}
 		j.addRefusalEvent(&a, set, s)
 		return a

@@ -14,10 +14,7 @@ func (j *judge) job(job *batchv1.Job, s Snapshot) assessment {
 	if attempt := lastFailedAttempt(pods); attempt != nil {
 		j.lastAttempt = attempt
 	}
-	a := assessment{
-		pods:   pods,
-		status: fmt.Sprintf("%d active, %d succeeded, %d failed", job.Status.Active, job.Status.Succeeded, job.Status.Failed),
-	}
+	a := assessment{pods: pods, status: jobCounts(job.Status)}
 	if end := jobEnd(job); end != nil {
 		if end.Type == batchv1.JobComplete {
 			a.ready = true
@@ -57,6 +54,14 @@ func (j *judge) job(job *batchv1.Job, s Snapshot) assessment {
 	return a
 }
 
+func jobCounts(status batchv1.JobStatus) string {
+	succeeded, failed := int(status.Succeeded), int(status.Failed)
+	if uncounted := status.UncountedTerminatedPods; uncounted != nil {
+		succeeded, failed = succeeded+len(uncounted.Succeeded), failed+len(uncounted.Failed)
+	}
+	return fmt.Sprintf("%d active, %d succeeded, %d failed", status.Active, succeeded, failed)
+}
+
 // jobEnd returns the condition that ended the Job. FailureTarget always leads
 // to Failed, and comes while the pods and their logs still exist.
 func jobEnd(job *batchv1.Job) *batchv1.JobCondition {
@@ -76,8 +81,10 @@ func jobRetries(f finding, pod *corev1.Pod) bool {
 	}
 	all := containersOf(pod)
 	isSidecar := slices.ContainsFunc(all, func(c container) bool { return c.spec.Name == f.Container && c.role == sidecar })
-	working := slices.ContainsFunc(all, func(c container) bool { return c.role == regular && c.hasRun() })
-	return !isSidecar || working
+	attempted := slices.ContainsFunc(all, func(c container) bool {
+		return (c.role == regular && c.hasRun()) || (c.role == initializer && c.lastExit() != nil && !c.completed())
+	})
+	return !isSidecar || attempted
 }
 
 // lastFailedAttempt describes the latest non-zero exit. Sidecars are left out:

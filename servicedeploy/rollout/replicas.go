@@ -6,6 +6,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
+const stayingUp = ", checking that they stay up"
+
 // replicas is the progress of a workload whose pods keep running.
 type replicas struct {
 	// desired is how many pods there should be, and toUpdate how many of those
@@ -24,14 +26,19 @@ func (j *judge) replicated(r replicas, s Snapshot) assessment {
 	var ready, proven int32
 	for _, pod := range r.pods {
 		a.findings = append(a.findings, j.podFindings(pod, s)...)
-		if !podReady(pod) {
-			continue
+		onTrial := false
+		for _, t := range j.trials(pod) {
+			a.trials = append(a.trials, t)
+			if t.until.After(s.Time) {
+				onTrial = true
+				a.recheckAt(t.until)
+			}
 		}
-		ready++
-		if at := j.provenAt(pod); at.After(s.Time) {
-			a.recheckAt(at)
-		} else {
-			proven++
+		if podReady(pod) {
+			ready++
+			if !onTrial {
+				proven++
+			}
 		}
 	}
 
@@ -43,7 +50,7 @@ func (j *judge) replicated(r replicas, s Snapshot) assessment {
 		a.status += fmt.Sprintf(", %d to be removed", r.surplus)
 	case ready < r.toUpdate:
 	case proven < r.toUpdate || r.updated < r.toUpdate || r.available < r.desired:
-		a.status += ", checking that they stay up"
+		a.status += stayingUp
 	default:
 		a.ready = true
 	}

@@ -144,7 +144,9 @@ func eventLines(f finding, events []corev1.Event, masker *redact.Masker, maskabl
 		if strings.HasPrefix(event.Message, "Failed to pull image") {
 			_, detail, _ = strings.Cut(event.Message, `": `)
 		}
-		if event.Reason == "BackOff" || detail == string(ReasonImagePull) || detail == "ImagePullBackOff" || strings.Contains(f.Message+f.output, detail) {
+		// The likes of "Error: ErrImagePull" say no more than the status.
+		bareReason := event.Reason == "Failed" && !strings.Contains(detail, " ")
+		if event.Reason == "BackOff" || bareReason || strings.Contains(f.Message+f.output, detail) {
 			continue
 		}
 		line := masker.Line(event.Reason, maxHint)

@@ -27,12 +27,6 @@ const (
 	streamDrain = time.Second
 )
 
-// runKey is one run of one container.
-type runKey struct {
-	containerKey
-	restarts int32
-}
-
 type stream struct {
 	done chan struct{}
 	// exited means that the stream is about to end by itself.
@@ -65,7 +59,7 @@ func (s *streams) follow(pods []*corev1.Pod) {
 			if !c.hasRun() {
 				continue
 			}
-			key := runKey{containerKey{pod.UID, c.spec.Name}, c.status.RestartCount}
+			key := c.runKey()
 			if s.all[key] == nil {
 				done := make(chan struct{})
 				s.all[key] = &stream{done: done}

@@ -64,6 +64,8 @@ func (w *wait) forWorkload(ctx context.Context, target Target, lim limits) error
 
 	streams := w.newStreams(ctx)
 	defer streams.close()
+	witnesses := w.newWitnesses(ctx)
+	defer witnesses.close()
 	j := newJudge(target, lim)
 	return w.follow(ctx, views, func(_ context.Context, objects []metav1.Object) (assessment, error) {
 		s := snapshotOf(objects)
@@ -74,6 +76,9 @@ func (w *wait) forWorkload(ctx context.Context, target Target, lim limits) error
 		}
 		a := j.observe(s)
 		streams.follow(a.pods)
+		if agree := witnesses.follow(a.trials, s.Time); a.ready && !agree {
+			a.ready, a.status = false, a.status+stayingUp
+		}
 		return a, nil
 	})
 }
