@@ -71,6 +71,17 @@ func (c container) running() bool { return c.status.State.Running != nil }
 
 func (c container) hasRun() bool { return c.running() || c.lastExit() != nil }
 
+// started returns when a run began, or the zero time.
+func (c container) started(run logSource) time.Time {
+	if c.running() && run != previousRun {
+		return c.status.State.Running.StartedAt.Time
+	}
+	if exit := c.lastExit(); exit != nil {
+		return exit.StartedAt.Time
+	}
+	return time.Time{}
+}
+
 // completed says that the container was meant to end, and ended well.
 func (c container) completed() bool {
 	exit := c.status.State.Terminated

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -33,7 +34,13 @@ func (w *wait) collect(ctx context.Context, f finding) evidence {
 	ev := evidence{masker: w.masker}
 	var fetches sync.WaitGroup
 	if f.pod != nil {
-		fetches.Go(func() { ev.masker, ev.secretsErr = w.maskerFor(ctx, f.pod) })
+		var started time.Time
+		for _, c := range containersOf(f.pod) {
+			if c.spec.Name == f.Container {
+				started = c.started(f.logs)
+			}
+		}
+		fetches.Go(func() { ev.masker, ev.secretsErr = w.maskerFor(ctx, f.pod, started) })
 	}
 	if f.logs != noLogs {
 		fetches.Go(func() { ev.logs, ev.logsErr = w.lastOutput(ctx, f) })

@@ -126,7 +126,7 @@ func (w *wait) report(f finding, ev evidence) *Error {
 			note("no output is shown", ev.logsErr)
 		}
 	case f.output != "" || f.logs != noLogs:
-		note("the container's output is withheld, because its secrets could not be read for masking", ev.secretsErr)
+		note("the container's output is withheld, because its secrets cannot be masked", ev.secretsErr)
 	}
 	e.Events = eventLines(f, ev.events, masker, maskable)
 	if ev.eventsErr != nil {

@@ -1,14 +1,18 @@
 package rollout
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"net/http"
 	"slices"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout/internal/api"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout/internal/redact"
@@ -56,9 +60,22 @@ func secretsOf(pod *corev1.Pod) map[string]bool {
 	return required
 }
 
-// maskerFor masks what the caller gave and every Secret of the pod. With an
-// error, the masker lacks a Secret and must not be used on a container's output.
-func (w *wait) maskerFor(ctx context.Context, pod *corev1.Pod) (*redact.Masker, error) {
+// changedSince says whether a Secret's values were edited after a container
+// started, which then holds values that can no longer be read.
+func changedSince(secret *corev1.Secret, started time.Time) bool {
+	return started.Unix() > 0 && slices.ContainsFunc(secret.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		if entry.Time == nil || !entry.Time.After(started) || !entry.Time.After(secret.CreationTimestamp.Time) {
+			return false
+		}
+		fields, err := json.Marshal(entry.FieldsV1)
+		return err != nil || bytes.Contains(fields, []byte(`"f:data"`)) || bytes.Contains(fields, []byte(`"f:stringData"`))
+	})
+}
+
+// maskerFor masks what the caller gave and every Secret of the pod, for the
+// output of a run that began at started. With an error, the masker lacks values
+// and must not be used on a container's output.
+func (w *wait) maskerFor(ctx context.Context, pod *corev1.Pod, started time.Time) (*redact.Masker, error) {
 	required := secretsOf(pod)
 	maps.DeleteFunc(required, func(name string, _ bool) bool { return len(w.opts.KnownSecrets[name]) > 0 })
 	if len(required) == 0 {
@@ -82,6 +99,8 @@ func (w *wait) maskerFor(ctx context.Context, pod *corev1.Pod) (*redact.Masker, 
 	for i, name := range names {
 		if err := errs[i]; err != nil && (required[name] || api.Code(err) != http.StatusNotFound) {
 			failure = fmt.Errorf("secret %s: %w", name, err)
+		} else if changedSince(&secrets[i], started) {
+			failure = fmt.Errorf("secret %s has changed since the container started", name)
 		}
 		for _, value := range secrets[i].Data {
 			values = append(values, string(value))

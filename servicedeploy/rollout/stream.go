@@ -115,7 +115,7 @@ func (s *streams) run(c container) {
 
 // stream returns an error only if it could not start.
 func (s *streams) stream(c container) error {
-	masker, err := s.wait.maskerFor(s.ctx, c.pod)
+	masker, err := s.wait.maskerFor(s.ctx, c.pod, c.started(latestRun))
 	if err != nil {
 		return err
 	}

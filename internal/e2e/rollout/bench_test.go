@@ -54,7 +54,7 @@ func BenchmarkVerdict(b *testing.B) {
 			var lags []time.Duration
 			for b.Loop() {
 				namespace := kube.Namespace(b)
-				watch, err := kube.Client(b).Resource(c.resource).Namespace(namespace).Watch(b.Context(), metav1.ListOptions{})
+				watch, err := kube.Client(b).Resource(c.resource).Namespace(namespace).Watch(b.Context(), metav1.ListOptions{ResourceVersion: "0"})
 				require.NoError(b, err)
 				decided := make(chan time.Time, 1)
 				go func() {

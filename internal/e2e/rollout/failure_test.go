@@ -157,3 +157,18 @@ func TestSecretsAreMasked(t *testing.T) {
 	assert.Contains(t, streamed, "url [secret]")
 	assert.NotContains(t, err.Error()+strings.Join(streamed, "\n"), "hunter2")
 }
+
+func TestOutputIsWithheldAfterASecretChanged(t *testing.T) {
+	t.Parallel()
+	namespace := kube.Namespace(t)
+	apply(t, namespace, `{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {V: hunter2}}`)
+	target := deploy(t, namespace, `containers: [{`+shell+`, `+probe+`,
+		command: [sh, -c, 'echo login $V; exec sleep 600'], envFrom: [{secretRef: {name: db}}]}]`)
+	opts := rollout.Options{ProbeGrace: 2 * time.Second}
+	assert.Equal(t, []string{"login [secret]"}, requireReason(t, wait(t, target, opts), rollout.ReasonProbeFailing).Logs)
+
+	apply(t, namespace, `{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {V: rotated}}`)
+	report := requireReason(t, wait(t, target, opts), rollout.ReasonProbeFailing)
+	assert.Contains(t, report.Error(), "secret db has changed since the container started")
+	assert.Empty(t, report.Logs)
+}

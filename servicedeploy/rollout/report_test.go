@@ -1,0 +1,97 @@
+package rollout
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+const podWithSecret = `{spec: {containers: [{name: app, envFrom: [{secretRef: {name: db}}]}]}, ` + loopStatus + `}`
+
+func (s *server) warn(uid types.UID, reason, message string) {
+	s.put("events", &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{Name: reason + string(uid), UID: types.UID(reason) + uid},
+		InvolvedObject: corev1.ObjectReference{Name: "web-new-" + string(uid), UID: uid, FieldPath: "spec.containers{app}"},
+		Type:           corev1.EventTypeWarning, Reason: reason, Message: message,
+	})
+}
+
+func TestReport(t *testing.T) {
+	withServer(t, func(t *testing.T, s *server) {
+		s.logs = "starting\n\x1b[31mlogin hunter2 refused\x1b[0m\r\n"
+		s.deploy(t, podWithSecret)
+		s.put("secrets", &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "db"}, Data: map[string][]byte{"password": []byte("hunter2")}})
+		s.warn("a", "Unhealthy", "Liveness probe failed: hunter2")
+		s.warn("a", "BackOff", "Back-off restarting failed container")
+		s.warn("b", "FailedMount", "about another pod")
+		assert.EqualError(t, Wait(t.Context(), s.config(), web, Options{}), `Deployment shop/web: CrashLoopBackOff: the container keeps exiting: bye [secret]
+  pod web-new-a, container app, exit code 3, restarts 2
+  state: 0 of 1 pods ready
+  last output:
+    | starting
+    | login [secret] refused
+  events:
+    Unhealthy: Liveness probe failed: [secret]
+  look further: kubectl -n shop logs web-new-a -c app`)
+	})
+}
+
+func TestOutputIsWithheldWhenASecretCannotBeRead(t *testing.T) {
+	for name, fault := range map[string]func(http.ResponseWriter, *http.Request) bool{
+		"deleted":   nil,
+		"forbidden": refuse(http.StatusForbidden, "/secrets/db"),
+		"hanging": func(w http.ResponseWriter, r *http.Request) bool {
+			return strings.Contains(r.URL.Path, "secrets") && hang(w, r)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withServer(t, func(t *testing.T, s *server) {
+				s.logs, s.fault = "hunter2\n", fault
+				s.deploy(t, podWithSecret)
+				s.warn("a", "Unhealthy", "Liveness probe failed: hunter2")
+				s.warn("a", "FailedMount", "slow disk")
+				var streamed string
+				err := Wait(t.Context(), s.config(), web, Options{OnLog: func(_, _, line string) { streamed += line }})
+				assert.ElementsMatch(t, []string{"Unhealthy", "FailedMount: slow disk"}, requireReason(t, err, ReasonCrashLoop).Events)
+				assert.ErrorContains(t, err, "output is withheld")
+				assert.NotContains(t, err.Error()+streamed, "hunter2")
+				assert.LessOrEqual(t, time.Since(epoch), streamDrain+failureBudget)
+			})
+		})
+	}
+}
+
+func TestKnownSecretsAreNotRead(t *testing.T) {
+	withServer(t, func(t *testing.T, s *server) {
+		s.logs = strings.Repeat("filler\n", 100) + "hunter2 " + strings.Repeat("y", 9000) + "\n"
+		s.deploy(t, podWithSecret)
+		err := Wait(t.Context(), s.config(), web, Options{KnownSecrets: map[string][]string{"db": {"hunter2"}}})
+		logs := requireReason(t, err, ReasonCrashLoop).Logs
+		if assert.Len(t, logs, logLines) {
+			assert.Regexp(t, `^\[secret\] y+…y+$`, logs[logLines-1])
+			assert.Len(t, []rune(logs[logLines-1]), maxLogLine)
+		}
+		assert.Zero(t, s.count(func(r *http.Request) bool { return strings.Contains(r.URL.Path, "secrets") }))
+	})
+}
+
+func TestProgressLeavesOutWhatAProbePrinted(t *testing.T) {
+	withServer(t, func(t *testing.T, s *server) {
+		s.deploy(t, `{status: {conditions: [], containerStatuses: [{name: app, state: {running: {}}}]}}`)
+		var last string
+		done := s.begin(t.Context(), web, Options{OnProgress: func(line string) { last = line }})
+		s.warn("a", "Unhealthy", "Readiness probe failed: hunter2")
+		assert.Equal(t, "app", requireReason(t, <-done, ReasonTimeout).Container)
+		assert.Equal(t, "0 of 1 pods ready; ProbeFailing in app (Readiness probe failed)", last)
+	})
+}
+
+func TestKubectlQuotes(t *testing.T) {
+	assert.Equal(t, `kubectl describe 'role/it'\''s $(x); y'`, kubectl("", "describe", "role/it's $(x); y"))
+}

@@ -1,0 +1,252 @@
+kind: Deployment
+base:
+  workload:
+    metadata: {name: web, namespace: shop, uid: web, generation: 2, labels: {app: web}}
+    spec:
+      replicas: 1
+      selector: {matchLabels: {app: web}}
+      template: {metadata: {labels: {app: web}}, spec: {containers: [{name: app, image: "app:2"}]}}
+    status: {observedGeneration: 2, replicas: 1, updatedReplicas: 1, availableReplicas: 1}
+  replicaSet:
+    metadata: {name: web-new, namespace: shop, uid: new, labels: {app: web}, ownerReferences: [{uid: web, controller: true}]}
+    spec:
+      template: {metadata: {labels: {app: web, pod-template-hash: new}}, spec: {containers: [{name: app, image: "app:2"}]}}
+  pod:
+    metadata: {name: web-new-a, namespace: shop, uid: a, labels: {app: web}, ownerReferences: [{uid: new, controller: true}]}
+    spec: {containers: [{name: app, readinessProbe: {}}]}
+    status:
+      conditions: [{type: Ready, status: "True"}]
+      containerStatuses: [{name: app, ready: true, state: {running: {startedAt: T-1s}}}]
+  event: {type: Warning, involvedObject: {uid: a, fieldPath: "spec.containers{app}"}, lastTimestamp: T+0s}
+
+anchors:
+  crash: &crash {terminated: {exitCode: 3, message: hunter2, startedAt: T-3s, finishedAt: T-2s}}
+  looping: &looping {conditions: [], containerStatuses: [{name: app, restartCount: 4, state: {waiting: {reason: CrashLoopBackOff}}, lastState: *crash}]}
+  creating: &creating [{status: {conditions: [], containerStatuses: [{name: app, state: {waiting: {reason: ContainerCreating}}}]}}]
+  oldPod: &oldPod {name: web-old-b, uid: b, ownerReferences: [{uid: old, controller: true}]}
+  oldSet: &oldSet {metadata: {name: web-old, uid: old}, spec: {template: {spec: {containers: [{name: app, image: "app:1"}]}}}}
+  noProbe: &noProbe {containers: [{name: app}]}
+
+cases:
+  a ready pod with a probe passes at once:
+    steps: [{want: ready, status: 1 of 1 pods ready}]
+  the controller has not seen the generation:
+    steps: [{workload: {status: {observedGeneration: 1}}, pods: [{status: *looping}], want: pending, status: waiting for the controller}]
+  an older generation is never judged:
+    target: {generation: 3}
+    steps: [{want: pending, status: waiting for generation 3}]
+  an old replica is left:
+    steps: [{workload: {status: {replicas: 2}}, want: pending, status: 1 to be removed}]
+  a ready pod is not available yet:
+    steps: [{workload: {status: {availableReplicas: 0}}, want: pending}]
+  the counts are ahead of the pods:
+    steps: [{pods: [], want: pending, status: 0 of 1}]
+  zero replicas:
+    steps:
+    - {workload: {spec: {replicas: 0}}, want: pending}
+    - {workload: {spec: {replicas: 0}, status: {replicas: 0, updatedReplicas: 0, availableReplicas: 0}}, replicaSets: [], pods: [], want: ready}
+  an autoscaler raises the replicas later:
+    target: {generation: 2, minReplicas: 2}
+    steps:
+    - {want: pending, status: autoscaler to scale to 2}
+    - workload: {metadata: {generation: 3}, spec: {replicas: 2}, status: {observedGeneration: 3, replicas: 2, updatedReplicas: 2, availableReplicas: 2}}
+      pods: [{}, {metadata: {name: web-new-b, uid: b}}]
+      want: ready
+
+  an old ReplicaSet's crashes do not count:
+    steps: [{workload: {status: {replicas: 2}}, replicaSets: [*oldSet, {}], pods: [{metadata: *oldPod, status: *looping}, {}], want: pending}]
+  the new template only removes a field:
+    steps:
+    - replicaSets: [{metadata: {uid: old}, spec: {template: {spec: {containers: [{name: app, image: "app:2", command: [boom]}]}}}}]
+      pods: [{metadata: *oldPod, status: *looping}]
+      want: pending
+  of two equal templates the higher revision is current:
+    steps:
+    - replicaSets:
+      - {metadata: {annotations: {deployment.kubernetes.io/revision: "10"}}}
+      - {metadata: {uid: old, annotations: {deployment.kubernetes.io/revision: "9"}}}
+      pods: [{metadata: *oldPod, status: *looping}, {}]
+      want: ready
+  another Deployment's ReplicaSet does not answer:
+    steps: [{replicaSets: [{metadata: {ownerReferences: [{uid: other, controller: true}]}}], want: pending}]
+  terminating and evicted pods do not count:
+    steps:
+    - pods:
+      - {}
+      - {metadata: {uid: b, deletionTimestamp: T+9s}, status: *looping}
+      - {metadata: {uid: c}, status: {<<: *looping, phase: Failed, reason: Evicted}}
+      want: ready
+
+  a crash loop:
+    steps: [{pods: [{status: *looping}], want: failed, reason: CrashLoopBackOff, container: app, exitCode: 3}]
+  the second exit fails:
+    steps:
+    - {pods: &exited [{status: {containerStatuses: [{name: app, state: *crash}]}}], want: pending, reason: Exited}
+    - {pods: &restarted [{status: {containerStatuses: [{name: app, ready: true, restartCount: 1, state: {running: {startedAt: T+0s}}, lastState: *crash}]}}], want: pending, reason: Exited}
+    - {pods: [{status: {containerStatuses: [{name: app, restartCount: 1, state: *crash}]}}], want: failed, reason: CrashLoopBackOff}
+  one exit is tolerated once the container stays up:
+    steps:
+    - {pods: *exited, want: pending, reason: Exited}
+    - {at: 6s, pods: *restarted, want: pending, reason: Exited, status: stay up}
+    - {at: 7s, pods: *restarted, want: ready, reason: Exited}
+  no restart is tolerated:
+    options: {toleratedRestarts: -1}
+    steps: [{pods: *exited, want: failed, reason: CrashLoopBackOff}]
+  more restarts are tolerated:
+    options: {toleratedRestarts: 5}
+    steps: [{pods: [{status: *looping}], want: pending, reason: Exited}]
+  a second wait finds the pod between two crashes:
+    options: {settle: -1ns}
+    steps:
+    - pods: &between [{status: {containerStatuses: [{name: app, ready: true, restartCount: 6, state: {running: {startedAt: T-9s}},
+        lastState: {terminated: {exitCode: 1, startedAt: T-320s, finishedAt: T-310s}}}]}}]
+      want: pending
+    - {at: 2s, pods: [{status: {containerStatuses: [{name: app, restartCount: 6, state: *crash}]}}], want: failed, reason: CrashLoopBackOff}
+  a second wait finds that the loop has healed:
+    steps:
+    - {pods: *between, want: pending}
+    - {at: 16s, pods: *between, want: ready}
+  restarts from last week do not count:
+    steps:
+    - pods: [{status: {containerStatuses: [{name: app, ready: true, restartCount: 7, state: {running: {startedAt: T-168h}},
+        lastState: {terminated: {exitCode: 137, reason: OOMKilled, startedAt: T-169h, finishedAt: T-169h}}}]}}]
+      want: ready
+    - {pods: [{status: {containerStatuses: [{name: app, restartCount: 7, state: *crash}]}}], want: pending, reason: Exited}
+  an OOM kill is never tolerated:
+    options: {toleratedRestarts: 5}
+    steps:
+    - {pods: [], want: pending}
+    - pods: [{status: {containerStatuses: [{name: app, ready: true, restartCount: 1, state: {running: {startedAt: T+0s}}, lastState: {terminated: {exitCode: 137, reason: OOMKilled}}}]}}]
+      want: failed
+      reason: OOMKilled
+  an init container loops:
+    steps:
+    - pods: [{spec: {initContainers: [{name: setup}]}, status: {containerStatuses: [], initContainerStatuses: [{name: setup, restartCount: 1, state: *crash}]}}]
+      want: failed
+      reason: CrashLoopBackOff
+      container: setup
+  an init container that has completed is done with:
+    steps:
+    - pods: [{spec: {initContainers: [{name: setup}]}, status: {initContainerStatuses: [{name: setup, restartCount: 3, state: {terminated: {exitCode: 0}}, lastState: *crash}]}}]
+      want: ready
+  a sidecar must not exit, even with zero:
+    steps:
+    - pods: [{spec: {initContainers: [{name: proxy, restartPolicy: Always}]}, status: {initContainerStatuses: [{name: proxy, restartCount: 1, state: {terminated: {exitCode: 0}}}]}}]
+      want: failed
+      reason: CrashLoopBackOff
+      container: proxy
+  a container without a probe settles from its start:
+    steps:
+    - {at: 3s, pods: [{spec: *noProbe}], want: pending, status: stay up}
+    - {at: 4s, pods: [{spec: *noProbe}], want: ready}
+  settling is off:
+    options: {settle: -1ns}
+    steps: [{pods: [{spec: *noProbe}], want: ready}]
+
+  containers that can never start:
+    steps:
+    - {pods: [{status: {containerStatuses: [{name: app, state: {waiting: {reason: InvalidImageName}}}]}}], want: failed, reason: InvalidImageName}
+    - {pods: [{status: {containerStatuses: [{name: app, state: {waiting: {reason: ErrImageNeverPull}}}]}}], want: failed, reason: ErrImageNeverPull}
+    - {pods: [{status: {containerStatuses: [{name: app, state: {waiting: {reason: CreateContainerError, message: hunter2}}}]}}], want: failed, reason: CreateContainerError}
+    - {pods: [{status: {containerStatuses: [{name: app, state: {waiting: {reason: CreateContainerRuntimeError}}}]}}], want: failed, reason: CreateContainerError}
+    - {pods: [{status: {containerStatuses: [{name: app, state: {waiting: {reason: RunContainerError, message: hunter2}}}]}}], want: failed, reason: RunContainerError}
+    - {pods: [{status: {containerStatuses: [{name: app, state: {terminated: {reason: StartError, exitCode: 128}}}]}}], want: failed, reason: RunContainerError}
+  an image that does not exist:
+    steps:
+    - {pods: [{status: {containerStatuses: [{name: app, state: {waiting: {reason: ErrImagePull, message: 'failed to resolve reference "r/app:2": r/app:2: not found'}}}]}}], want: failed, reason: ImageNotFound}
+    - {pods: [{status: {containerStatuses: [{name: app, state: {waiting: {reason: ErrImagePull, message: 'reading manifest 2 in r/app: manifest unknown'}}}]}}], want: failed, reason: ImageNotFound}
+    - pods: &backingOff [{status: {containerStatuses: [{name: app, state: {waiting: {reason: ImagePullBackOff, message: Back-off pulling image}}}]}}]
+      events: [{reason: Failed, message: 'Failed to pull image "app:2": rpc error: code = NotFound'}]
+      want: failed
+      reason: ImageNotFound
+  other pull errors get one grace between them:
+    steps:
+    - {pods: [{status: {containerStatuses: [{name: app, state: {waiting: {reason: ErrImagePull, message: "lookup r: host not found"}}}]}}], want: pending, reason: ErrImagePull}
+    - {at: 19s, pods: *backingOff, want: pending, reason: ErrImagePull}
+    - {at: 20s, pods: *backingOff, want: failed, reason: ErrImagePull}
+  a new pull is allowed to finish:
+    steps:
+    - {pods: *backingOff, want: pending, reason: ErrImagePull}
+    - at: 2m
+      pods: *backingOff
+      events: [{reason: Failed, message: 'Failed to pull image "app:2": 503'}, {type: Normal, reason: Pulling, lastTimestamp: T+12s}]
+      want: pending
+      reason: ErrImagePull
+  a grace starts over after healing:
+    options: {grace: 5s}
+    steps:
+    - {pods: &noSecret [{status: {containerStatuses: [{name: app, state: {waiting: {reason: CreateContainerConfigError}}}]}}], want: pending, reason: CreateContainerConfigError}
+    - {at: 4s, pods: *creating, want: pending}
+    - {at: 6s, pods: *noSecret, want: pending, reason: CreateContainerConfigError}
+    - {at: 11s, pods: *noSecret, want: failed, reason: CreateContainerConfigError}
+  a failing mount:
+    steps:
+    - {pods: *creating, events: [{reason: FailedMount}], want: pending, reason: FailedMount}
+    - {at: 20s, pods: *creating, events: [{reason: FailedMount}], want: failed, reason: FailedMount}
+  a mount that has healed:
+    options: {grace: -1ns}
+    steps:
+    - {pods: *creating, events: [{reason: FailedMount}, {type: Normal, reason: Pulling}], want: pending}
+    - {pods: *creating, events: [{reason: FailedMount, involvedObject: {uid: other}}], want: pending}
+    - {events: [{reason: FailedMount}], want: ready}
+  a quota:
+    steps:
+    - {replicaSets: [&refused {status: {conditions: [{type: ReplicaFailure, status: "True", reason: FailedCreate, message: exceeded quota}]}}], pods: [], want: pending, reason: FailedCreate}
+    - {at: 20s, replicaSets: [*refused], pods: [], want: failed, reason: FailedCreate, message: exceeded quota}
+  a quota that a terminating pod holds:
+    steps:
+    - {replicaSets: [*oldSet, *refused], pods: &leaving [{metadata: {<<: *oldPod, deletionTimestamp: T+60s}}], want: pending, reason: FailedCreate}
+    - {at: 50s, replicaSets: [*oldSet, *refused], pods: *leaving, want: pending, reason: FailedCreate}
+    - {at: 60s, replicaSets: [*oldSet, *refused], pods: [], want: pending, reason: FailedCreate}
+    - {at: 80s, replicaSets: [*oldSet, *refused], pods: [], want: failed, reason: FailedCreate}
+  a refused ReplicaSet:
+    options: {grace: -1ns}
+    steps: [{workload: {status: {conditions: [{type: Progressing, status: "False", reason: ReplicaSetCreateError}]}}, replicaSets: [], want: failed, reason: FailedCreate}]
+
+  an unschedulable pod waits:
+    steps:
+    - {pods: &unschedulable [{status: {conditions: [{type: PodScheduled, status: "False", reason: Unschedulable}], containerStatuses: []}}], want: pending, reason: Unschedulable}
+    - {at: 1h, pods: *unschedulable, want: pending, reason: Unschedulable}
+  an unschedulable pod with a grace:
+    options: {unschedulableGrace: 1m}
+    steps:
+    - {pods: *unschedulable, want: pending, reason: Unschedulable}
+    - {at: 1m, pods: *unschedulable, want: failed, reason: Unschedulable}
+  a failing probe waits:
+    steps:
+    - {pods: &unready [{status: {conditions: [], containerStatuses: [{name: app, state: {running: {startedAt: T+0s}}}]}}], want: pending, reason: ProbeFailing}
+    - {at: 1h, pods: *unready, want: pending, reason: ProbeFailing}
+  a probe with no grace must have failed once:
+    options: {probeGrace: -1ns}
+    steps:
+    - {pods: *unready, want: pending, reason: ProbeFailing}
+    - {pods: *unready, events: [{reason: Unhealthy, message: hunter2}], want: failed, reason: ProbeFailing}
+
+  the progress deadline:
+    steps:
+    - workload: {status: {conditions: [{type: Progressing, status: "False", reason: ProgressDeadlineExceeded, message: ReplicaSet "web-old" has timed out progressing.}]}}
+      pods: *creating
+      want: pending
+    - workload: {status: {conditions: [{type: Progressing, status: "False", reason: ProgressDeadlineExceeded, message: ReplicaSet "web-new" has timed out progressing.}]}}
+      pods: *creating
+      want: failed
+      reason: ProgressDeadlineExceeded
+  paused:
+    steps: [{workload: {spec: {paused: true}}, want: failed, reason: Paused}]
+  deleted or recreated:
+    steps:
+    - {gone: true, want: failed, reason: NotFound, message: does not exist}
+    - {workload: {metadata: {deletionTimestamp: T+0s}}, want: failed, reason: NotFound, message: being deleted}
+    - {gone: true, want: failed, reason: NotFound, message: was deleted}
+    - {workload: {metadata: {uid: other}}, want: failed, reason: NotFound, message: recreated}
+  superseded before the wait began:
+    target: {generation: 1, template: {metadata: {labels: {app: web}}, spec: {containers: [{name: app, image: "app:1"}]}}}
+    steps: [{want: failed, reason: Superseded}]
+  the template at the target's generation is the applied one:
+    target: {generation: 2, template: {}}
+    steps: [{want: ready}]
+  a restart does not supersede, and its pods are the ones that count:
+    steps:
+    - {pods: [], want: pending}
+    - workload: {metadata: {generation: 3}, spec: {template: {metadata: {annotations: {kubectl.kubernetes.io/restartedAt: now}}}}, status: {observedGeneration: 3}}
+      want: pending

@@ -1,0 +1,65 @@
+kind: Job
+base:
+  workload:
+    metadata: {name: web, uid: web, generation: 1}
+  pod:
+    metadata: {name: web-a, uid: a, creationTimestamp: T-9s, ownerReferences: [{uid: web, controller: true}]}
+    spec: {restartPolicy: Never, initContainers: [{name: proxy, restartPolicy: Always}], containers: [{name: app}]}
+    status:
+      containerStatuses: [{name: app, ready: true, state: {running: {startedAt: T-1s}}}]
+  event: {type: Warning, reason: FailedCreate, involvedObject: {uid: web}, lastTimestamp: T+0s}
+
+anchors:
+  failed: &failed {status: {conditions: [{type: Failed, status: "True", reason: BackoffLimitExceeded}]}}
+  oomKilled: &oomKilled {status: {phase: Failed, containerStatuses: [{name: app, state: {terminated: {exitCode: 137, reason: OOMKilled, finishedAt: T-8s}}}]}}
+  looping: &looping {restartCount: 3, state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: {exitCode: 3}}}
+
+cases:
+  complete, and then deleted by its TTL:
+    steps:
+    - {workload: {status: {succeeded: 1, conditions: [{type: SuccessCriteriaMet, status: "True"}]}}, want: pending}
+    - {workload: {status: {conditions: [{type: Complete, status: "True"}]}}, want: ready}
+    - {gone: true, want: ready}
+  deleted while running:
+    steps:
+    - {want: pending}
+    - {workload: {metadata: {deletionTimestamp: T+0s}}, want: failed, reason: NotFound}
+    - {gone: true, want: failed, reason: NotFound}
+  a failed pod with retries left:
+    steps:
+    - {pods: [{status: {containerStatuses: [{name: app, state: {terminated: {exitCode: 137, reason: OOMKilled}}}]}}], want: pending, reason: OOMKilled}
+    - {at: 1h, pods: [*oomKilled], want: pending, reason: OOMKilled}
+  failed names the last attempt and not its sidecar:
+    steps:
+    - workload: *failed
+      pods:
+      - *oomKilled
+      - metadata: {name: web-b, uid: b, creationTimestamp: T-5s}
+        status:
+          phase: Failed
+          containerStatuses: [{name: app, state: {terminated: {exitCode: 2, finishedAt: T-4s}}}]
+          initContainerStatuses: [{name: proxy, state: {terminated: {exitCode: 143, finishedAt: T-1s}}}]
+      want: failed
+      reason: JobFailed
+      container: app
+      exitCode: 2
+  restarts in place are retries, and outlive the pod:
+    steps:
+    - {pods: [{spec: {restartPolicy: OnFailure}, status: {containerStatuses: [{<<: *looping, name: app}]}}], want: pending, reason: CrashLoopBackOff}
+    - {workload: *failed, pods: [], want: failed, reason: JobFailed, exitCode: 3}
+  an evicted pod:
+    steps: [{workload: *failed, pods: [{status: {phase: Failed, reason: Evicted, message: disk full}}], want: failed, reason: JobFailed, message: "Evicted: disk full"}]
+  a looping sidecar fails only a Job that cannot start:
+    steps:
+    - {pods: [{status: {initContainerStatuses: [{<<: *looping, name: proxy}]}}], want: pending, reason: CrashLoopBackOff}
+    - {pods: [{status: {containerStatuses: [], initContainerStatuses: [{<<: *looping, name: proxy}]}}], want: failed, reason: CrashLoopBackOff, container: proxy}
+  a pod that can never start:
+    steps:
+    - {pods: [{status: {containerStatuses: [{name: app, state: {waiting: {reason: InvalidImageName}}}]}}], want: failed, reason: InvalidImageName}
+    - {pods: [{status: {phase: Failed, containerStatuses: [{name: app, state: {terminated: {exitCode: 128, reason: StartError}}}]}}], want: failed, reason: RunContainerError}
+  refused:
+    steps:
+    - {pods: [], events: [{}], want: pending, reason: FailedCreate}
+    - {at: 20s, pods: [], events: [{}], want: failed, reason: FailedCreate}
+  suspended:
+    steps: [{workload: {spec: {suspend: true}}, pods: [], want: pending, status: suspended}]

@@ -1,0 +1,291 @@
+package rollout
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/yaml"
+)
+
+const (
+	readyPod   = `{}`
+	noProbePod = `{spec: {containers: [{name: app}]}}`
+	pendingPod = `{status: {conditions: [{type: PodScheduled, status: "False", reason: Unschedulable, message: no room}], containerStatuses: []}}`
+	loopStatus = `status: {containerStatuses: [{name: app, restartCount: 2, state: {terminated: {exitCode: 3, message: "bye hunter2"}}}]}`
+)
+
+var web = Target{Kind: KindDeployment, Namespace: "shop", Name: "web"}
+
+// deploy stores the base Deployment of the fixtures, with a patch on its pod.
+func (s *server) deploy(t *testing.T, podPatch string) {
+	t.Helper()
+	var patch tree
+	require.NoError(t, yaml.Unmarshal([]byte(podPatch), &patch))
+	snapshot := loadFixture(t, "testdata/deployment.yaml").snapshot(t, step{Pods: []tree{patch}})
+	s.put("pods", &snapshot.Pods[0])
+	s.put("replicasets", &snapshot.ReplicaSets[0])
+	s.put("deployments", snapshot.Workload)
+}
+
+// begin starts a wait, and returns once it is idle.
+func (s *server) begin(ctx context.Context, target Target, opts Options) <-chan error {
+	done := make(chan error, 1)
+	go func() { done <- Wait(ctx, s.config(), target, opts) }()
+	synctest.Wait()
+	return done
+}
+
+func requireReason(t *testing.T, err error, want Reason) *Error {
+	t.Helper()
+	var report *Error
+	require.ErrorAs(t, err, &report)
+	require.Equal(t, want, report.Reason, "%v", err)
+	return report
+}
+
+func hang(_ http.ResponseWriter, r *http.Request) bool {
+	<-r.Context().Done()
+	return true
+}
+
+func refuse(code int, suffix string) func(http.ResponseWriter, *http.Request) bool {
+	return func(w http.ResponseWriter, r *http.Request) bool {
+		if !strings.HasSuffix(r.URL.Path, suffix) {
+			return false
+		}
+		w.WriteHeader(code)
+		return true
+	}
+}
+
+func TestVerdictFollowsTheChangeAndProgressDoesNotRepeat(t *testing.T) {
+	withServer(t, func(t *testing.T, s *server) {
+		s.deploy(t, pendingPod)
+		var progress []string
+		done := s.begin(t.Context(), web, Options{OnProgress: func(line string) { progress = append(progress, line) }})
+		s.deploy(t, pendingPod)
+		time.Sleep(5*time.Minute + 30*time.Second)
+		changed := time.Now()
+		s.deploy(t, readyPod)
+		require.NoError(t, <-done)
+		assert.Equal(t, changed, time.Now())
+		assert.Equal(t, []string{"0 of 1 pods ready; Unschedulable (no room)"}, progress)
+		assert.Equal(t, 2, s.count(func(r *http.Request) bool {
+			return strings.HasSuffix(r.URL.Path, "/pods") && r.URL.Query().Has("labelSelector")
+		}),
+			"pods are listed to begin and to confirm")
+	})
+}
+
+func TestGraceEndsWithoutAnyChange(t *testing.T) {
+	withServer(t, func(t *testing.T, s *server) {
+		s.deploy(t, `{status: {containerStatuses: [{name: app, state: {waiting: {reason: CreateContainerConfigError}}}]}}`)
+		requireReason(t, Wait(t.Context(), s.config(), web, Options{}), ReasonContainerConfig)
+		assert.Equal(t, defaultGrace, time.Since(epoch))
+	})
+}
+
+func TestSettleUsesTheClustersClock(t *testing.T) {
+	withServer(t, func(t *testing.T, s *server) {
+		s.deploy(t, noProbePod)
+		time.Sleep(time.Hour)
+		s.setFault(func(w http.ResponseWriter, _ *http.Request) bool {
+			w.Header().Set("Date", time.Now().Add(-time.Hour).UTC().Format(http.TimeFormat))
+			return false
+		})
+		require.NoError(t, Wait(t.Context(), s.config(), web, Options{}))
+		assert.Equal(t, time.Hour+defaultSettle-time.Second, time.Since(epoch))
+	})
+}
+
+func TestAHungWatchGivesNoFalseGreen(t *testing.T) {
+	withServer(t, func(t *testing.T, s *server) {
+		s.deploy(t, noProbePod)
+		s.setFault(func(w http.ResponseWriter, r *http.Request) bool { return isWatch(r) && hang(w, r) })
+		done := s.begin(t.Context(), web, Options{})
+		s.deploy(t, `{`+loopStatus+`}`)
+		requireReason(t, <-done, ReasonCrashLoop)
+	})
+}
+
+func TestAnEndedLogOutweighsAReadyStatus(t *testing.T) {
+	withServer(t, func(t *testing.T, s *server) {
+		s.deploy(t, noProbePod)
+		s.setFault(refuse(http.StatusOK, "/log"))
+		done := s.begin(t.Context(), web, Options{})
+		time.Sleep(statusLag - time.Second)
+		require.Empty(t, done)
+		require.NoError(t, <-done, "a status that stays ready wins in the end")
+	})
+}
+
+func TestAnUnreadableLogLeavesItToTheStatus(t *testing.T) {
+	withServer(t, func(t *testing.T, s *server) {
+		s.deploy(t, noProbePod)
+		s.setFault(refuse(http.StatusForbidden, "/log"))
+		require.NoError(t, Wait(t.Context(), s.config(), web, Options{}))
+		assert.Equal(t, defaultSettle-time.Second, time.Since(epoch))
+	})
+}
+
+func TestTimeoutAndCancelWithHangingRequests(t *testing.T) {
+	withServer(t, func(t *testing.T, s *server) {
+		s.deploy(t, pendingPod)
+		done := s.begin(t.Context(), web, Options{})
+		s.setFault(hang)
+		err := <-done
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+		assert.Equal(t, "not ready after 10m0s; Unschedulable: no room", requireReason(t, err, ReasonTimeout).Message)
+		assert.ErrorContains(t, err, "no answer within 15s")
+		assert.Equal(t, defaultTimeout, time.Since(epoch))
+
+		ctx, cancel := context.WithCancel(t.Context())
+		done = s.begin(ctx, web, Options{Timeout: None})
+		time.Sleep(time.Hour)
+		cancel()
+		err = <-done
+		requireReason(t, err, ReasonCanceled)
+		require.ErrorIs(t, err, context.Canceled)
+		assert.Equal(t, defaultTimeout+time.Hour, time.Since(epoch))
+	})
+}
+
+func TestChangesMissedByAnExpiredWatchAreListed(t *testing.T) {
+	withServer(t, func(t *testing.T, s *server) {
+		s.deploy(t, pendingPod)
+		s.setFault(func(w http.ResponseWriter, r *http.Request) bool {
+			if isWatch(r) {
+				_, _ = io.WriteString(w, `{"type":"ERROR","object":{"code":410}}`)
+			}
+			return isWatch(r)
+		})
+		done := s.begin(t.Context(), web, Options{})
+		s.deploy(t, readyPod)
+		require.NoError(t, <-done)
+	})
+}
+
+func TestRetryAfterIsHonored(t *testing.T) {
+	withServer(t, func(t *testing.T, s *server) {
+		s.deploy(t, readyPod)
+		s.setFault(func(w http.ResponseWriter, _ *http.Request) bool {
+			w.Header().Set("Retry-After", "7")
+			w.WriteHeader(http.StatusTooManyRequests)
+			return true
+		})
+		done := s.begin(t.Context(), web, Options{})
+		s.setFault(nil)
+		require.NoError(t, <-done)
+		assert.Equal(t, 7*time.Second, time.Since(epoch))
+	})
+}
+
+func TestDeniedFailsAtOnce(t *testing.T) {
+	withServer(t, func(t *testing.T, s *server) {
+		s.deploy(t, readyPod)
+		s.setFault(refuse(http.StatusForbidden, "/replicasets"))
+		err := Wait(t.Context(), s.config(), web, Options{})
+		assert.Contains(t, requireReason(t, err, ReasonAccessDenied).Message, "missing permission to list replicasets.apps in namespace shop")
+		assert.True(t, apierrors.IsForbidden(err))
+		assert.Zero(t, time.Since(epoch))
+	})
+}
+
+func TestAnUntrustedCertificateFailsAtOnce(t *testing.T) {
+	untrusted := httptest.NewUnstartedServer(http.NotFoundHandler())
+	untrusted.Config.ErrorLog = log.New(io.Discard, "", 0)
+	untrusted.StartTLS()
+	defer untrusted.Close()
+	err := Wait(t.Context(), &rest.Config{Host: untrusted.URL}, web, Options{Timeout: time.Minute})
+	assert.Contains(t, requireReason(t, err, ReasonAPIError).Message, "certificate")
+}
+
+func TestNoGoroutineOutlivesAWaitOverHTTP2(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	hanging := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		assert.Equal(t, 2, r.ProtoMajor)
+		cancel()
+		hang(w, r)
+	}))
+	hanging.EnableHTTP2, hanging.Config.ErrorLog = true, log.New(io.Discard, "", 0)
+	hanging.StartTLS()
+	defer hanging.Close()
+	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
+
+	config := &rest.Config{Host: hanging.URL, TLSClientConfig: rest.TLSClientConfig{Insecure: true}}
+	require.ErrorIs(t, Wait(ctx, config, web, Options{}), context.Canceled)
+}
+
+func TestAJobDeletedOnCompletionHasSucceeded(t *testing.T) {
+	withServer(t, func(t *testing.T, s *server) {
+		job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: "web", UID: "job"}}
+		job.Spec.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{"job": "web"}}
+		s.put("jobs", job)
+		done := s.begin(t.Context(), Target{Kind: KindJob, Namespace: "shop", Name: "web"}, Options{})
+		job = job.DeepCopy()
+		job.Status.Conditions = []batchv1.JobCondition{{Type: batchv1.JobComplete, Status: corev1.ConditionTrue}}
+		s.write("jobs", "DELETED", job)
+		require.NoError(t, <-done)
+	})
+}
+
+func TestWaitsShareWatches(t *testing.T) {
+	withServer(t, func(t *testing.T, s *server) {
+		s.deploy(t, pendingPod)
+		waiter, err := NewWaiter(s.config())
+		require.NoError(t, err)
+		var waits sync.WaitGroup
+		for range 100 {
+			waits.Go(func() { assert.NoError(t, waiter.Wait(t.Context(), web, Options{})) })
+		}
+		// One wait that ends early must not take the watches with it.
+		requireReason(t, waiter.Wait(t.Context(), web, Options{Timeout: time.Second}), ReasonTimeout)
+		s.deploy(t, readyPod)
+		waits.Wait()
+		assert.Equal(t, 5, s.count(isWatch))
+		assert.Equal(t, time.Second, time.Since(epoch), "nothing is throttled")
+		require.NoError(t, waiter.Wait(t.Context(), web, Options{}), "an idle Waiter can be used again")
+	})
+}
+
+func TestLogsAreStreamedMasked(t *testing.T) {
+	withServer(t, func(t *testing.T, s *server) {
+		s.logs = "one hunter2\n" + strings.Repeat("x", 40<<10) + "\n\x1b[31mthree\nhalf a line hun"
+		s.deploy(t, noProbePod)
+		var lines []string
+		require.NoError(t, Wait(t.Context(), s.config(), web, Options{
+			Mask: []string{"hunter2"},
+			OnLog: func(pod, container, line string) {
+				lines = append(lines, fmt.Sprintf("%s/%s %.12s", pod, container, line))
+			},
+		}))
+		assert.Equal(t, []string{"web-new-a/app one [secret]", "web-new-a/app xxxxxxxxxxxx", "web-new-a/app three"}, lines)
+	})
+}
+
+func TestBadWaiters(t *testing.T) {
+	assert.ErrorContains(t, Wait(t.Context(), nil, web, Options{}), "names no cluster")
+	assert.ErrorContains(t, WaitForCondition(t.Context(), &rest.Config{}, Condition{}, Options{}), "names no cluster")
+	assert.ErrorContains(t, new(Waiter).Wait(t.Context(), web, Options{}), "NewWaiter")
+	assert.ErrorContains(t, new(Waiter).Wait(t.Context(), Target{}, Options{}), "Target.Kind")
+	_, err := NewWaiter(&rest.Config{Host: "cluster.invalid", TLSClientConfig: rest.TLSClientConfig{CAFile: "testdata/absent"}})
+	assert.ErrorContains(t, err, "testdata/absent")
+}
