@@ -1,0 +1,58 @@
+// Package labels names the labels and annotations that the library writes. Users' clusters and
+// state hold them, so none may ever change.
+package labels
+
+import (
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+const (
+	// App is the one key of every Deployment's selector.
+	App = "app"
+	// Monopod says whether a Deployment holds several services.
+	Monopod = "servicedeploy/monopod"
+	// Autoscaled marks a Deployment whose replica count belongs to its autoscaler.
+	Autoscaled = "servicedeploy/autoscaled"
+	// Trigger carries a Job's re-run trigger on its pod template.
+	Trigger = "servicedeploy/trigger"
+	// Stack names the project and stack that made a Job.
+	Stack = "servicedeploy/stack"
+
+	memberPrefix = "member.servicedeploy/"
+)
+
+// Annotations that Pulumi's Kubernetes provider reads.
+const (
+	WaitFor        = "pulumi.com/waitFor"
+	SkipAwait      = "pulumi.com/skipAwait"
+	PatchForce     = "pulumi.com/patchForce"
+	FieldManager   = "pulumi.com/patchFieldManager"
+	ReplaceUnready = "pulumi.com/replaceUnready"
+	TimeoutSeconds = "pulumi.com/timeoutSeconds"
+
+	// Exists is a WaitFor value that holds at once. Unlike SkipAwait, it keeps the wait on delete.
+	Exists = "jsonpath={.metadata.uid}"
+)
+
+// Selector selects the pods of the named Deployment.
+func Selector(name string) map[string]string { return map[string]string{App: name} }
+
+// Member selects the pods that run the named service, whatever its kind and in a monopod too.
+func Member(name string) map[string]string { return map[string]string{memberPrefix + name: "true"} }
+
+// Recommended returns Kubernetes' recommended labels for the named object.
+func Recommended(name string) map[string]string {
+	set := map[string]string{"app.kubernetes.io/managed-by": "pulumi-servicedeploy"}
+	if len(validation.IsValidLabelValue(name)) == 0 {
+		set["app.kubernetes.io/name"] = name
+		set["app.kubernetes.io/instance"] = name
+	}
+	return set
+}
+
+// Reserved reports whether the library selects by key, so that users may not set it.
+func Reserved(key string) bool {
+	return key == App || key == Monopod || strings.HasPrefix(key, memberPrefix)
+}

@@ -1,0 +1,130 @@
+package source
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	metav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/envfile"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/labels"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
+)
+
+// AutoNameSuffix is how many characters Pulumi's auto-naming adds to a name.
+const AutoNameSuffix = len("-1234abcd")
+
+// Draft is a Secret or ConfigMap that is yet to be registered.
+type Draft struct {
+	Kind      Kind
+	Name      string
+	Namespace pulumi.StringInput
+	Data      map[string]pulumi.StringInput
+	Problems  problem.List
+}
+
+// NewDraft copies data, so that later changes to the caller's map have no effect.
+func NewDraft[K ~string](kind Kind, name string, data map[K]pulumi.StringInput) Draft {
+	draft := Draft{Kind: kind, Name: name, Data: map[string]pulumi.StringInput{}}
+	for key, value := range data {
+		draft.Data[string(key)] = value
+	}
+	return draft
+}
+
+// DraftFromEnvFile reads the env file at path.
+func DraftFromEnvFile(kind Kind, name, path string) Draft {
+	values, err := envfile.Read(path)
+	draft := NewDraft(kind, name, pulumi.ToStringMap(values))
+	if err != nil {
+		draft.Problems.Addf("FromEnvFile", "%v", err)
+	}
+	return draft
+}
+
+// InNamespace sets the namespace.
+func (d *Draft) InNamespace(namespace pulumi.StringInput) {
+	if _, ok := Namespace(new(leaf.Table), &d.Problems, namespace); ok {
+		d.Namespace = namespace
+	}
+}
+
+// Subject names the draft in messages.
+func (d *Draft) Subject() string { return fmt.Sprintf("%s %q", d.Kind, d.Name) }
+
+// Keys returns the sorted keys, never nil.
+func (d *Draft) Keys() []string {
+	return append([]string{}, slices.Sorted(maps.Keys(d.Data))...)
+}
+
+// Validate returns every problem that can be seen before outputs resolve.
+func (d *Draft) Validate(ctx *pulumi.Context, opts []pulumi.ResourceOption) problem.List {
+	problems := d.Problems
+	if ctx == nil || slices.Contains(opts, nil) {
+		problems.Addf("Deploy", "the context or an option is nil; pass the context that pulumi.Run gave you, and leave nil options out")
+	}
+	problems.Check("New", "name", d.Name, validation.IsDNS1123Subdomain(d.Name))
+	if limit := validation.DNS1123SubdomainMaxLength - AutoNameSuffix; len(d.Name) > limit {
+		problems.Addf("New", "the name has %d characters; shorten it to %d", len(d.Name), limit)
+	}
+	plain := map[string]string{}
+	for _, key := range d.Keys() {
+		problems.Check("New", "key", key, validation.IsConfigMapKey(key))
+		if leaf.IsNil(d.Data[key]) {
+			problems.Addf("New", "the value of %q is nil; pass pulumi.String(...) or an output", key)
+		}
+		plain[key], _ = leaf.Plain(d.Data[key])
+	}
+	if err := CheckSize(plain); err != nil {
+		problems.Addf("New", "%v", err)
+	}
+	return problems
+}
+
+// CheckSize refuses values that are together more than the API server stores.
+func CheckSize(values map[string]string) error {
+	size := 0
+	for _, value := range values {
+		size += len(value)
+	}
+	if size > corev1.MaxSecretSize {
+		return fmt.Errorf("the values are %d bytes, over the limit of 1 MiB (%d bytes); split them, or put large files on a volume",
+			size, corev1.MaxSecretSize)
+	}
+	return nil
+}
+
+// Metadata has no name, so that Pulumi names each version anew and keeps the old one until the
+// pods that use it are gone.
+func (d *Draft) Metadata() metav1.ObjectMetaArgs {
+	metadata := metav1.ObjectMetaArgs{Labels: pulumi.ToStringMap(labels.Recommended(d.Name))}
+	if d.Namespace != nil {
+		metadata.Namespace = d.Namespace.ToStringOutput()
+	}
+	return metadata
+}
+
+// Registered describes the object that the draft became, and returns its name.
+func (d *Draft) Registered(metadata metav1.ObjectMetaOutput) (*Object, pulumi.StringOutput) {
+	name := NameOr(metadata, d.Name)
+	object := &Object{Kind: d.Kind, Label: d.Name, Name: name, Namespace: d.Namespace, Keys: d.Keys()}
+	if object.Namespace == nil {
+		object.Namespace = metadata.Namespace().Elem()
+	}
+	return object, name
+}
+
+// NameOr returns the name in metadata, or fallback under mocks that do not auto-name.
+func NameOr(metadata metav1.ObjectMetaOutput, fallback string) pulumi.StringOutput {
+	return metadata.ApplyT(func(m metav1.ObjectMeta) string {
+		if m.Name == nil {
+			return fallback
+		}
+		return *m.Name
+	}).(pulumi.StringOutput)
+}
