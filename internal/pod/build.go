@@ -1,0 +1,280 @@
+package pod
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1api "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/labels"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/source"
+)
+
+// DefaultGrace is how long a pod has to stop.
+const DefaultGrace = time.Minute
+
+var converter = leaf.NewConverter()
+
+// Built is a finished pod template.
+type Built struct {
+	Template corev1.PodTemplateSpec
+	Outputs  leaf.Table
+	// Sources are the Secrets and ConfigMaps that the template refers to.
+	Sources []*source.Object
+}
+
+// Options say what a template is for.
+type Options struct {
+	// Subject names the pod in errors that appear only once outputs resolve.
+	Subject string
+	// RunsToCompletion is true for a Job's pod.
+	RunsToCompletion bool
+	// Finish changes the spec before the user's edits do.
+	Finish func(*corev1.PodSpec)
+}
+
+// build is the state of one Build.
+type build struct {
+	Built
+	Options
+	namespace   pulumi.StringInput
+	sourceNames map[*source.Object]string
+	volumeNames map[*source.Object]string
+}
+
+// Build renders and validates p. The template has no selector label.
+func (p *Pod) Build(options Options) (Built, problem.List) {
+	problems := p.Problems
+	b := &build{Options: options, sourceNames: map[*source.Object]string{}, volumeNames: map[*source.Object]string{}}
+	b.Outputs.Include(p.Outputs)
+	if p.Namespace != "" {
+		b.namespace = p.Outputs.Input(p.Namespace)
+	}
+	b.Template = corev1.PodTemplateSpec{
+		ObjectMeta: metav1.ObjectMeta{Labels: Union(labels.Recommended(p.Name), p.Labels), Annotations: maps.Clone(p.Annotations)},
+		Spec: corev1.PodSpec{
+			Volumes:                       slices.Clone(p.Volumes),
+			ServiceAccountName:            p.ServiceAccount,
+			NodeSelector:                  p.NodeSelector,
+			Tolerations:                   p.Tolerations,
+			TerminationGracePeriodSeconds: new(int64(Seconds(&problems, "WithTerminationGrace", Or(p.Grace, DefaultGrace), 0))),
+			SecurityContext: &corev1.PodSecurityContext{
+				SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+			},
+		},
+	}
+	spec := &b.Template.Spec
+	if options.RunsToCompletion {
+		spec.RestartPolicy = corev1.RestartPolicyNever
+	}
+	for _, secret := range p.PullSecrets {
+		spec.ImagePullSecrets = append(spec.ImagePullSecrets, b.reference(secret, "WithImagePullSecret", &problems))
+	}
+	b.addContainers(p, &problems)
+
+	// Edits may write through any pointer, and must not reach the builder.
+	*spec = *spec.DeepCopy()
+	if options.Finish != nil {
+		options.Finish(spec)
+	}
+	edited := p.applyEdits(spec)
+	validate(&b.Template, p.Name, &problems)
+	if edited {
+		if _, err := leaf.Args[corev1api.PodTemplateSpecArgs](converter, b.Outputs, b.Template); err != nil {
+			problems.Addf("EditPod or EditContainer", "%v", err)
+		}
+	} else if _, err := b.Outputs.Used(b.Template); err != nil {
+		problems.Addf("a probe or volume", "%v", err)
+	}
+	return b.Built, problems
+}
+
+func (b *build) addContainers(p *Pod, problems *problem.List) {
+	spec := &b.Template.Spec
+	var promoted []corev1.Container
+	for _, part := range p.Parts {
+		own := part.Container.Problems
+		container := b.container(&part.Container, &own)
+		problems.Include(partName(container.Name, p.Name), own)
+		switch {
+		case part.Role == Init:
+			spec.InitContainers = append(spec.InitContainers, container)
+		case part.Role == NativeSidecar:
+			spec.InitContainers = append(spec.InitContainers, AsNativeSidecar(container))
+		case part.Role == Sidecar && b.RunsToCompletion:
+			promoted = append(promoted, AsNativeSidecar(container))
+		default:
+			spec.Containers = append(spec.Containers, container)
+		}
+	}
+	spec.InitContainers = append(spec.InitContainers, promoted...)
+}
+
+// AsNativeSidecar returns container as an init container that keeps running.
+func AsNativeSidecar(container corev1.Container) corev1.Container {
+	container.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
+	return container
+}
+
+// KeepsRunning reports whether an init container is a native sidecar.
+func KeepsRunning(container *corev1.Container) bool {
+	return Or(container.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways
+}
+
+// partName is the prefix of a container's problems. The pod's namesake needs none.
+func partName(container, pod string) string {
+	if container == pod {
+		return ""
+	}
+	return fmt.Sprintf("container %q", container)
+}
+
+// Containers returns the init containers and then the others, for changing in place.
+func Containers(spec *corev1.PodSpec) []*corev1.Container {
+	var all []*corev1.Container
+	for _, list := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
+		for i := range list {
+			all = append(all, &list[i])
+		}
+	}
+	return all
+}
+
+func (p *Pod) applyEdits(spec *corev1.PodSpec) (edited bool) {
+	containers := Containers(spec)
+	for _, part := range p.Parts {
+		i := slices.IndexFunc(containers, func(c *corev1.Container) bool { return c.Name == part.Container.Name })
+		for _, edit := range part.Container.Edits {
+			if i >= 0 {
+				edit(containers[i])
+			}
+			edited = true
+		}
+	}
+	for _, edit := range p.Edits {
+		edit(spec)
+		edited = true
+	}
+	if edited {
+		// An edit may have stored the caller's own maps and slices.
+		*spec = *spec.DeepCopy()
+	}
+	return edited
+}
+
+func (b *build) container(c *Container, problems *problem.List) corev1.Container {
+	b.Outputs.Include(c.Outputs)
+	port := c.probePort()
+	container := corev1.Container{
+		Name:                     c.Name,
+		Image:                    c.Image,
+		ImagePullPolicy:          cmp.Or(c.PullPolicy, corev1.PullAlways),
+		Command:                  c.Command,
+		Args:                     c.Args,
+		Env:                      b.env(c, problems),
+		Resources:                c.Resources.render(problems),
+		LivenessProbe:            c.Liveness.render(liveness, port, problems),
+		ReadinessProbe:           c.Readiness.render(readiness, port, problems),
+		StartupProbe:             c.Startup.render(startup, port, problems),
+		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+	}
+	for _, object := range c.EnvFrom {
+		if object.Kind == source.KindSecret {
+			from := &corev1.SecretEnvSource{LocalObjectReference: b.reference(object, "WithSecretEnv", problems)}
+			container.EnvFrom = append(container.EnvFrom, corev1.EnvFromSource{SecretRef: from})
+		} else {
+			from := &corev1.ConfigMapEnvSource{LocalObjectReference: b.reference(object, "WithConfigEnv", problems)}
+			container.EnvFrom = append(container.EnvFrom, corev1.EnvFromSource{ConfigMapRef: from})
+		}
+	}
+	for _, p := range c.Ports {
+		objections := validation.IsValidPortName(p.Name)
+		problems.Check(p.Call, "port name", p.Name, objections)
+		if CheckPort(problems, p.Call, p.Number) && len(objections) == 0 {
+			number := int32(p.Number)
+			container.Ports = append(container.Ports, corev1.ContainerPort{Name: p.Name, ContainerPort: number, Protocol: p.Protocol})
+		}
+	}
+	for _, m := range c.Mounts {
+		if !checkMountPath(problems, m.Call, m.Path) {
+			continue
+		}
+		mount := corev1.VolumeMount{Name: m.Volume, MountPath: m.Path, SubPath: m.Key, ReadOnly: m.ReadOnly}
+		if m.Source != nil {
+			mount.Name = b.volumeOf(m.Source, m.Call, problems)
+		}
+		container.VolumeMounts = append(container.VolumeMounts, mount)
+	}
+	return container
+}
+
+func (b *build) env(c *Container, problems *problem.List) []corev1.EnvVar {
+	order := orderEnv(c, problems)
+	var env []corev1.EnvVar
+	for i, name := range order {
+		variable := c.Env[name]
+		if objections := validation.IsEnvVarName(name); len(objections) > 0 {
+			problems.Check(variable.Call, "variable name", name, objections)
+			continue
+		}
+		entry := corev1.EnvVar{Name: name, Value: variable.Text}
+		switch key := variable.Key; {
+		case variable.Field != "":
+			entry.ValueFrom = &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{APIVersion: "v1", FieldPath: variable.Field}}
+		case key != nil && key.Object.Kind == source.KindSecret:
+			entry.ValueFrom = &corev1.EnvVarSource{SecretKeyRef: &corev1.SecretKeySelector{
+				LocalObjectReference: b.reference(key.Object, variable.Call, problems), Key: key.Name,
+			}}
+		case key != nil:
+			entry.ValueFrom = &corev1.EnvVarSource{ConfigMapKeyRef: &corev1.ConfigMapKeySelector{
+				LocalObjectReference: b.reference(key.Object, variable.Call, problems), Key: key.Name,
+			}}
+		case !leaf.Known(variable.Text) && i+1 < len(order):
+			entry.Value = b.Outputs.Add(inlineLater(maps.Clone(c.Outputs), maps.Clone(c.Env), order[i+1:], []string{name}))
+		}
+		env = append(env, entry)
+	}
+	return env
+}
+
+// reference returns the name of object, checked against the pod's namespace.
+func (b *build) reference(object *source.Object, call string, problems *problem.List) corev1.LocalObjectReference {
+	if _, seen := b.sourceNames[object]; !seen {
+		b.sourceNames[object] = object.NameFor(&b.Outputs, problems, b.Subject, call, b.namespace)
+		b.Sources = append(b.Sources, object)
+	}
+	return corev1.LocalObjectReference{Name: b.sourceNames[object]}
+}
+
+// volumeOf returns the name of the one volume that holds object, adding it on first use.
+func (b *build) volumeOf(object *source.Object, call string, problems *problem.List) string {
+	if name, ok := b.volumeNames[object]; ok {
+		return name
+	}
+	const leavesRoomForPrefixes = 24
+	base := strings.ToLower(string(object.Kind)) + "-" + strings.ReplaceAll(object.Label, ".", "-")
+	base = strings.TrimRight(base[:min(len(base), leavesRoomForPrefixes)], "-")
+	spec := &b.Template.Spec
+	volume := corev1.Volume{Name: base}
+	for n := 2; slices.ContainsFunc(spec.Volumes, func(v corev1.Volume) bool { return v.Name == volume.Name }); n++ {
+		volume.Name = fmt.Sprintf("%s-%d", base, n)
+	}
+	if reference := b.reference(object, call, problems); object.Kind == source.KindSecret {
+		volume.Secret = &corev1.SecretVolumeSource{SecretName: reference.Name}
+	} else {
+		volume.ConfigMap = &corev1.ConfigMapVolumeSource{LocalObjectReference: reference}
+	}
+	spec.Volumes = append(spec.Volumes, volume)
+	b.volumeNames[object] = volume.Name
+	return volume.Name
+}

@@ -1,0 +1,138 @@
+package pod
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/source"
+)
+
+// Container is what a builder's calls have said about one container. Its strings may hold
+// placeholders for the outputs in Outputs.
+type Container struct {
+	Name, Image   string
+	Command, Args []string
+	PullPolicy    corev1.PullPolicy
+	Env           map[string]Variable
+	EnvFrom       []*source.Object
+	Ports         []Port
+	Resources     Resources
+	Mounts        []Mount
+	// ProbePort is the port of probes that name none. Zero means the first TCP port.
+	ProbePort                    int
+	Liveness, Readiness, Startup *Probe
+	Edits                        []func(*corev1.Container)
+
+	Outputs  leaf.Table
+	Problems problem.List
+}
+
+// Variable is the value of an environment variable: a key, a field of the pod, or else text.
+type Variable struct {
+	Key   *source.Key
+	Field string
+	Text  string
+	// Call is the builder call that set it.
+	Call string
+}
+
+// Port is a named port of a container.
+type Port struct {
+	Name     string
+	Number   int
+	Protocol corev1.Protocol
+	// Call is the builder call that set it.
+	Call string
+}
+
+// Mount puts a volume, a Secret or ConfigMap, or one key of one at Path.
+type Mount struct {
+	Path     string
+	Volume   string
+	Source   *source.Object
+	Key      string
+	ReadOnly bool
+	// Call is the builder call that set it.
+	Call string
+}
+
+// NewContainer starts a container. call names the public constructor.
+func NewContainer(call, name string, image pulumi.StringInput) Container {
+	c := Container{Name: name}
+	var ok bool
+	if c.Image, ok = c.Outputs.Text(&c.Problems, call+": image", image); !ok {
+		c.Image = "reported" // Valid, so that one mistake is one problem.
+	}
+	return c
+}
+
+// Clone returns a copy that shares nothing mutable with c.
+func (c *Container) Clone() Container {
+	clone := *c
+	clone.Command = slices.Clone(c.Command)
+	clone.Args = slices.Clone(c.Args)
+	clone.Env = maps.Clone(c.Env)
+	clone.EnvFrom = slices.Clone(c.EnvFrom)
+	clone.Ports = slices.Clone(c.Ports)
+	clone.Mounts = slices.Clone(c.Mounts)
+	clone.Edits = slices.Clone(c.Edits)
+	clone.Outputs = maps.Clone(c.Outputs)
+	return clone
+}
+
+// SetCommand replaces the image's entrypoint.
+func (c *Container) SetCommand(command []string) {
+	c.Command = c.Outputs.Texts(&c.Problems, "WithCommand", pulumi.ToStringArray(command))
+}
+
+// SetArgs replaces the arguments.
+func (c *Container) SetArgs(args []pulumi.StringInput) {
+	c.Args = c.Outputs.Texts(&c.Problems, "WithArgs", args)
+}
+
+// SetPort adds port, or replaces the one of the same name.
+func (c *Container) SetPort(port Port) {
+	c.Ports = Upsert(c.Ports, port, func(p Port) string { return p.Name })
+}
+
+// Mount adds mount, or replaces the one at the same path.
+func (c *Container) Mount(mount Mount) {
+	c.Mounts = Upsert(c.Mounts, mount, func(m Mount) string { return m.Path })
+}
+
+// MountAll mounts every key of object as a file in directory.
+func (c *Container) MountAll(call, directory string, object *source.Object) {
+	if object.Usable(&c.Problems, call) {
+		c.Mount(Mount{Path: directory, Source: object, ReadOnly: true, Call: call})
+	}
+}
+
+// MountKey mounts one key as the file at path.
+func (c *Container) MountKey(call, path string, key source.Key) {
+	if key.Usable(&c.Problems, call) {
+		c.Mount(Mount{Path: path, Source: key.Object, Key: key.Name, ReadOnly: true, Call: call})
+	}
+}
+
+// Edit adds a function that changes the finished container.
+func (c *Container) Edit(edit func(*corev1.Container)) {
+	if edit == nil {
+		c.Problems.Addf("EditContainer", "the function is nil; pass one, or leave the call out")
+		return
+	}
+	c.Edits = append(c.Edits, edit)
+}
+
+// Upsert replaces the item with the same key as item, or appends item.
+func Upsert[T any](items []T, item T, key func(T) string) []T {
+	if i := slices.IndexFunc(items, func(other T) bool { return key(other) == key(item) }); i >= 0 {
+		items[i] = item
+		return items
+	}
+	return append(items, item)
+}

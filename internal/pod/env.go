@@ -1,0 +1,157 @@
+package pod
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/source"
+)
+
+// SetEnv sets a variable to text or an output.
+func (c *Container) SetEnv(call, name string, value pulumi.StringInput) {
+	call = callFor(call, name)
+	if text, ok := c.Outputs.Text(&c.Problems, call, value); ok {
+		c.SetVariable(name, Variable{Text: text, Call: call})
+	}
+}
+
+// SetEnvMap sets a variable for each entry of values.
+func (c *Container) SetEnvMap(values pulumi.StringMap) {
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		c.SetEnv("WithEnvMap", name, values[name])
+	}
+}
+
+// SetEnvKey sets a variable to a key of a Secret or ConfigMap.
+func (c *Container) SetEnvKey(call, name string, key source.Key) {
+	call = callFor(call, name)
+	if key.Usable(&c.Problems, call) {
+		c.SetVariable(name, Variable{Key: &key, Call: call})
+	}
+}
+
+// SetEnvField sets a variable to a field of the pod.
+func (c *Container) SetEnvField(name, field string) {
+	call := callFor("WithFieldEnv", name)
+	if checkFieldPath(&c.Problems, call, field) {
+		c.SetVariable(name, Variable{Field: field, Call: call})
+	}
+}
+
+// AddEnvFrom makes every key of object a variable.
+func (c *Container) AddEnvFrom(call string, object *source.Object) {
+	if object.Usable(&c.Problems, call) {
+		c.EnvFrom = append(slices.DeleteFunc(c.EnvFrom, func(o *source.Object) bool { return o == object }), object)
+	}
+}
+
+// Imports reports whether name is known to come from a whole Secret or ConfigMap.
+func (c *Container) Imports(name string) bool {
+	return slices.ContainsFunc(c.EnvFrom, func(o *source.Object) bool { return slices.Contains(o.Keys, name) })
+}
+
+// SetVariable sets a variable to a value that is known to be usable.
+func (c *Container) SetVariable(name string, variable Variable) {
+	if c.Env == nil {
+		c.Env = map[string]Variable{}
+	}
+	c.Env[name] = variable
+}
+
+func callFor(call, name string) string { return fmt.Sprintf("%s(%q)", call, name) }
+
+// expansion matches what the kubelet acts on, from left to right: an escaped dollar or a reference.
+var expansion = regexp.MustCompile(`\$\$|\$\([^)]*\)`)
+
+// Literal escapes text, so that the kubelet expands nothing in it.
+func Literal(text string) string { return strings.ReplaceAll(text, "$", "$$") }
+
+func referenceName(match string) (string, bool) {
+	name, ok := strings.CutPrefix(match, "$(")
+	return strings.TrimSuffix(name, ")"), ok
+}
+
+// orderEnv sorts the variables so that each follows those it refers to, because the kubelet
+// resolves only earlier ones. An output may refer to anything, so outputs come as late as they
+// can. Ties go by name.
+func orderEnv(c *Container, problems *problem.List) []string {
+	waitsFor := map[string][]string{}
+	for name, variable := range c.Env {
+		for _, match := range expansion.FindAllString(variable.Text, -1) {
+			other, ok := referenceName(match)
+			_, defined := c.Env[other]
+			// A variable may extend its own value from a whole Secret or ConfigMap.
+			if ok && defined && (other != name || len(c.EnvFrom) == 0) {
+				waitsFor[name] = append(waitsFor[name], other)
+			}
+		}
+	}
+	isOutput := func(name string) int {
+		if leaf.Known(c.Env[name].Text) {
+			return 0
+		}
+		return 1
+	}
+	left := slices.Sorted(maps.Keys(c.Env))
+	slices.SortStableFunc(left, func(a, b string) int { return isOutput(a) - isOutput(b) })
+
+	order := make([]string, 0, len(left))
+	placed := map[string]bool{}
+	for len(left) > 0 {
+		next := slices.IndexFunc(left, func(name string) bool {
+			return !slices.ContainsFunc(waitsFor[name], func(other string) bool { return !placed[other] })
+		})
+		if next < 0 {
+			problems.Addf("WithEnv", "the $(NAME) references among %s form a circle and never resolve "+
+				"(the image's own variables cannot be referred to); break it, or wrap the value in podbuilder.Literal",
+				strings.Join(left, ", "))
+			return append(order, left...)
+		}
+		placed[left[next]] = true
+		order = append(order, left[next])
+		left = slices.Delete(left, next, next+1)
+	}
+	return order
+}
+
+// inlineLater returns text with its references to the variables in later replaced by their values.
+// The order is fixed before outputs resolve, so an output can turn out to refer to a variable
+// that follows it. Inlining gives the result that the kubelet would have given in a better order.
+func inlineLater(outputs leaf.Table, env map[string]Variable, later, path []string) pulumi.StringOutput {
+	text := outputs.Input(env[path[len(path)-1]].Text).ToStringOutput()
+	return text.ApplyT(func(value string) (pulumi.StringOutput, error) {
+		var parts pulumi.StringArray
+		done := 0
+		for _, at := range expansion.FindAllStringIndex(value, -1) {
+			name, ok := referenceName(value[at[0]:at[1]])
+			if ok && len(path) > 1 && slices.Contains(path, name) {
+				return text, fmt.Errorf("WithEnv: the $(NAME) references among %s form a circle and never resolve; "+
+					"break it, or wrap the value in podbuilder.Literal", strings.Join(path, ", "))
+			}
+			if ok && slices.Contains(later, name) {
+				inlined := inlineLater(outputs, env, later, append(slices.Clip(path), name)).ApplyT(closeDollar)
+				parts = append(parts, pulumi.String(value[done:at[0]]), inlined.(pulumi.StringOutput))
+				done = at[1]
+			}
+		}
+		return append(parts, pulumi.String(value[done:])).ToStringArrayOutput().ApplyT(func(parts []string) string {
+			return strings.Join(parts, "")
+		}).(pulumi.StringOutput), nil
+	}).(pulumi.StringOutput)
+}
+
+// closeDollar escapes a dollar, or an unclosed "$(", that would join the text after it.
+func closeDollar(text string) string {
+	tail := 0
+	if matches := expansion.FindAllStringIndex(text, -1); len(matches) > 0 {
+		tail = matches[len(matches)-1][1]
+	}
+	return text[:tail] + Literal(text[tail:])
+}

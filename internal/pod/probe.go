@@ -1,0 +1,184 @@
+package pod
+
+import (
+	"cmp"
+	"math"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
+)
+
+// ProbeKind is how a probe asks.
+type ProbeKind string
+
+// The kinds of Probe.
+const (
+	HTTP ProbeKind = "HTTP"
+	TCP  ProbeKind = "TCP"
+	GRPC ProbeKind = "GRPC"
+	Exec ProbeKind = "Exec"
+)
+
+// Probe is a health check. A nil setting takes the default of the probe's role.
+type Probe struct {
+	Kind    ProbeKind
+	Path    string
+	Command []string
+	Headers []corev1.HTTPHeader
+	TLS     bool
+	Service *string
+
+	Port, Failures, Successes     *int
+	Delay, Period, Timeout, Grace *time.Duration
+}
+
+// role is one of the three uses of a probe, with its defaults.
+type role struct {
+	call                          string
+	delay, period, timeout, grace time.Duration
+	failures                      int
+	// restarts says that failing restarts the container.
+	restarts bool
+}
+
+var (
+	liveness  = role{"WithLivenessProbe", 10 * time.Second, 10 * time.Second, 5 * time.Second, time.Minute, 5, true}
+	readiness = role{"WithReadinessProbe", 10 * time.Second, 15 * time.Second, 5 * time.Second, 0, 5, false}
+	startup   = role{"WithStartupProbe", 20 * time.Second, 30 * time.Second, 10 * time.Second, 0, 10, true}
+)
+
+// SetHealthCheck sets all three probes to path. Startup and readiness ask every second, so a pod
+// is ready within two seconds of answering, and a start may take five minutes.
+func (c *Container) SetHealthCheck(path string) {
+	if !checkProbePath(&c.Problems, "WithHealthCheck", path) {
+		return
+	}
+	atOnce, everySecond := new(time.Duration(0)), new(time.Second)
+	c.Liveness = &Probe{Kind: HTTP, Path: path}
+	c.Readiness = &Probe{Kind: HTTP, Path: path, Delay: atOnce, Period: everySecond}
+	c.Startup = &Probe{Kind: HTTP, Path: path, Delay: atOnce, Period: everySecond, Failures: new(300)}
+}
+
+// Or returns what value points to, or fallback if it is nil.
+func Or[T any](value *T, fallback T) T {
+	if value == nil {
+		return fallback
+	}
+	return *value
+}
+
+func (p *Probe) render(as role, defaultPort int, problems *problem.List) *corev1.Probe {
+	if p == nil {
+		return nil
+	}
+	probe := &corev1.Probe{
+		ProbeHandler:        p.handler(as.call, defaultPort, problems),
+		InitialDelaySeconds: Seconds(problems, as.call+": WithDelay", Or(p.Delay, as.delay), 0),
+		PeriodSeconds:       Seconds(problems, as.call+": WithPeriod", Or(p.Period, as.period), 1),
+		TimeoutSeconds:      Seconds(problems, as.call+": WithTimeout", Or(p.Timeout, as.timeout), 1),
+		FailureThreshold:    Count(problems, as.call+": WithFailures", Or(p.Failures, as.failures), 1),
+	}
+	if p.Successes != nil {
+		probe.SuccessThreshold = Count(problems, as.call+": WithSuccesses", *p.Successes, 1)
+		if as.restarts && *p.Successes > 1 {
+			problems.Addf(as.call, "only a readiness probe can ask for more than one success; remove WithSuccesses")
+		}
+	}
+	if p.Grace != nil && !as.restarts {
+		problems.Addf(as.call, "a readiness probe never stops the container, so it has no grace; remove WithGrace")
+	} else if p.Grace != nil || as.grace > 0 {
+		probe.TerminationGracePeriodSeconds = new(int64(Seconds(problems, as.call+": WithGrace", Or(p.Grace, as.grace), 1)))
+	}
+	return probe
+}
+
+func (p *Probe) handler(call string, defaultPort int, problems *problem.List) corev1.ProbeHandler {
+	if p.Kind != HTTP && (p.TLS || len(p.Headers) > 0) {
+		problems.Addf(call, "WithTLS and WithHeader apply to HTTP probes only; remove them")
+	}
+	if p.Kind != GRPC && p.Service != nil {
+		problems.Addf(call, "ForService applies to GRPC probes only; remove it")
+	}
+	switch p.Kind {
+	case "":
+		problems.Addf(call, "the probe is empty; make one with podbuilder.HTTP, TCP, GRPC or Exec")
+		return corev1.ProbeHandler{}
+	case Exec:
+		if len(p.Command) == 0 || p.Command[0] == "" || p.Port != nil {
+			problems.Addf(call, "an Exec probe takes a command and no port; pass a command, and remove OnPort")
+		}
+		return corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: p.Command}}
+	}
+
+	if p.Port != nil {
+		CheckPort(problems, call+": OnPort", *p.Port)
+	} else if defaultPort == 0 {
+		problems.Addf(call, "the container has no port to probe; give it one, call OnPort on the probe, or use podbuilder.Exec")
+	}
+	port := int32(Or(p.Port, defaultPort)) // Ports are range-checked where they are set.
+	switch p.Kind {
+	case TCP:
+		return corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt32(port)}}
+	case GRPC:
+		return corev1.ProbeHandler{GRPC: &corev1.GRPCAction{Port: port, Service: p.Service}}
+	}
+	checkProbePath(problems, call, p.Path)
+	get := &corev1.HTTPGetAction{Path: p.Path, Port: intstr.FromInt32(port), HTTPHeaders: p.Headers}
+	for _, header := range p.Headers {
+		problems.Check(call, "header name", header.Name, validation.IsHTTPHeaderName(header.Name))
+	}
+	if p.TLS {
+		get.Scheme = corev1.URISchemeHTTPS
+	}
+	return corev1.ProbeHandler{HTTPGet: get}
+}
+
+func checkProbePath(problems *problem.List, call, path string) bool {
+	ok := strings.HasPrefix(path, "/") && !strings.ContainsFunc(path, func(r rune) bool { return r <= ' ' })
+	if !ok {
+		problems.Addf(call, "%q is not a URL path; start it with a slash and leave out spaces, as in \"/healthz\"", path)
+	}
+	return ok
+}
+
+func (c *Container) probePort() int {
+	for _, port := range c.Ports {
+		if port.Protocol == corev1.ProtocolTCP {
+			return cmp.Or(c.ProbePort, port.Number)
+		}
+	}
+	return c.ProbePort
+}
+
+// Seconds returns d in seconds. Kubernetes has no finer unit, so anything else is a problem.
+func Seconds(problems *problem.List, call string, d time.Duration, least int32) int32 {
+	seconds := int64(d / time.Second)
+	if d%time.Second != 0 || seconds < int64(least) || seconds > math.MaxInt32 {
+		problems.Addf(call, "%s is not a whole number of seconds from %d up; pass one such as 30*time.Second", d, least)
+		return least
+	}
+	return int32(seconds)
+}
+
+// Count returns n as Kubernetes stores it. Anything below least is a problem.
+func Count(problems *problem.List, call string, n int, least int32) int32 {
+	if n < int(least) || n > math.MaxInt32 {
+		problems.Addf(call, "%d is out of range; pass a number from %d to %d", n, least, math.MaxInt32)
+		return least
+	}
+	return int32(n)
+}
+
+// CheckPort reports whether number is a port, and records it as a problem if not.
+func CheckPort(problems *problem.List, call string, number int) bool {
+	ok := len(validation.IsValidPortNum(number)) == 0
+	if !ok {
+		problems.Addf(call, "%d is not a port; pass a number from 1 to 65535", number)
+	}
+	return ok
+}

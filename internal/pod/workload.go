@@ -1,0 +1,76 @@
+package pod
+
+import (
+	"cmp"
+
+	appsv1api "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
+	batchv1api "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/batch/v1"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/labels"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/schedule"
+)
+
+// settleSeconds is how long a pod that nothing probes must stay up before it replaces an old one.
+const settleSeconds = 5
+
+// DeploymentSpec returns a rolling Deployment that never drops below replicas. apps names the
+// containers that decide whether a release works.
+func DeploymentSpec(name string, template corev1.PodTemplateSpec, replicas int32, apps map[string]bool) appsv1.DeploymentSpec {
+	template.Labels = Union(template.Labels, labels.Selector(name))
+	spec := appsv1.DeploymentSpec{
+		Replicas: &replicas,
+		Selector: &metav1.LabelSelector{MatchLabels: labels.Selector(name)},
+		Template: template,
+		Strategy: RollingUpdate(max(replicas, 1), 0),
+	}
+	for _, container := range Containers(&template.Spec) {
+		if apps[container.Name] && container.ReadinessProbe == nil {
+			spec.MinReadySeconds = settleSeconds
+		}
+	}
+	return spec
+}
+
+// RollingUpdate returns a rolling strategy.
+func RollingUpdate(maxSurge, maxUnavailable int32) appsv1.DeploymentStrategy {
+	return appsv1.DeploymentStrategy{
+		Type: appsv1.RollingUpdateDeploymentStrategyType,
+		RollingUpdate: &appsv1.RollingUpdateDeployment{
+			MaxSurge:       new(intstr.FromInt32(maxSurge)),
+			MaxUnavailable: new(intstr.FromInt32(maxUnavailable)),
+		},
+	}
+}
+
+// JobSpec returns a Job that runs template, and again up to retries times if it fails.
+func JobSpec(template corev1.PodTemplateSpec, retries int32) batchv1.JobSpec {
+	return batchv1.JobSpec{Template: template, BackoffLimit: &retries}
+}
+
+// CronJobSpec returns a CronJob whose runs never overlap.
+func CronJobSpec(problems *problem.List, call string, job batchv1.JobSpec, cron, timeZone string) batchv1.CronJobSpec {
+	if _, err := schedule.Parse(cron, timeZone); err != nil {
+		problems.Addf(call, "%v", err)
+	}
+	return batchv1.CronJobSpec{
+		Schedule:          cron,
+		TimeZone:          new(cmp.Or(timeZone, "UTC")),
+		ConcurrencyPolicy: batchv1.ForbidConcurrent,
+		JobTemplate:       batchv1.JobTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: job.Template.Labels}, Spec: job},
+	}
+}
+
+// WorkloadTypes lists the input types of these specs, for a converter.
+func WorkloadTypes() []pulumi.Input {
+	return []pulumi.Input{
+		appsv1api.DeploymentSpecArgs{}, appsv1api.DeploymentStrategyArgs{}, appsv1api.RollingUpdateDeploymentArgs{},
+		batchv1api.JobSpecArgs{}, batchv1api.CronJobSpecArgs{}, batchv1api.JobTemplateSpecArgs{},
+	}
+}

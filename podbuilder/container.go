@@ -1,0 +1,192 @@
+package podbuilder
+
+import (
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/configmaps"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/opaque"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/source"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/secrets"
+)
+
+// Resources are a container's requests and limits, as Kubernetes quantities such as "250m" and
+// "512Mi". An empty field is not set.
+type Resources struct {
+	CPURequest, CPULimit, MemoryRequest, MemoryLimit string
+}
+
+// Container describes one container. A pod takes a snapshot of it when it is added.
+type Container opaque.Box[pod.Container]
+
+// NewContainer starts a container.
+func NewContainer(name string, image pulumi.StringInput) *Container {
+	return new(opaque.Wrap[Container](pod.NewContainer("NewContainer", name, image)))
+}
+
+func (c *Container) model() *pod.Container { return opaque.Open((*opaque.Box[pod.Container])(c)) }
+
+// Literal escapes a variable's value or an argument, so that it reaches the program exactly as it
+// is. Without it, Kubernetes replaces $(NAME) with that variable, and $$ with $.
+func Literal(value pulumi.StringInput) pulumi.StringInput {
+	if leaf.IsNil(value) {
+		return nil
+	}
+	if text, plain := leaf.Plain(value); plain {
+		return pulumi.String(pod.Literal(text))
+	}
+	return value.ToStringOutput().ApplyT(pod.Literal).(pulumi.StringOutput)
+}
+
+// Clone returns an independent copy.
+func (c *Container) Clone() *Container { return new(opaque.Wrap[Container](c.model().Clone())) }
+
+// WithCommand replaces the image's entrypoint. No shell is involved.
+func (c *Container) WithCommand(command ...string) *Container {
+	c.model().SetCommand(command)
+	return c
+}
+
+// WithArgs replaces the arguments to the entrypoint.
+func (c *Container) WithArgs(args ...pulumi.StringInput) *Container {
+	c.model().SetArgs(args)
+	return c
+}
+
+// WithPullPolicy sets when the image is pulled. The default is Always.
+func (c *Container) WithPullPolicy(policy corev1.PullPolicy) *Container {
+	c.model().PullPolicy = policy
+	return c
+}
+
+// WithEnv sets a variable; the last setting of a name wins. $(NAME) in value stands for another
+// variable, whichever was set first. See [Literal].
+func (c *Container) WithEnv(name string, value pulumi.StringInput) *Container {
+	c.model().SetEnv("WithEnv", name, value)
+	return c
+}
+
+// WithEnvMap is WithEnv for each entry of values.
+func (c *Container) WithEnvMap(values pulumi.StringMap) *Container {
+	c.model().SetEnvMap(values)
+	return c
+}
+
+// WithFieldEnv sets a variable to a field of the pod, such as "status.podIP".
+func (c *Container) WithFieldEnv(name, fieldPath string) *Container {
+	c.model().SetEnvField(name, fieldPath)
+	return c
+}
+
+// WithSecret sets a variable to a key of a Secret.
+func (c *Container) WithSecret(name string, key secrets.Ref) *Container {
+	c.model().SetEnvKey("WithSecret", name, opaque.Value(key))
+	return c
+}
+
+// WithSecretEnv makes every key of secret a variable. Variables set by name win.
+func (c *Container) WithSecretEnv(secret secrets.Source) *Container {
+	c.model().AddEnvFrom("WithSecretEnv", source.OfSecret(secret))
+	return c
+}
+
+// WithSecretFile mounts a key of a Secret as the read-only file at path.
+func (c *Container) WithSecretFile(path string, key secrets.Ref) *Container {
+	c.model().MountKey("WithSecretFile", path, opaque.Value(key))
+	return c
+}
+
+// WithSecretFiles mounts every key of secret as a read-only file in directory.
+func (c *Container) WithSecretFiles(directory string, secret secrets.Source) *Container {
+	c.model().MountAll("WithSecretFiles", directory, source.OfSecret(secret))
+	return c
+}
+
+// WithConfig sets a variable to a key of a ConfigMap.
+func (c *Container) WithConfig(name string, key configmaps.Ref) *Container {
+	c.model().SetEnvKey("WithConfig", name, opaque.Value(key))
+	return c
+}
+
+// WithConfigEnv makes every key of config a variable. Variables set by name win.
+func (c *Container) WithConfigEnv(config configmaps.Source) *Container {
+	c.model().AddEnvFrom("WithConfigEnv", source.OfConfigMap(config))
+	return c
+}
+
+// WithConfigFile mounts a key of a ConfigMap as the read-only file at path.
+func (c *Container) WithConfigFile(path string, key configmaps.Ref) *Container {
+	c.model().MountKey("WithConfigFile", path, opaque.Value(key))
+	return c
+}
+
+// WithConfigFiles mounts every key of config as a read-only file in directory.
+func (c *Container) WithConfigFiles(directory string, config configmaps.Source) *Container {
+	c.model().MountAll("WithConfigFiles", directory, source.OfConfigMap(config))
+	return c
+}
+
+// WithPort declares a named TCP port. Probes use the first one.
+func (c *Container) WithPort(name string, port int) *Container {
+	c.model().SetPort(pod.Port{Name: name, Number: port, Protocol: corev1.ProtocolTCP, Call: "WithPort"})
+	return c
+}
+
+// WithUDPPort declares a named UDP port.
+func (c *Container) WithUDPPort(name string, port int) *Container {
+	c.model().SetPort(pod.Port{Name: name, Number: port, Protocol: corev1.ProtocolUDP, Call: "WithUDPPort"})
+	return c
+}
+
+// WithResources replaces the requests and limits.
+func (c *Container) WithResources(resources Resources) *Container {
+	c.model().Resources = pod.Resources(resources)
+	return c
+}
+
+// WithMount mounts the pod's volume of that name at path.
+func (c *Container) WithMount(volume, path string) *Container {
+	c.model().Mount(pod.Mount{Volume: volume, Path: path, Call: "WithMount"})
+	return c
+}
+
+// WithReadOnlyMount is WithMount without the right to write.
+func (c *Container) WithReadOnlyMount(volume, path string) *Container {
+	c.model().Mount(pod.Mount{Volume: volume, Path: path, ReadOnly: true, Call: "WithReadOnlyMount"})
+	return c
+}
+
+// WithLivenessProbe restarts the container when probe fails.
+func (c *Container) WithLivenessProbe(probe Probe) *Container {
+	c.model().Liveness = new(opaque.Value(probe))
+	return c
+}
+
+// WithReadinessProbe sends the pod traffic only while probe passes.
+func (c *Container) WithReadinessProbe(probe Probe) *Container {
+	c.model().Readiness = new(opaque.Value(probe))
+	return c
+}
+
+// WithStartupProbe holds the other probes back until probe passes, and restarts the container if
+// it never does.
+func (c *Container) WithStartupProbe(probe Probe) *Container {
+	c.model().Startup = new(opaque.Value(probe))
+	return c
+}
+
+// WithHealthCheck sets all three probes to a GET of path. The container is ready within about two
+// seconds of answering, and has five minutes to start.
+func (c *Container) WithHealthCheck(path string) *Container {
+	c.model().SetHealthCheck(path)
+	return c
+}
+
+// EditContainer changes any field of the container, after every other call has had its effect.
+// To put an output in a field, use the pod's [Pod.Placeholder].
+func (c *Container) EditContainer(edit func(*corev1.Container)) *Container {
+	c.model().Edit(edit)
+	return c
+}

@@ -1,0 +1,118 @@
+package podbuilder
+
+import (
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/opaque"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/source"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/secrets"
+)
+
+// Pod describes a pod.
+type Pod opaque.Box[pod.Pod]
+
+// New starts a pod. A Deployment made from it selects app=name.
+func New(name string) *Pod { return new(opaque.Wrap[Pod](pod.Pod{Name: name})) }
+
+func (p *Pod) model() *pod.Pod { return opaque.Open((*opaque.Box[pod.Pod])(p)) }
+
+func (p *Pod) add(call string, role pod.Role, container *Container) *Pod {
+	p.model().Add(call, role, (*opaque.Box[pod.Container])(container))
+	return p
+}
+
+// Clone returns an independent copy.
+func (p *Pod) Clone() *Pod { return new(opaque.Wrap[Pod](p.model().Clone())) }
+
+// InNamespace says where the pod will run, so that a Secret or ConfigMap from another namespace is
+// an error. The specs carry no namespace: set it on the workload too.
+func (p *Pod) InNamespace(namespace pulumi.StringInput) *Pod {
+	p.model().InNamespace(namespace)
+	return p
+}
+
+// WithContainer adds a main container. A Job finishes when its main containers do.
+func (p *Pod) WithContainer(container *Container) *Pod {
+	return p.add("WithContainer", pod.Main, container)
+}
+
+// WithSidecar adds a container that runs beside the main ones. In a Job or CronJob it becomes a
+// native sidecar, so that the Job can finish.
+func (p *Pod) WithSidecar(container *Container) *Pod {
+	return p.add("WithSidecar", pod.Sidecar, container)
+}
+
+// WithNativeSidecar adds a container that starts in order with the init containers, and stops
+// after the main ones.
+func (p *Pod) WithNativeSidecar(container *Container) *Pod {
+	return p.add("WithNativeSidecar", pod.NativeSidecar, container)
+}
+
+// WithInitContainer adds a container that must finish before the next one starts.
+func (p *Pod) WithInitContainer(container *Container) *Pod {
+	return p.add("WithInitContainer", pod.Init, container)
+}
+
+// WithVolume adds a volume for any number of containers to mount. It replaces one of the same name.
+func (p *Pod) WithVolume(volume Volume) *Pod {
+	p.model().AddVolume(opaque.Value(volume))
+	return p
+}
+
+// WithImagePullSecret adds a registry login to pull images with.
+func (p *Pod) WithImagePullSecret(secret secrets.Source) *Pod {
+	p.model().AddPullSecret(source.OfSecret(secret))
+	return p
+}
+
+// WithServiceAccount runs the pod as an account that exists already.
+func (p *Pod) WithServiceAccount(name pulumi.StringInput) *Pod {
+	p.model().SetServiceAccount(name)
+	return p
+}
+
+// WithLabels adds labels to the pod. The label app is the selector, and cannot be set.
+func (p *Pod) WithLabels(labels pulumi.StringMap) *Pod {
+	p.model().AddLabels(labels)
+	return p
+}
+
+// WithPodAnnotations adds annotations to the pod.
+func (p *Pod) WithPodAnnotations(annotations pulumi.StringMap) *Pod {
+	m := p.model()
+	m.AddPublic("WithPodAnnotations", &m.Annotations, annotations)
+	return p
+}
+
+// WithNodeSelector adds labels that a node must have to run the pod.
+func (p *Pod) WithNodeSelector(labels map[string]string) *Pod {
+	m := p.model()
+	m.NodeSelector = pod.Union(m.NodeSelector, labels)
+	return p
+}
+
+// WithTolerations adds taints that the pod tolerates.
+func (p *Pod) WithTolerations(tolerations ...corev1.Toleration) *Pod {
+	p.model().AddTolerations(tolerations)
+	return p
+}
+
+// WithTerminationGrace sets how long the pod has to stop. The default is 60 seconds.
+func (p *Pod) WithTerminationGrace(grace time.Duration) *Pod {
+	p.model().Grace = &grace
+	return p
+}
+
+// EditPod changes any field of the pod, after every other call has had its effect.
+func (p *Pod) EditPod(edit func(*corev1.PodSpec)) *Pod {
+	p.model().Edit(edit)
+	return p
+}
+
+// Placeholder returns text that stands for value in a string field set by an edit of this pod or
+// its containers. Call it before the edit runs, not inside it.
+func (p *Pod) Placeholder(value pulumi.StringInput) string { return p.model().Placeholder(value) }

@@ -1,0 +1,66 @@
+package podbuilder
+
+import (
+	"fmt"
+
+	appsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
+	batchv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/batch/v1"
+	corev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
+	core "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/labels"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
+)
+
+var converter = leaf.NewConverter(pod.WorkloadTypes()...)
+
+// Template returns the pod with the label app=name, for a StatefulSet, a DaemonSet or any other
+// workload that keeps it running.
+func (p *Pod) Template() (*corev1.PodTemplateSpecArgs, error) {
+	return render[corev1.PodTemplateSpecArgs](p, false, func(template core.PodTemplateSpec, _ *problem.List) any {
+		template.Labels = pod.Union(template.Labels, labels.Selector(p.model().Name))
+		return template
+	})
+}
+
+// DeploymentSpec returns a Deployment that rolls without dropping below replicas. If a main
+// container has no readiness probe, a new pod must stay up for five seconds to count.
+func (p *Pod) DeploymentSpec(replicas int) (*appsv1.DeploymentSpecArgs, error) {
+	return render[appsv1.DeploymentSpecArgs](p, false, func(template core.PodTemplateSpec, problems *problem.List) any {
+		apps := map[string]bool{}
+		for _, part := range p.model().Parts {
+			apps[part.Container.Name] = part.Role == pod.Main
+		}
+		return pod.DeploymentSpec(p.model().Name, template, pod.Count(problems, "DeploymentSpec", replicas, 0), apps)
+	})
+}
+
+// JobSpec returns a Job that runs the pod once, with no retries.
+func (p *Pod) JobSpec() (*batchv1.JobSpecArgs, error) {
+	return render[batchv1.JobSpecArgs](p, true, func(template core.PodTemplateSpec, _ *problem.List) any {
+		return pod.JobSpec(template, 0)
+	})
+}
+
+// CronJobSpec returns a CronJob whose runs do not overlap. cron has five fields or is a descriptor
+// such as "@daily". An empty timeZone is UTC.
+func (p *Pod) CronJobSpec(cron, timeZone string) (*batchv1.CronJobSpecArgs, error) {
+	return render[batchv1.CronJobSpecArgs](p, true, func(template core.PodTemplateSpec, problems *problem.List) any {
+		return pod.CronJobSpec(problems, "CronJobSpec", pod.JobSpec(template, 0), cron, timeZone)
+	})
+}
+
+func render[T any](p *Pod, runsToCompletion bool, wrap func(core.PodTemplateSpec, *problem.List) any) (*T, error) {
+	model := p.model()
+	subject := fmt.Sprintf("pod %q", model.Name)
+	built, problems := model.Build(pod.Options{Subject: subject, RunsToCompletion: runsToCompletion})
+	problems.Check("New", "name", model.Name, validation.IsDNS1123Label(model.Name))
+	object := wrap(built.Template, &problems)
+	if err := problems.Err(subject); err != nil {
+		return nil, err
+	}
+	return leaf.Args[T](converter, built.Outputs, object)
+}

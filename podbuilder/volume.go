@@ -1,0 +1,34 @@
+package podbuilder
+
+import (
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/opaque"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
+)
+
+// Volume is a named volume of a pod, which its containers mount by that name. Secrets and
+// ConfigMaps need none: see [Container.WithSecretFiles].
+type Volume opaque.Box[pod.Volume]
+
+// NewVolume returns a volume of any source.
+func NewVolume(name string, source corev1.VolumeSource) Volume {
+	return opaque.Wrap[Volume](pod.Volume{Volume: corev1.Volume{Name: name, VolumeSource: *source.DeepCopy()}})
+}
+
+// EmptyDir returns a scratch volume that lasts as long as the pod.
+func EmptyDir(name string) Volume {
+	return NewVolume(name, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
+}
+
+// Claim returns a volume backed by the named PersistentVolumeClaim.
+func Claim(name string, claimName pulumi.StringInput) Volume {
+	volume := pod.Volume{Volume: corev1.Volume{Name: name}}
+	text, ok := volume.Outputs.Text(&volume.Problems, "Claim", claimName)
+	if !ok {
+		text = "reported" // Valid, so that one mistake is one problem.
+	}
+	volume.Volume.PersistentVolumeClaim = &corev1.PersistentVolumeClaimVolumeSource{ClaimName: text}
+	return opaque.Wrap[Volume](volume)
+}
