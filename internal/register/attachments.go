@@ -1,0 +1,92 @@
+package register
+
+import (
+	"fmt"
+
+	"github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes"
+	"github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apiextensions"
+	corev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
+	metav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
+	networkingv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/networking/v1"
+	rbacv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/rbac/v1"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	k8smeta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/service"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/source"
+)
+
+// addPrerequisites registers what must exist before a pod starts.
+func (c *component) addPrerequisites() {
+	plan := c.plan
+	c.ServiceAccount = add(c, corev1.NewServiceAccount, "", plan.ServiceAccount)
+	c.Role = add(c, rbacv1.NewRole, "", plan.Role)
+	// The API server refuses a binding to a missing Role from anyone who is not an administrator.
+	c.RoleBinding = add(c, rbacv1.NewRoleBinding, "", plan.RoleBinding, pulumi.DependsOn(append([]pulumi.Resource{}, c.children...)))
+	c.NetworkPolicy = add(c, networkingv1.NewNetworkPolicy, "", plan.NetworkPolicy)
+
+	c.Claims, c.ClaimNames = map[string]*corev1.PersistentVolumeClaimPatch{}, map[string]pulumi.StringOutput{}
+	for _, claim := range plan.Claims {
+		suffix := "-" + claim.Storage
+		if owner := add(c, corev1.NewConfigMap, suffix+"-claim-owner", claim.Owner); owner != nil {
+			plan.Outputs.Bind(service.OwnerUID, owner.Metadata.Uid().Elem())
+		}
+		if patch := add(c, corev1.NewPersistentVolumeClaimPatch, suffix, claim.Claim, pulumi.RetainOnDelete(true)); patch != nil {
+			c.Claims[claim.Storage] = patch
+			c.ClaimNames[claim.Storage] = patch.URN().ApplyT(func(pulumi.URN) string { return claim.Claim.Name }).(pulumi.StringOutput)
+		}
+	}
+}
+
+// addNetwork registers the Service and the ways in to it.
+func (c *component) addNetwork() {
+	plan := c.plan
+	c.URL = pulumi.String("").ToStringOutput()
+	if c.Service = add(c, corev1.NewService, "", plan.Service, c.adopting("", serviceType)); c.Service == nil {
+		return
+	}
+	name := c.nameOf(c.Service.Metadata)
+	plan.Outputs.Bind(service.ServiceName, name)
+	address := plan.Address
+	if address.Namespace == "" {
+		address.Namespace = plan.Outputs.Add(c.Service.Metadata.ApplyT(func(m metav1.ObjectMeta) string {
+			return ptr.Deref(m.Namespace, k8smeta.NamespaceDefault)
+		}).(pulumi.StringOutput))
+	}
+	c.URL = plan.Outputs.Input(address.URL(service.ServiceName)).ToStringOutput()
+	if plan.GaveURL && !plan.ExactNames {
+		c.checks = append(c.checks, name.ApplyT(func(actual string) (string, error) {
+			if actual != plan.Name {
+				return "", fmt.Errorf("%s: URL: the adopted Service is named %q, so the builder's URL is wrong; use the URL that Deploy returns", plan.Subject, actual)
+			}
+			return actual, nil
+		}).(pulumi.StringOutput))
+	}
+
+	afterService := pulumi.DependsOn([]pulumi.Resource{c.Service})
+	c.Ingress = add(c, networkingv1.NewIngress, "", plan.Ingress, afterService)
+	if plan.Route != nil {
+		c.Route = add(c, c.newRoute, "", plan.Route.Metadata, afterService)
+	}
+}
+
+func (c *component) newRoute(
+	ctx *pulumi.Context, name string, metadata *metav1.ObjectMetaArgs, opts ...pulumi.ResourceOption,
+) (*apiextensions.CustomResource, error) {
+	return apiextensions.NewCustomResource(ctx, name, &apiextensions.CustomResourceArgs{
+		ApiVersion:  pulumi.String("gateway.networking.k8s.io/v1"),
+		Kind:        pulumi.String("HTTPRoute"),
+		Metadata:    metadata,
+		OtherFields: kubernetes.UntypedArgs{"spec": c.plan.Outputs.Untyped(leaf.Tree(c.plan.Route.Spec))},
+	}, opts...)
+}
+
+// nameOf returns a child's name in the cluster, without waiting for it if that is certain.
+func (c *component) nameOf(metadata metav1.ObjectMetaOutput) pulumi.StringOutput {
+	if c.plan.ExactNames {
+		return pulumi.String(c.plan.Name).ToStringOutput()
+	}
+	return source.NameOr(metadata, c.plan.Name)
+}

@@ -1,0 +1,239 @@
+package register
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apiextensions"
+	appsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
+	autoscalingv2 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/autoscaling/v2"
+	batchv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/batch/v1"
+	corev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
+	networkingv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/networking/v1"
+	policyv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/policy/v1"
+	rbacv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/rbac/v1"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/gate"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/service"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
+)
+
+// componentType is the same for every kind, so that children keep their URNs when the kind changes.
+const componentType = "servicedeploy:index:ServiceDeployment"
+
+var converter = leaf.NewConverter(append(pod.WorkloadTypes(),
+	corev1.ServiceSpecArgs{}, corev1.ServicePortArgs{}, corev1.ServicePortArray{},
+)...)
+
+// Wait is who waits for a workload.
+type Wait int
+
+// The ways to wait.
+const (
+	ByGate Wait = iota
+	ByProvider
+	ByNobody
+)
+
+// Settings are what a builder says about registering, rather than about Kubernetes objects.
+type Settings struct {
+	DependsOn  []pulumi.Resource
+	Wait       Wait
+	Rollout    rollout.Options
+	StreamLogs bool
+}
+
+// Result holds the registered resources. Those that the plan did not ask for are nil.
+type Result struct {
+	Marker gate.Marker
+	URL    pulumi.StringOutput
+
+	ClaimNames     map[string]pulumi.StringOutput
+	Claims         map[string]*corev1.PersistentVolumeClaimPatch
+	ServiceAccount *corev1.ServiceAccount
+	Role           *rbacv1.Role
+	RoleBinding    *rbacv1.RoleBinding
+	NetworkPolicy  *networkingv1.NetworkPolicy
+
+	Deployment *appsv1.Deployment
+	Job        *batchv1.Job
+	CronJob    *batchv1.CronJob
+
+	Autoscaler *autoscalingv2.HorizontalPodAutoscaler
+	Budget     *policyv1.PodDisruptionBudget
+	Service    *corev1.Service
+	Ingress    *networkingv1.Ingress
+	Route      *apiextensions.CustomResource
+}
+
+// component registers one plan. After the first error its methods do nothing.
+type component struct {
+	Result
+	Settings
+	ctx     *pulumi.Context
+	plan    *service.Plan
+	state   *pulumi.ResourceState
+	options *pulumi.ResourceOptions
+	cluster gate.Cluster
+	// children are the resources registered so far.
+	children []pulumi.Resource
+	// checks are outputs that fail if something known only later is wrong. The marker awaits them.
+	checks pulumi.StringArray
+	err    error
+}
+
+// Service registers a plan that has its own workload.
+func Service(ctx *pulumi.Context, plan *service.Plan, settings Settings, opts []pulumi.ResourceOption) (*Result, error) {
+	c := newComponent(ctx, plan, settings, opts)
+	c.addPrerequisites()
+	prerequisites := slices.Clone(c.children)
+	c.addNetwork()
+	c.addWorkload(prerequisites)
+	return &c.Result, c.err
+}
+
+// Monopod registers the members of a monopod and the Deployment that holds them. A member's
+// component, claims and Service have the URNs that they have outside a monopod.
+func Monopod(ctx *pulumi.Context, monopod service.Monopod, settings []Settings, opts []pulumi.ResourceOption) ([]*Result, error) {
+	var members []*component
+	var needed []pulumi.Resource
+	for i, plan := range monopod.Members {
+		member := newComponent(ctx, plan, settings[i], opts)
+		member.addPrerequisites()
+		member.addNetwork()
+		if member.err != nil {
+			return nil, member.err
+		}
+		members = append(members, member)
+		// Its Service too: members may need each other's to become ready.
+		needed = append(needed, member.children...)
+	}
+	sameNamespace(monopod)
+	host := newComponent(ctx, monopod.Host, hostSettings(settings), opts)
+	host.addWorkload(needed)
+	if host.err != nil {
+		return nil, host.err
+	}
+	results := make([]*Result, len(members))
+	for i, member := range members {
+		member.Deployment = host.Deployment
+		member.children = append(member.children, host.Marker.Stash)
+		member.mark(host.Marker.Input.ApplyT(func(identity any) string { return fmt.Sprint(identity) }).(pulumi.StringOutput), nil)
+		if member.err != nil {
+			return nil, member.err
+		}
+		results[i] = &member.Result
+	}
+	return results, nil
+}
+
+// sameNamespace makes the monopod's namespace fail if its members' turn out to differ.
+func sameNamespace(monopod service.Monopod) {
+	host := monopod.Host
+	var namespaces pulumi.StringArray
+	agreed := true
+	for _, member := range monopod.Members {
+		namespaces = append(namespaces, member.Outputs.Input(member.Address.Namespace))
+		agreed = agreed && member.Address.Namespace == host.Deployment.Namespace
+	}
+	if agreed {
+		return
+	}
+	host.Deployment.Namespace = host.Outputs.Add(namespaces.ToStringArrayOutput().ApplyT(func(values []string) (string, error) {
+		if i := slices.IndexFunc(values, func(value string) bool { return value != values[0] }); i >= 0 {
+			return "", fmt.Errorf("%s: members %q and %q are in the namespaces %q and %q; pass both the same one with InNamespace",
+				host.Subject, monopod.Members[0].Name, monopod.Members[i].Name, values[0], values[i])
+		}
+		return values[0], nil
+	}).(pulumi.StringOutput))
+}
+
+// hostSettings waits as patiently as the most patient member, and by the gate unless all opt out.
+func hostSettings(members []Settings) Settings {
+	host := Settings{Wait: members[0].Wait, Rollout: members[0].Rollout}
+	var masks []string
+	for _, member := range members {
+		host.DependsOn = append(host.DependsOn, member.DependsOn...)
+		host.StreamLogs = host.StreamLogs || member.StreamLogs
+		host.Wait = min(host.Wait, member.Wait)
+		masks = append(masks, member.Rollout.Mask...)
+		if patience(member.Rollout) > patience(host.Rollout) {
+			host.Rollout = member.Rollout
+		}
+	}
+	host.Rollout.Mask = masks
+	return host
+}
+
+func newComponent(ctx *pulumi.Context, plan *service.Plan, settings Settings, opts []pulumi.ResourceOption) *component {
+	c := &component{Settings: settings, ctx: ctx, plan: plan, state: &pulumi.ResourceState{}}
+	c.options, c.err = pulumi.NewResourceOptions(opts...)
+	if c.err != nil {
+		return c
+	}
+	c.DependsOn = slices.DeleteFunc(slices.Concat(c.DependsOn, c.options.DependsOn), func(r pulumi.Resource) bool { return IsNil(r) })
+	if c.err = ctx.RegisterComponentResource(componentType, plan.LogicalName, c.state, withoutNilDependencies(opts)...); c.err != nil {
+		return c
+	}
+	c.cluster = gate.Locate(ctx, c.state)
+	for _, warning := range plan.Warnings {
+		c.err = errors.Join(c.err, ctx.Log.Warn(warning, nil))
+	}
+	return c
+}
+
+// childOptions are for every child. The engine passes providers, protection and transforms down
+// by itself, but not dependencies.
+func (c *component) childOptions(extra ...pulumi.ResourceOption) []pulumi.ResourceOption {
+	opts := []pulumi.ResourceOption{pulumi.Parent(c.state), pulumi.DependsOn(c.DependsOn)}
+	for _, inputs := range c.options.DependsOnInputs {
+		opts = append(opts, pulumi.DependsOnInputs(inputs))
+	}
+	return append(opts, extra...)
+}
+
+// add registers object as a child, with one of the SDK's constructors.
+func add[A any, R pulumi.Resource](
+	c *component, construct func(*pulumi.Context, string, *A, ...pulumi.ResourceOption) (R, error),
+	suffix string, object any, opts ...pulumi.ResourceOption,
+) (resource R) {
+	if c.err != nil || leaf.IsNil(object) {
+		return resource
+	}
+	args, err := leaf.Args[A](converter, c.plan.Outputs, object)
+	if err != nil {
+		c.err = fmt.Errorf("%s: %w", c.plan.Subject, err)
+		return resource
+	}
+	if resource, c.err = construct(c.ctx, c.plan.LogicalName+suffix, args, c.kubernetesOptions(opts...)...); c.err == nil {
+		c.children = append(c.children, resource)
+	}
+	return resource
+}
+
+func (c *component) kubernetesOptions(extra ...pulumi.ResourceOption) []pulumi.ResourceOption {
+	if c.options.Version != "" {
+		extra = append(extra, pulumi.Version(c.options.Version))
+	}
+	if c.options.PluginDownloadURL != "" {
+		extra = append(extra, pulumi.PluginDownloadURL(c.options.PluginDownloadURL))
+	}
+	return c.childOptions(extra...)
+}
+
+// mark registers the marker as the last child, and closes the component.
+func (c *component) mark(identity pulumi.StringOutput, wait func() error) {
+	if c.err != nil {
+		return
+	}
+	if len(c.checks) > 0 {
+		identity = append(pulumi.StringArray{identity}, c.checks...).ToStringArrayOutput().Index(pulumi.Int(0))
+	}
+	if c.Marker, c.err = gate.Mark(c.ctx, c.plan.LogicalName, identity, wait, c.childOptions(pulumi.DependsOn(c.children))...); c.err == nil {
+		c.err = c.ctx.RegisterResourceOutputs(c.state, pulumi.Map{})
+	}
+}

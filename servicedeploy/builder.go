@@ -1,0 +1,123 @@
+package servicedeploy
+
+import (
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/register"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/service"
+)
+
+// ServiceDeployment describes a service. It is not safe for concurrent use; give each goroutine a Clone.
+type ServiceDeployment struct {
+	definition service.Definition
+	settings   register.Settings
+}
+
+// New starts a service that runs image. name is the name of its workload, its Service and its
+// main container, and its pods have the label app=name.
+func New(name string, image pulumi.StringInput) *ServiceDeployment {
+	return &ServiceDeployment{definition: service.Definition{Main: pod.NewContainer("New", name, image), Pod: pod.Pod{Name: name}}}
+}
+
+// orEmpty lets calls on a nil builder do nothing, so that the final call can report it.
+func (b *ServiceDeployment) orEmpty() *ServiceDeployment {
+	if b == nil {
+		return New("", nil)
+	}
+	return b
+}
+
+func (b *ServiceDeployment) model() *service.Definition { return &b.orEmpty().definition }
+func (b *ServiceDeployment) main() *pod.Container       { return &b.model().Main }
+func (b *ServiceDeployment) pod() *pod.Pod              { return &b.model().Pod }
+func (b *ServiceDeployment) problems() *problem.List    { return &b.pod().Problems }
+
+// Clone returns an independent copy.
+func (b *ServiceDeployment) Clone() *ServiceDeployment {
+	clone := &ServiceDeployment{definition: b.model().Clone(), settings: b.orEmpty().settings}
+	clone.settings.DependsOn = slices.Clone(clone.settings.DependsOn)
+	return clone
+}
+
+// With applies shared defaults, in order. Later calls override what they set. Nil ones are skipped.
+func (b *ServiceDeployment) With(defaults ...func(*ServiceDeployment)) *ServiceDeployment {
+	for _, apply := range defaults {
+		if apply != nil {
+			apply(b)
+		}
+	}
+	return b
+}
+
+// InNamespace sets the namespace of everything that the service creates. The default is the provider's.
+func (b *ServiceDeployment) InNamespace(namespace pulumi.StringInput) *ServiceDeployment {
+	b.pod().InNamespace(namespace)
+	return b
+}
+
+// DependsOn holds every resource of the service back until resources are done. Another service is
+// done when it is ready. Nil ones are ignored.
+func (b *ServiceDeployment) DependsOn(resources ...pulumi.Resource) *ServiceDeployment {
+	settings := &b.orEmpty().settings
+	settings.DependsOn = append(settings.DependsOn, resources...)
+	return b
+}
+
+// WithLabels adds labels to every object of the service, and to its pods. The label app is the
+// selector, and cannot be set.
+func (b *ServiceDeployment) WithLabels(labels pulumi.StringMap) *ServiceDeployment {
+	b.pod().AddLabels(labels)
+	return b
+}
+
+// WithAnnotations adds annotations to the Deployment, Job or CronJob.
+func (b *ServiceDeployment) WithAnnotations(annotations pulumi.StringMap) *ServiceDeployment {
+	b.pod().AddPublic("WithAnnotations", &b.model().Annotations, annotations)
+	return b
+}
+
+// WithPodAnnotations adds annotations to the pods.
+func (b *ServiceDeployment) WithPodAnnotations(annotations pulumi.StringMap) *ServiceDeployment {
+	b.pod().AddPublic("WithPodAnnotations", &b.pod().Annotations, annotations)
+	return b
+}
+
+// WithLogicalName sets the name in Pulumi's URNs, which is the service's name by default. Use it
+// when one stack has services of the same name in several namespaces or clusters. Changing it on a
+// deployed service needs a [pulumi.Aliases] option.
+func (b *ServiceDeployment) WithLogicalName(name string) *ServiceDeployment {
+	b.model().LogicalName = name
+	return b
+}
+
+// WithAutoNaming lets Pulumi add a random suffix to the names of the Deployment or CronJob and
+// what surrounds it. The selector, the claims and the service account keep their names.
+func (b *ServiceDeployment) WithAutoNaming() *ServiceDeployment {
+	b.model().AutoName = true
+	return b
+}
+
+// AdoptExisting takes over, in place and under the names they have, these children of the stack:
+// the Deployment, Job or CronJob <name>, the PodDisruptionBudget <name>-pdb, the autoscaler
+// <name>-autoscaler, and the Service <name>, which may be a child of that Deployment instead. The
+// Deployment must select app=<name>. Keep the call for as long as those resources live.
+func (b *ServiceDeployment) AdoptExisting() *ServiceDeployment {
+	b.model().Adopt = true
+	return b
+}
+
+// Suspended takes a Deployment to zero replicas, pauses a CronJob, or keeps a new Job from
+// starting. With false, which is the default, they run again.
+func (b *ServiceDeployment) Suspended(suspended bool) *ServiceDeployment {
+	b.model().Suspended = suspended
+	return b
+}
+
+// text returns the text of a plain input, or the placeholder of an output.
+func (b *ServiceDeployment) text(call string, input pulumi.StringInput) (string, bool) {
+	return b.pod().Outputs.Text(b.problems(), call, input)
+}

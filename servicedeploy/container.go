@@ -1,0 +1,75 @@
+package servicedeploy
+
+import (
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/opaque"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/podbuilder"
+)
+
+// WithCommand replaces the image's entrypoint. No shell is involved.
+func (b *ServiceDeployment) WithCommand(command ...string) *ServiceDeployment {
+	b.main().SetCommand(command)
+	return b
+}
+
+// WithArgs replaces the arguments to the entrypoint.
+func (b *ServiceDeployment) WithArgs(args ...pulumi.StringInput) *ServiceDeployment {
+	b.main().SetArgs(args)
+	return b
+}
+
+// WithPullPolicy sets when the main container's image is pulled. The default is Always.
+func (b *ServiceDeployment) WithPullPolicy(policy corev1.PullPolicy) *ServiceDeployment {
+	b.main().PullPolicy = policy
+	return b
+}
+
+// WithResources replaces the main container's requests and limits.
+func (b *ServiceDeployment) WithResources(resources podbuilder.Resources) *ServiceDeployment {
+	b.main().Resources = pod.Resources(resources)
+	return b
+}
+
+// WithLivenessProbe restarts the main container when probe fails.
+func (b *ServiceDeployment) WithLivenessProbe(probe podbuilder.Probe) *ServiceDeployment {
+	b.main().Liveness = new(opaque.Value(probe))
+	return b
+}
+
+// WithReadinessProbe sends a pod traffic only while probe passes. Without one, a new pod counts
+// once it has stayed up for five seconds.
+func (b *ServiceDeployment) WithReadinessProbe(probe podbuilder.Probe) *ServiceDeployment {
+	b.main().Readiness = new(opaque.Value(probe))
+	return b
+}
+
+// WithStartupProbe holds the other probes back until probe passes, and restarts the main
+// container if it never does.
+func (b *ServiceDeployment) WithStartupProbe(probe podbuilder.Probe) *ServiceDeployment {
+	b.main().Startup = new(opaque.Value(probe))
+	return b
+}
+
+// WithHealthCheck sets all three probes to a GET of path. A pod is ready within about two seconds
+// of answering, and has five minutes to start.
+func (b *ServiceDeployment) WithHealthCheck(path string) *ServiceDeployment {
+	b.main().SetHealthCheck(path)
+	return b
+}
+
+// WithProbePort sends probes to port, which the Service does not expose. The default is the
+// service's own port.
+func (b *ServiceDeployment) WithProbePort(port int) *ServiceDeployment {
+	b.model().ProbePort = &port
+	return b
+}
+
+// EditContainer changes any field of the main container, after every other call has had its
+// effect. To put an output in a field, use [ServiceDeployment.Placeholder].
+func (b *ServiceDeployment) EditContainer(edit func(*corev1.Container)) *ServiceDeployment {
+	b.main().Edit(edit)
+	return b
+}

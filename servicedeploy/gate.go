@@ -1,0 +1,125 @@
+package servicedeploy
+
+import (
+	"fmt"
+	"reflect"
+
+	appsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
+	batchv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/batch/v1"
+	metav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/gate"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
+)
+
+// Gated is a workload of your own behind the gate. It is done when its rollout is ready.
+type Gated[R pulumi.CustomResource] struct {
+	Gate
+
+	// Workload is the Kubernetes resource. Depending on it does not wait for the rollout.
+	Workload R
+}
+
+// DeployGated declares a Deployment, StatefulSet, DaemonSet or Job as construct would, and waits
+// for it with the gate in place of the provider's wait. construct is the SDK's own function, such
+// as appsv1.NewDeployment. The workload's URN is the one construct gives, so an existing one is
+// not replaced.
+func DeployGated[
+	A appsv1.DeploymentArgs | appsv1.StatefulSetArgs | appsv1.DaemonSetArgs | batchv1.JobArgs,
+	R interface {
+		*appsv1.Deployment | *appsv1.StatefulSet | *appsv1.DaemonSet | *batchv1.Job
+		pulumi.CustomResource
+	},
+](
+	ctx *pulumi.Context, name string, construct func(*pulumi.Context, string, *A, ...pulumi.ResourceOption) (R, error),
+	args *A, options rollout.Options, opts ...pulumi.ResourceOption,
+) (*Gated[R], error) {
+	const call = "DeployGated"
+	var problems problem.List
+	checkFinalCall(&problems, call, ctx, opts)
+	checkRolloutOptions(&problems, call, options)
+	if construct == nil || args == nil {
+		problems.Addf(call, "the constructor or its arguments are nil; pass both, as in appsv1.NewDeployment, &appsv1.DeploymentArgs{...}")
+	}
+	if err := problems.Err(fmt.Sprintf("workload %q", name)); err != nil {
+		return nil, err
+	}
+
+	// Its provider, and so whether the gate can stand in, is known only once it is registered.
+	waitFor, resolveWaitFor := pulumi.DeferredOutput[string](ctx.Context())
+	own := *args
+	metadata := reflect.ValueOf(&own).Elem().FieldByName("Metadata").Addr().Interface().(*metav1.ObjectMetaPtrInput)
+	*metadata = gate.WithWaitFor(*metadata, pulumi.StringOutput{OutputState: waitFor.OutputState})
+	workload, err := construct(ctx, name, &own, opts...)
+	if err != nil {
+		resolveWaitFor(pulumi.String("").ToStringOutput())
+		return nil, err
+	}
+	cluster := gate.Locate(ctx, any(workload).(gate.ProviderSource))
+	resolveWaitFor(cluster.WaitFor())
+
+	wait := gate.Rollout{
+		Waiting:  gate.Waiting{Cluster: cluster, Status: workload, Options: options},
+		Kind:     rollout.Kind(reflect.TypeFor[R]().Elem().Name()),
+		Metadata: outputOf(workload, "Metadata"),
+		Spec:     outputOf(workload, "Spec"),
+	}
+	marker, err := gate.Mark(ctx, name, gate.LastWrite(wait.Metadata), func() error { return wait.Wait(ctx) }, pulumi.Parent(workload))
+	if err != nil {
+		return nil, err
+	}
+	return &Gated[R]{Gate: newGate(marker), Workload: workload}, nil
+}
+
+// AwaitCondition returns a gate that opens once object has the condition conditionType, with
+// status True, at its current generation: a certificate's "Ready", or a synced object's
+// "SYNCHRONIZED". It waits again whenever Pulumi changes the object.
+//
+// object is any resource of the Kubernetes provider, custom resources included. For one that the
+// stack does not manage, pass the result of the SDK's Get function. The gate is a child of object.
+func AwaitCondition(
+	ctx *pulumi.Context, name string, object pulumi.CustomResource, conditionType string, options rollout.Options, opts ...pulumi.ResourceOption,
+) (*Gate, error) {
+	const call = "AwaitCondition"
+	var problems problem.List
+	checkFinalCall(&problems, call, ctx, opts)
+	checkRolloutOptions(&problems, call, options)
+	if conditionType == "" {
+		problems.Addf(call, "the condition's type is empty; name one, such as \"Ready\"")
+	}
+	wait := gate.Condition{
+		Type: conditionType, APIVersion: outputOf(object, "ApiVersion"), Kind: outputOf(object, "Kind"), Metadata: outputOf(object, "Metadata"),
+	}
+	providers, ok := object.(gate.ProviderSource)
+	if !ok || wait.APIVersion == nil || wait.Kind == nil || wait.Metadata == nil {
+		problems.Addf(call, "the object is nil or not a Kubernetes resource; pass one such as a Service's Deployment field, or a custom resource")
+	}
+	if err := problems.Err(fmt.Sprintf("gate %q", name)); err != nil {
+		return nil, err
+	}
+	wait.Waiting = gate.Waiting{Cluster: gate.Locate(ctx, providers), Status: object, Options: options}
+	identity := pulumi.Sprintf("%s %s", gate.LastWrite(wait.Metadata), conditionType)
+	marker, err := gate.Mark(ctx, name, identity, func() error { return wait.Wait(ctx) }, append([]pulumi.ResourceOption{pulumi.Parent(object)}, opts...)...)
+	if err != nil {
+		return nil, err
+	}
+	return new(newGate(marker)), nil
+}
+
+// outputOf returns a resource's output of that name, or nil. The SDK's resources, and those
+// generated for custom resources, have these fields in common but no interface for them.
+func outputOf(resource pulumi.Resource, name string) pulumi.Output {
+	value := reflect.Indirect(reflect.ValueOf(resource))
+	if value.Kind() != reflect.Struct {
+		return nil
+	}
+	if field := value.FieldByName(name); field.IsValid() {
+		if output, ok := field.Interface().(pulumi.Output); ok && !leaf.IsNil(output) {
+			return output
+		}
+	}
+	return nil
+}

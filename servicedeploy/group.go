@@ -1,0 +1,153 @@
+package servicedeploy
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/register"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/service"
+)
+
+// Group deploys services together: as separate Deployments, or as a monopod, which is one
+// Deployment with all of them in its pod. Each member has the same Service, URL and claims either
+// way, and the same as if it were deployed alone.
+type Group struct {
+	name               string
+	members            []*ServiceDeployment
+	monopod, suspended bool
+}
+
+// NewGroup starts a group. name is the name of the monopod. The members are read by Deploy, so
+// they may still change until then.
+func NewGroup(name string, members ...*ServiceDeployment) *Group {
+	return &Group{name: name, members: slices.Clone(members)}
+}
+
+// AsMonopod chooses one shared pod, or with false, which is the default, separate Deployments.
+func (g *Group) AsMonopod(monopod bool) *Group {
+	if g != nil {
+		g.monopod = monopod
+	}
+	return g
+}
+
+// Suspended takes every member to zero replicas. With false, each member's own setting applies.
+func (g *Group) Suspended(suspended bool) *Group {
+	if g != nil {
+		g.suspended = suspended
+	}
+	return g
+}
+
+// After says that the service needs other members of its [Group]. As separate Deployments, it is
+// updated once they are ready. In a monopod they start together, and it can reach them through
+// their Services before the pod is ready. Nil ones are ignored.
+func (b *ServiceDeployment) After(members ...*ServiceDeployment) *ServiceDeployment {
+	for _, member := range members {
+		if member != nil {
+			b.model().After = append(b.model().After, member.model().Name())
+		}
+	}
+	return b
+}
+
+// Deploy registers the members, and returns them by name. If any was misused it registers
+// nothing, and the error lists every problem. opts apply to each member.
+func (g *Group) Deploy(ctx *pulumi.Context, opts ...pulumi.ResourceOption) (map[string]*Service, error) {
+	if g == nil {
+		g = NewGroup("")
+	}
+	members, problems := g.snapshot()
+	checkFinalCall(&problems, "Deploy", ctx, opts)
+	var all problem.List
+	all.Include(fmt.Sprintf("group %q", g.name), problems)
+
+	// A monopod refuses what separate Deployments would, so that the switch alone never breaks a program.
+	plans := make([]*service.Plan, len(members))
+	for i, member := range members {
+		plans[i], problems = service.RenderDeployment(&member.definition)
+		all.Include(plans[i].Subject, problems)
+	}
+	if err := all.Err(""); err != nil {
+		return nil, err
+	}
+	if g.monopod {
+		return g.deployMonopod(ctx, members, opts)
+	}
+	deployed := map[string]*Service{}
+	for i, member := range members {
+		for _, name := range member.definition.After {
+			member.DependsOn(deployed[name])
+		}
+		result, err := register.Service(ctx, plans[i], member.settings, opts)
+		if err != nil {
+			return nil, err
+		}
+		deployed[plans[i].Name] = newService(result)
+	}
+	return deployed, nil
+}
+
+// snapshot returns copies of the members, each after those it needs.
+func (g *Group) snapshot() ([]*ServiceDeployment, problem.List) {
+	var problems problem.List
+	problems.Check("NewGroup", "name", g.name, validation.IsDNS1123Label(g.name))
+	if len(g.members) == 0 {
+		problems.Addf("NewGroup", "there are no members; pass at least one")
+	}
+	var members []*ServiceDeployment
+	names := map[string]bool{}
+	for _, member := range g.members {
+		switch name := member.model().Name(); {
+		case member == nil:
+			problems.Addf("NewGroup", "a member is nil; leave it out")
+		case name == g.name:
+			problems.Addf("NewGroup", "a member is named %q too, and the monopod's Deployment would be its own; rename the group", name)
+		case names[name]:
+			problems.Addf("NewGroup", "two members are named %q; rename one", name)
+		default:
+			names[name] = true
+			members = append(members, member.Clone().Suspended(g.suspended || member.definition.Suspended))
+		}
+	}
+	members = pod.InOrder(members, func(m *ServiceDeployment) (string, []string) { return m.definition.Name(), m.definition.After })
+	placed := map[string]bool{}
+	for _, member := range members {
+		name := member.definition.Name()
+		for _, needed := range member.definition.After {
+			if !names[needed] {
+				problems.Addf("After", "%q is after %q, which is not a member; add it to the group, or use DependsOn", name, needed)
+			} else if !placed[needed] {
+				problems.Addf("After", "%q is after %q, which waits in a circle; remove an After (giving each other's URL needs none)", name, needed)
+			}
+		}
+		placed[name] = true
+	}
+	return members, problems
+}
+
+func (g *Group) deployMonopod(ctx *pulumi.Context, members []*ServiceDeployment, opts []pulumi.ResourceOption) (map[string]*Service, error) {
+	definitions := make([]*service.Definition, len(members))
+	settings := make([]register.Settings, len(members))
+	for i, member := range members {
+		definitions[i], settings[i] = &member.definition, member.settings
+	}
+	monopod, problems := service.RenderMonopod(g.name, definitions)
+	if err := problems.Err(""); err != nil {
+		return nil, err
+	}
+	results, err := register.Monopod(ctx, monopod, settings, opts)
+	if err != nil {
+		return nil, err
+	}
+	deployed := map[string]*Service{}
+	for i, result := range results {
+		deployed[definitions[i].Name()] = newService(result)
+	}
+	return deployed, nil
+}

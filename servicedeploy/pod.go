@@ -1,0 +1,91 @@
+package servicedeploy
+
+import (
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/opaque"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/source"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/podbuilder"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/secrets"
+)
+
+func (b *ServiceDeployment) add(call string, role pod.Role, container *podbuilder.Container) *ServiceDeployment {
+	b.pod().Add(call, role, (*opaque.Box[pod.Container])(container))
+	return b
+}
+
+// WithSidecar adds a container that runs beside the main one. In a Job or CronJob it becomes a
+// native sidecar, so that the Job can finish.
+func (b *ServiceDeployment) WithSidecar(container *podbuilder.Container) *ServiceDeployment {
+	return b.add("WithSidecar", pod.Sidecar, container)
+}
+
+// WithNativeSidecar adds a container that starts in order with the init containers, and stops
+// after the main one.
+func (b *ServiceDeployment) WithNativeSidecar(container *podbuilder.Container) *ServiceDeployment {
+	return b.add("WithNativeSidecar", pod.NativeSidecar, container)
+}
+
+// WithInitContainer adds a container that must finish before the next one starts.
+func (b *ServiceDeployment) WithInitContainer(container *podbuilder.Container) *ServiceDeployment {
+	return b.add("WithInitContainer", pod.Init, container)
+}
+
+// WithImagePullSecret adds a registry login to pull images with.
+func (b *ServiceDeployment) WithImagePullSecret(secret secrets.Source) *ServiceDeployment {
+	b.pod().AddPullSecret(source.OfSecret(secret))
+	return b
+}
+
+// WithTerminationGrace sets how long a pod has to stop, drain delay included. The default is 60 seconds.
+func (b *ServiceDeployment) WithTerminationGrace(grace time.Duration) *ServiceDeployment {
+	b.pod().Grace = &grace
+	return b
+}
+
+// WithNodeSelector adds labels that a node must have to run the service.
+func (b *ServiceDeployment) WithNodeSelector(labels map[string]string) *ServiceDeployment {
+	b.pod().NodeSelector = pod.Union(b.pod().NodeSelector, labels)
+	return b
+}
+
+// WithTolerations adds taints that the pods tolerate.
+func (b *ServiceDeployment) WithTolerations(tolerations ...corev1.Toleration) *ServiceDeployment {
+	b.pod().AddTolerations(tolerations)
+	return b
+}
+
+// SpreadOverNodes prefers to put replicas on different nodes: maxSkew 1, ScheduleAnyway.
+func (b *ServiceDeployment) SpreadOverNodes() *ServiceDeployment {
+	b.model().SpreadKeys = append(b.model().SpreadKeys, corev1.LabelHostname)
+	return b
+}
+
+// SpreadOverZones prefers to put replicas in different zones: maxSkew 1, ScheduleAnyway.
+func (b *ServiceDeployment) SpreadOverZones() *ServiceDeployment {
+	b.model().SpreadKeys = append(b.model().SpreadKeys, corev1.LabelTopologyZone)
+	return b
+}
+
+// OnSameNodeAs runs the pods only on a node that runs the named service of this namespace, for
+// example to share its single-writer volume.
+func (b *ServiceDeployment) OnSameNodeAs(service string) *ServiceDeployment {
+	b.model().SameNodeAs = append(b.model().SameNodeAs, service)
+	return b
+}
+
+// EditPod changes any field of the pod, after every other call has had its effect.
+func (b *ServiceDeployment) EditPod(edit func(*corev1.PodSpec)) *ServiceDeployment {
+	b.pod().Edit(edit)
+	return b
+}
+
+// Placeholder returns text that stands for value in a string field set by one of this service's
+// edits. Call it before the edit runs, not inside it.
+func (b *ServiceDeployment) Placeholder(value pulumi.StringInput) string {
+	return b.pod().Placeholder(value)
+}

@@ -1,0 +1,66 @@
+package servicedeploy
+
+import (
+	"time"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/service"
+)
+
+// WithReplicas sets the number of pods. The default is 1.
+func (b *ServiceDeployment) WithReplicas(replicas int) *ServiceDeployment {
+	b.model().Replicas = &replicas
+	return b
+}
+
+// Autoscaling scales a service on the use of its main container.
+type Autoscaling struct {
+	// MinReplicas defaults to the replica count, and then to 1.
+	MinReplicas int
+	// MaxReplicas is required.
+	MaxReplicas int
+	// CPUPercent is the target use of the CPU request. One of the two targets is required.
+	CPUPercent int
+	// MemoryPercent is the target use of the memory request.
+	MemoryPercent int
+}
+
+// WithAutoscaling adds a HorizontalPodAutoscaler, which then owns the replica count. Turning it
+// on keeps the running count, and later updates leave the count alone.
+func (b *ServiceDeployment) WithAutoscaling(autoscaling Autoscaling) *ServiceDeployment {
+	b.model().Autoscaling = new(service.Autoscaling(autoscaling))
+	return b
+}
+
+// WithPDB adds a PodDisruptionBudget that lets one pod be evicted at a time, and so never blocks a
+// node drain for good.
+func (b *ServiceDeployment) WithPDB() *ServiceDeployment {
+	b.model().Budget = &service.Budget{}
+	return b
+}
+
+// WithPDBMinAvailable adds a PodDisruptionBudget that keeps this many pods running instead.
+func (b *ServiceDeployment) WithPDBMinAvailable(pods int) *ServiceDeployment {
+	b.model().Budget = &service.Budget{MinAvailable: &pods}
+	return b
+}
+
+// WithRollingUpdate sets how many pods an update may add, and how many may be down. By default it
+// may add as many as there are replicas, and none may be down.
+func (b *ServiceDeployment) WithRollingUpdate(maxSurge, maxUnavailable int) *ServiceDeployment {
+	b.model().Strategy = &service.Strategy{MaxSurge: maxSurge, MaxUnavailable: maxUnavailable}
+	return b
+}
+
+// WithRecreate stops the old pods before it starts new ones. A failed release then leaves none serving.
+func (b *ServiceDeployment) WithRecreate() *ServiceDeployment {
+	b.model().Strategy = &service.Strategy{Recreate: true}
+	return b
+}
+
+// WithDrainDelay sets how long a pod keeps serving after it is told to stop, while it leaves the
+// Service's endpoints. The default is 5 seconds, or half the termination grace if that is less.
+// Zero turns it off. Workers have none.
+func (b *ServiceDeployment) WithDrainDelay(delay time.Duration) *ServiceDeployment {
+	b.model().Drain = &delay
+	return b
+}

@@ -1,0 +1,54 @@
+package servicedeploy
+
+import (
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/service"
+)
+
+// Identity is a service account of the service's own, named after it.
+type Identity struct {
+	// Annotations go on the account, for example to bind it to a cloud role.
+	Annotations pulumi.StringMap
+	// Rules are what it may do in the service's namespace.
+	Rules []rbacv1.PolicyRule
+}
+
+// WithIdentity creates a service account for the service, in place of WithServiceAccount.
+func (b *ServiceDeployment) WithIdentity(identity Identity) *ServiceDeployment {
+	own := &service.Identity{}
+	b.pod().AddPublic("WithIdentity", &own.Annotations, identity.Annotations)
+	for _, rule := range identity.Rules {
+		own.Rules = append(own.Rules, *rule.DeepCopy())
+	}
+	b.model().Identity = own
+	return b
+}
+
+// WithServiceAccount runs the pods as an account that exists already, in place of WithIdentity.
+func (b *ServiceDeployment) WithServiceAccount(name pulumi.StringInput) *ServiceDeployment {
+	b.pod().SetServiceAccount(name)
+	b.model().Identity = nil
+	return b
+}
+
+// WithHardening meets the restricted Pod Security level. Every container runs as user 65532 with
+// no capabilities, a read-only root and a writable /tmp. The pod gets no API token unless it has
+// WithAPIToken or an Identity with rules.
+func (b *ServiceDeployment) WithHardening() *ServiceDeployment {
+	b.model().Hardened = true
+	return b
+}
+
+// WithUser runs every container with id as its user and group.
+func (b *ServiceDeployment) WithUser(id int) *ServiceDeployment {
+	b.model().User = &id
+	return b
+}
+
+// WithAPIToken mounts the service account's token, also under WithHardening.
+func (b *ServiceDeployment) WithAPIToken() *ServiceDeployment {
+	b.model().APIToken = true
+	return b
+}

@@ -1,0 +1,69 @@
+package servicedeploy
+
+import (
+	"cmp"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/opaque"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/service"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/podbuilder"
+)
+
+// Storage is a persistent volume, mounted in the main container.
+type Storage struct {
+	// Name tells the service's volumes apart, and sidecars mount it by this name. The claim is
+	// named <service>-<Name>. The default is "data".
+	Name string
+	// MountPath is where the main container sees it. It is required.
+	MountPath string
+	// Size, such as "10Gi", is required for a new claim. It can grow if the class allows that.
+	Size string
+	// Class is the storage class. The default is the cluster's.
+	Class string
+	// ExistingClaim names a claim to mount instead of making one.
+	ExistingClaim pulumi.StringInput
+	// AccessMode is ReadWriteOnce by default. That and ReadWriteOncePod have a single writer: they
+	// switch the service to Recreate, and allow one replica.
+	AccessMode corev1.PersistentVolumeAccessMode
+	// DeleteWithService deletes the claim and its data when the service or this volume is removed,
+	// or the stack is destroyed. By default the claim stays, and a later update attaches it again.
+	DeleteWithService bool
+}
+
+// WithStorage adds a persistent volume. It replaces one of the same name.
+func (b *ServiceDeployment) WithStorage(storage Storage) *ServiceDeployment {
+	added := service.Storage{
+		Name: cmp.Or(storage.Name, "data"), MountPath: storage.MountPath, Size: storage.Size, Class: storage.Class,
+		AccessMode: cmp.Or(storage.AccessMode, corev1.ReadWriteOnce), DeleteWithService: storage.DeleteWithService,
+	}
+	if storage.ExistingClaim != nil {
+		name, ok := b.text("WithStorage: ExistingClaim", storage.ExistingClaim)
+		if !ok {
+			return b
+		}
+		added.Claim = &name
+	}
+	b.model().Storage = pod.Upsert(b.model().Storage, added, func(s service.Storage) string { return s.Name })
+	return b
+}
+
+// WithVolume adds a volume for any number of containers to mount. It replaces one of the same name.
+func (b *ServiceDeployment) WithVolume(volume podbuilder.Volume) *ServiceDeployment {
+	b.pod().AddVolume(opaque.Value(volume))
+	return b
+}
+
+// WithMount mounts the volume of that name at path in the main container.
+func (b *ServiceDeployment) WithMount(volume, path string) *ServiceDeployment {
+	b.main().Mount(pod.Mount{Volume: volume, Path: path, Call: "WithMount"})
+	return b
+}
+
+// WithReadOnlyMount is WithMount without the right to write.
+func (b *ServiceDeployment) WithReadOnlyMount(volume, path string) *ServiceDeployment {
+	b.main().Mount(pod.Mount{Volume: volume, Path: path, ReadOnly: true, Call: "WithReadOnlyMount"})
+	return b
+}
