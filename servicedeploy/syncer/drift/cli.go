@@ -70,9 +70,9 @@ func (c *cli) preview(ctx context.Context, refresh bool) (plan, error) {
 	return seen.plan()
 }
 
-func (c *cli) update(ctx context.Context, targets []string) error {
+func (c *cli) update(ctx context.Context, urns []string) error {
 	seen, err := record(func(stream chan<- events.EngineEvent) error {
-		_, err := c.stack.Up(ctx, optup.Refresh(), optup.Target(targets), optup.Message("Repair drift"), optup.ShowSecrets(false),
+		_, err := c.stack.Up(ctx, optup.Refresh(), optup.Target(urns), optup.Message("Repair drift"), optup.ShowSecrets(false),
 			optup.EventStreams(stream), optup.ProgressStreams(c.output), optup.ErrorProgressStreams(c.output))
 		return err
 	})

@@ -91,7 +91,8 @@ func within(path, outer string) bool {
 }
 
 func holdMissing(s step) string {
-	switch s.resourceType {
+	// A Patch resource creates its object if there is none.
+	switch strings.TrimSuffix(s.resourceType, "Patch") {
 	case jobType:
 		return heldJob
 	case claimType, volumeType:

@@ -133,11 +133,12 @@ func TestCompare(t *testing.T) {
 		},
 		"dropped from the program": {cluster: []event{do(apitype.OpDelete, deploymentType)}, want: difference(deploymentType, Undeployed, heldUndeployed)},
 
-		"missing":            {cluster: []event{do(apitype.OpCreate, deploymentType)}, want: difference(deploymentType, Missing, "")},
-		"a missing Job":      {cluster: []event{do(apitype.OpCreate, jobType)}, want: difference(jobType, Missing, heldJob)},
-		"an expired Job":     {cluster: []event{{op: apitype.OpCreate, resourceType: jobType, desired: `spec: {ttlSecondsAfterFinished: 0}`}}},
-		"a missing claim":    {cluster: []event{do(apitype.OpCreate, claimType)}, want: difference(claimType, Missing, heldData)},
-		"a missing database": {cluster: []event{do(apitype.OpCreate, "aws:rds:Instance")}, want: difference("aws:rds:Instance", Missing, heldData)},
+		"missing":                         {cluster: []event{do(apitype.OpCreate, deploymentType)}, want: difference(deploymentType, Missing, "")},
+		"a missing Job":                   {cluster: []event{do(apitype.OpCreate, jobType)}, want: difference(jobType, Missing, heldJob)},
+		"an expired Job":                  {cluster: []event{{op: apitype.OpCreate, resourceType: jobType, desired: `spec: {ttlSecondsAfterFinished: 0}`}}},
+		"a missing claim":                 {cluster: []event{do(apitype.OpCreate, claimType)}, want: difference(claimType, Missing, heldData)},
+		"a missing claim that is a patch": {cluster: []event{do(apitype.OpCreate, claimType+"Patch")}, want: difference(claimType+"Patch", Missing, heldData)},
+		"a missing database":              {cluster: []event{do(apitype.OpCreate, "aws:rds:Instance")}, want: difference("aws:rds:Instance", Missing, heldData)},
 		"everything missing": {
 			cluster: []event{do(apitype.OpCreate, "kubernetes:core/v1:Service")}, want: difference("kubernetes:core/v1:Service", Missing, heldAllGone),
 		},

@@ -17,13 +17,8 @@ const (
 // withoutDeliberate returns the changed fields less one that a suspension or an autoscaler set. If there was
 // one, held says so: Pulumi writes a resource whole, so no other field of it can be repaired.
 func withoutDeliberate(s step, cluster plan) (fields []string, held string) {
-	var deliberate string
-	switch {
-	case annotated(s.live, suspendmark.ReplicasAnnotation) && field(s.live, "spec", "replicas") == 0.0:
-		deliberate, held = replicasField, heldSuspended
-	case annotated(s.live, suspendmark.PausedAnnotation) && field(s.live, "spec", "suspend") == true:
-		deliberate, held = suspendField, heldSuspended
-	case autoscaled(s.live, cluster):
+	deliberate, held := suspendedBy(s.live), heldSuspended
+	if deliberate == "" && autoscaled(s.live, cluster) {
 		deliberate, held = replicasField, heldAutoscaled
 	}
 	at := slices.Index(s.fields, deliberate)
@@ -31,6 +26,18 @@ func withoutDeliberate(s step, cluster plan) (fields []string, held string) {
 		return s.fields, ""
 	}
 	return slices.Delete(slices.Clone(s.fields), at, at+1), held
+}
+
+// suspendedBy returns the field with which package suspend has stopped the workload, or "".
+func suspendedBy(workload map[string]any) string {
+	switch {
+	case annotated(workload, suspendmark.ReplicasAnnotation) && field(workload, "spec", "replicas") == 0.0:
+		return replicasField
+	case annotated(workload, suspendmark.PausedAnnotation) && field(workload, "spec", "suspend") == true:
+		return suspendField
+	default:
+		return ""
+	}
 }
 
 func annotated(object map[string]any, key string) bool {

@@ -65,7 +65,7 @@ type driver interface {
 	// revision identifies the stack's last update. It returns errLocked while one is running.
 	revision(ctx context.Context) (string, error)
 	preview(ctx context.Context, refresh bool) (plan, error)
-	update(ctx context.Context, targets []string) error
+	update(ctx context.Context, urns []string) error
 }
 
 var (
@@ -107,7 +107,7 @@ func repair(ctx context.Context, p driver, logger *slog.Logger) (Report, error) 
 	for _, d := range repairs {
 		logger.InfoContext(ctx, "repairing drift", "difference", d.String())
 	}
-	if err := p.update(ctx, cluster.targets(repairs)); err != nil {
+	if err := p.update(ctx, targets(found, cluster)); err != nil {
 		return Report{Differences: found}, err
 	}
 	// A green update proves little: a controller or a webhook may have changed the field right back.

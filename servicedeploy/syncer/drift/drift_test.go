@@ -45,8 +45,8 @@ func (f *fakeStack) preview(_ context.Context, refresh bool) (plan, error) {
 	}
 }
 
-func (f *fakeStack) update(_ context.Context, targets []string) error {
-	f.updates = append(f.updates, targets)
+func (f *fakeStack) update(_ context.Context, urns []string) error {
+	f.updates = append(f.updates, urns)
 	return f.updateErr
 }
 
@@ -55,15 +55,49 @@ func (f *fakeStack) repair() (Report, error) {
 }
 
 func TestRepairUpdatesOnlyWhatIsNotHeld(t *testing.T) {
-	job, marker := do(apitype.OpCreate, jobType), do(apitype.OpUpdate, markerType)
-	stack := &fakeStack{t: t, before: planOf(t, update(running, image), job, marker), after: planOf(t, job)}
+	job := do(apitype.OpCreate, jobType)
+	stack := &fakeStack{t: t, before: planOf(t, update(running, image), job), after: planOf(t, job)}
 	report, err := stack.repair()
 	require.NoError(t, err)
-	require.Equal(t, [][]string{{urn(deploymentType), urn(markerType)}}, stack.updates)
+	require.Equal(t, [][]string{{urn(deploymentType)}}, stack.updates)
 	require.Equal(t, Report{
 		Repaired:    []Difference{{URN: urn(deploymentType), Kind: Changed, Fields: []string{image}}},
 		Differences: []Difference{{URN: urn(jobType), Kind: Missing, Held: heldJob}},
 	}, report)
+}
+
+func TestWhichMarkersARepairWaitsFor(t *testing.T) {
+	const root = "urn:pulumi:prod::shop::pulumi:pulumi:Stack::shop-prod"
+	marker, edited := do(apitype.OpUpdate, markerType), update(running, image)
+	for name, c := range map[string]struct {
+		events                       []event
+		workloadParent, markerParent string
+		want                         bool
+	}{
+		"its component's":         {[]event{edited, marker}, "api", "api", true},
+		"its own":                 {[]event{edited, marker}, root, urn(deploymentType), true},
+		"another component's":     {[]event{edited, marker}, "api", "web", false},
+		"a Stash of the program":  {[]event{edited, marker}, root, root, false},
+		"a suspended workload's":  {[]event{update(suspended, image), marker}, "api", "api", false},
+		"one with a held sibling": {[]event{edited, marker, do(apitype.OpCreate, claimType)}, "api", "api", false},
+		"one that awaits a sync": {
+			[]event{edited, {op: apitype.OpUpdate, resourceType: markerType, live: `input: uid time SYNCHRONIZED`}}, root, urn(deploymentType), false,
+		},
+	} {
+		cluster := planOf(t, c.events...)
+		for urn, s := range cluster {
+			s.parent = c.workloadParent
+			if s.resourceType == markerType {
+				s.parent = c.markerParent
+			}
+			cluster[urn] = s
+		}
+		want := []string{urn(deploymentType)}
+		if c.want {
+			want = append(want, urn(markerType))
+		}
+		require.Equal(t, want, targets(compare(cluster, deployed(t, cluster)), cluster), name)
+	}
 }
 
 // An update with no targets would deploy the whole program.

@@ -10,7 +10,6 @@ import (
 
 const (
 	markerType    = "pulumi:index:Stash"
-	rootType      = "pulumi:pulumi:Stack"
 	providerTypes = "pulumi:providers:"
 	clusterTypes  = "kubernetes:"
 )
@@ -76,23 +75,4 @@ func (p plan) resources() []step {
 		}
 	}
 	return steps
-}
-
-// targets returns the URNs to update for repairs: the resources, and their components' readiness markers,
-// so that the update waits for the rollout.
-func (p plan) targets(repairs []Difference) []string {
-	var urns []string
-	components := map[string]bool{}
-	for _, d := range repairs {
-		urns = append(urns, d.URN)
-		components[p[d.URN].parent] = true
-	}
-	for _, s := range p {
-		inComponent := components[s.parent] && !strings.HasPrefix(shortName(s.parent), rootType+" ")
-		if s.resourceType == markerType && inComponent && s.op != apitype.OpDelete {
-			urns = append(urns, s.urn)
-		}
-	}
-	slices.Sort(urns)
-	return slices.Compact(urns)
 }

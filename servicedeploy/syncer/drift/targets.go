@@ -1,0 +1,47 @@
+package drift
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/syncer"
+)
+
+const rootType = "pulumi:pulumi:Stack"
+
+// targets returns the URNs to update: the resources whose differences are not held, and their readiness
+// markers, so that the update waits for the rollout. A marker is the child of its workload, or of the
+// workload's component. One that is left out only makes the next full update wait.
+func targets(differences []Difference, cluster plan) []string {
+	var urns []string
+	repaired, unready := map[string]bool{}, map[string]bool{}
+	for _, d := range differences {
+		switch parent := cluster[d.URN].parent; {
+		case d.Held == "":
+			urns = append(urns, d.URN)
+			repaired[d.URN], repaired[parent] = true, !strings.HasPrefix(shortName(parent), rootType+" ")
+		case d.Kind != Added:
+			unready[parent] = true
+		}
+	}
+	for _, s := range cluster {
+		if suspendedBy(s.live) != "" {
+			unready[s.urn], unready[s.parent] = true, true
+		}
+	}
+	for _, s := range cluster {
+		if isRolloutMarker(s) && repaired[s.parent] && !unready[s.parent] {
+			urns = append(urns, s.urn)
+		}
+	}
+	slices.Sort(urns)
+	return slices.Compact(urns)
+}
+
+// isRolloutMarker leaves out a marker that waits for SYNCHRONIZED, which may be waiting for this very repair.
+func isRolloutMarker(s step) bool {
+	return s.resourceType == markerType && (s.op == apitype.OpSame || s.op == apitype.OpUpdate) &&
+		!strings.HasSuffix(text(s.live, "input"), " "+syncer.ConditionType)
+}
