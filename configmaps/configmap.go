@@ -14,7 +14,7 @@ type handle = source.ConfigMapHandle
 type Source interface{ source.ConfigMap }
 
 // Ref names one key of a ConfigMap. The zero Ref refers to no ConfigMap.
-type Ref opaque.Box[source.Key]
+type Ref opaque.Sealed[source.Key]
 
 func ref(of Source, key string) Ref {
 	return opaque.Wrap[Ref](source.Key{Object: source.OfConfigMap(of), Name: key})

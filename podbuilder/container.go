@@ -23,7 +23,7 @@ type Container opaque.Box[pod.Container]
 
 // NewContainer starts a container.
 func NewContainer(name string, image pulumi.StringInput) *Container {
-	return new(opaque.Wrap[Container](pod.NewContainer("NewContainer", name, image)))
+	return opaque.New[Container](pod.NewContainer("NewContainer", name, image))
 }
 
 func (c *Container) model() *pod.Container { return opaque.Open((*opaque.Box[pod.Container])(c)) }
@@ -41,7 +41,7 @@ func Literal(value pulumi.StringInput) pulumi.StringInput {
 }
 
 // Clone returns an independent copy.
-func (c *Container) Clone() *Container { return new(opaque.Wrap[Container](c.model().Clone())) }
+func (c *Container) Clone() *Container { return opaque.New[Container](c.model().Clone()) }
 
 // WithCommand replaces the image's entrypoint. No shell is involved.
 func (c *Container) WithCommand(command ...string) *Container {

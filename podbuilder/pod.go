@@ -16,7 +16,7 @@ import (
 type Pod opaque.Box[pod.Pod]
 
 // New starts a pod. A Deployment made from it selects app=name.
-func New(name string) *Pod { return new(opaque.Wrap[Pod](pod.Pod{Name: name})) }
+func New(name string) *Pod { return opaque.New[Pod](pod.Pod{Name: name}) }
 
 func (p *Pod) model() *pod.Pod { return opaque.Open((*opaque.Box[pod.Pod])(p)) }
 
@@ -26,7 +26,7 @@ func (p *Pod) add(call string, role pod.Role, container *Container) *Pod {
 }
 
 // Clone returns an independent copy.
-func (p *Pod) Clone() *Pod { return new(opaque.Wrap[Pod](p.model().Clone())) }
+func (p *Pod) Clone() *Pod { return opaque.New[Pod](p.model().Clone()) }
 
 // InNamespace says where the pod will run, so that a Secret or ConfigMap from another namespace is
 // an error. The specs carry no namespace: set it on the workload too.

@@ -17,7 +17,7 @@ import (
 //	liveness   10 s   10 s     5 s      5        60 s
 //	readiness  10 s   15 s     5 s      5
 //	startup    20 s   30 s    10 s     10
-type Probe opaque.Box[pod.Probe]
+type Probe opaque.Sealed[pod.Probe]
 
 // HTTP passes when a GET of path answers with a status from 200 to 399.
 func HTTP(path string) Probe { return opaque.Wrap[Probe](pod.Probe{Kind: pod.HTTP, Path: path}) }

@@ -10,7 +10,7 @@ import (
 
 // Volume is a named volume of a pod, which its containers mount by that name. Secrets and
 // ConfigMaps need none: see [Container.WithSecretFiles].
-type Volume opaque.Box[pod.Volume]
+type Volume opaque.Sealed[pod.Volume]
 
 // NewVolume returns a volume of any source.
 func NewVolume(name string, source corev1.VolumeSource) Volume {

@@ -8,12 +8,16 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	core "k8s.io/api/core/v1"
 
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/opaque"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/source"
 )
 
-// Builder describes a Secret with keys of type K. Deploy reports any misuse.
-type Builder[K ~string] struct {
-	draft      source.Draft
+// Builder describes a Secret with keys of type K. Deploy reports any misuse. Printing a Builder
+// shows none of its values.
+type Builder[K ~string] opaque.Box[draft]
+
+type draft struct {
+	source.Draft
 	secretType core.SecretType
 	// check looks at the resolved values. Its error must not quote them.
 	check func(values map[string]string) error
@@ -21,68 +25,67 @@ type Builder[K ~string] struct {
 	masked []pulumi.StringOutput
 }
 
+func (b *Builder[K]) model() *draft { return opaque.Open((*opaque.Box[draft])(b)) }
+
 // New describes an Opaque Secret. The values may be plain, outputs, or binary.
 func New[K ~string](name string, data map[K]pulumi.StringInput) *Builder[K] {
-	return &Builder[K]{draft: source.NewDraft(source.KindSecret, name, data), secretType: core.SecretTypeOpaque}
+	return opaque.New[Builder[K]](draft{Draft: source.NewDraft(name, data), secretType: core.SecretTypeOpaque})
 }
 
 // FromEnvFile describes an Opaque Secret with the variables of the .env file at path. Values are
 // taken as written: nothing is expanded, and nothing comes from the environment.
 func FromEnvFile(name, path string) *Builder[string] {
-	return &Builder[string]{draft: source.DraftFromEnvFile(source.KindSecret, name, path), secretType: core.SecretTypeOpaque}
+	return opaque.New[Builder[string]](draft{Draft: source.DraftFromEnvFile(name, path), secretType: core.SecretTypeOpaque})
 }
 
 // InNamespace sets the namespace. The default is the provider's.
 func (b *Builder[K]) InNamespace(namespace pulumi.StringInput) *Builder[K] {
-	if b != nil {
-		b.draft.InNamespace(namespace)
-	}
+	b.model().InNamespace(namespace)
 	return b
 }
 
 // Deploy registers the Secret. If the builder was misused it registers nothing, and the error
 // lists every problem.
 func (b *Builder[K]) Deploy(ctx *pulumi.Context, opts ...pulumi.ResourceOption) (*Secret[K], error) {
-	if b == nil {
-		b = New[K]("", nil)
-	}
-	draft := b.draft
-	if err := draft.Validate(ctx, opts).Err(draft.Subject()); err != nil {
-		return nil, err
-	}
-	check := b.check
-	if ctx.RunningWithMocks() {
-		check = nil // Mocked outputs are not real certificates.
-	}
-	encoded := pulumi.StringMap(draft.Data).ToStringMapOutput().ApplyT(func(values map[string]string) (map[string]string, error) {
-		err := source.CheckSize(values)
-		if err == nil && check != nil {
-			err = check(values)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", draft.Subject(), err)
-		}
-		data := make(map[string]string, len(values))
-		for key, value := range values {
-			data[key] = base64.StdEncoding.EncodeToString([]byte(value))
-		}
-		return data, nil
-	})
-	resource, err := corev1.NewSecret(ctx, draft.Name, &corev1.SecretArgs{
-		Metadata: draft.Metadata(),
-		Type:     pulumi.String(b.secretType),
-		// The provider replaces an immutable Secret even under enableSecretMutable.
-		Immutable: pulumi.Bool(true),
-		Data:      pulumi.ToSecret(encoded).(pulumi.StringMapOutput),
-	}, opts...)
+	d := *b.model()
+	d.Kind = source.KindSecret
+	opts, err := d.Validate(ctx, opts)
 	if err != nil {
 		return nil, err
 	}
-	object, name := draft.Registered(resource.Metadata)
-	object.Type = b.secretType
-	object.Values = append(object.Values, b.masked...)
+	if ctx.RunningWithMocks() {
+		d.check = nil // Mocked outputs are not real certificates.
+	}
+	// The provider replaces an immutable Secret even under enableSecretMutable.
+	args := &corev1.SecretArgs{Metadata: d.Metadata(), Type: pulumi.String(d.secretType), Immutable: pulumi.Bool(true)}
+	if len(d.Data) > 0 {
+		args.Data = pulumi.ToSecret(pulumi.StringMap(d.Data).ToStringMapOutput().ApplyT(d.encode)).(pulumi.StringMapOutput)
+	}
+	resource, err := corev1.NewSecret(ctx, d.Name, args, opts...)
+	if err != nil {
+		return nil, err
+	}
+	object, name := d.Registered(resource.Metadata)
+	object.Type = d.secretType
+	object.Values = append(object.Values, d.masked...)
 	for _, key := range object.Keys {
-		object.Values = append(object.Values, draft.Data[key].ToStringOutput())
+		object.Values = append(object.Values, d.Data[key].ToStringOutput())
 	}
 	return &Secret[K]{CustomResource: resource, handle: source.NewSecretHandle(object), Name: name, Secret: resource}, nil
+}
+
+// encode checks the resolved values and returns them as a Secret's data.
+func (d *draft) encode(values map[string]string) (map[string]string, error) {
+	err := source.CheckSize(values)
+	if err == nil && d.check != nil {
+		err = d.check(values)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", d.Subject(), err)
+	}
+	data := make(map[string]string, len(values))
+	for key, value := range values {
+		data[key] = base64.StdEncoding.EncodeToString([]byte(value))
+	}
+	return data, nil
 }

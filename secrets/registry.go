@@ -39,9 +39,10 @@ func NewRegistry(name string, login RegistryLogin) *Builder[RegistryKey] {
 	b := New(name, map[RegistryKey]pulumi.StringInput{
 		DockerConfig: fields.ToStringArrayOutput().ApplyT(dockerConfig).(pulumi.StringOutput),
 	})
-	b.secretType = core.SecretTypeDockerConfigJson
-	b.draft.Problems = problems
-	b.masked = []pulumi.StringOutput{fields[2].ToStringOutput()}
+	d := b.model()
+	d.secretType = core.SecretTypeDockerConfigJson
+	d.Problems = problems
+	d.masked = []pulumi.StringOutput{fields[2].ToStringOutput()}
 	return b
 }
 

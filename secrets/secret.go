@@ -14,7 +14,7 @@ type handle = source.SecretHandle
 type Source interface{ source.Secret }
 
 // Ref names one key of a Secret. The zero Ref refers to no Secret.
-type Ref opaque.Box[source.Key]
+type Ref opaque.Sealed[source.Key]
 
 func ref(of Source, key string) Ref {
 	return opaque.Wrap[Ref](source.Key{Object: source.OfSecret(of), Name: key})

@@ -23,15 +23,16 @@ const (
 // does not match is an error as soon as both are known.
 func NewTLS(name string, certificate, privateKey pulumi.StringInput) *Builder[TLSKey] {
 	b := New(name, map[TLSKey]pulumi.StringInput{TLSCertificate: certificate, TLSPrivateKey: privateKey})
-	b.secretType = core.SecretTypeTLS
-	b.check = func(values map[string]string) error {
+	d := b.model()
+	d.secretType = core.SecretTypeTLS
+	d.check = func(values map[string]string) error {
 		return checkPair(values[string(TLSCertificate)], values[string(TLSPrivateKey)])
 	}
 	plainCertificate, certificateKnown := leaf.Plain(certificate)
 	plainKey, keyKnown := leaf.Plain(privateKey)
 	if certificateKnown && keyKnown {
 		if err := checkPair(plainCertificate, plainKey); err != nil {
-			b.draft.Problems.Addf("NewTLS", "%v", err)
+			d.Problems.Addf("NewTLS", "%v", err)
 		}
 	}
 	return b

@@ -1,12 +1,14 @@
 package leaf
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"reflect"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -61,6 +63,10 @@ func treeOf(value reflect.Value, tag string) any {
 func structTree(value reflect.Value, tag string) any {
 	switch scalar := value.Interface().(type) {
 	case resource.Quantity:
+		// As the API server prints it after reading it: 2000000 in binary units comes back as 2M.
+		if stored, err := resource.ParseQuantity(scalar.String()); err == nil {
+			return stored.String()
+		}
 		return scalar.String()
 	case metav1.Time:
 		return scalar.ToUnstructured()
@@ -113,18 +119,29 @@ func mapText(tree any, change func(string) string) any {
 	}
 }
 
-var errForeignPlaceholder = errors.New("a value holds a NUL byte, or a placeholder from another builder; " +
-	"call Placeholder on the builder that uses it")
+var (
+	errForeignPlaceholder = errors.New("a value holds a NUL byte, or a placeholder that this builder does not know; " +
+		"call Placeholder on the builder that uses it, and outside the edit")
+	errPlaceholderKey = errors.New("a map key holds a NUL byte or a placeholder; keys must be plain text")
+	errNotUTF8        = errors.New("a value is not UTF-8; encode it, or mount it as a file")
+)
 
-// used returns the entries that tree refers to.
+// used returns the entries that tree refers to, and an error if it holds text that cannot be sent.
 func (t Table) used(tree any) (Table, error) {
 	used := Table{}
-	var err error
-	mapText(tree, func(text string) string {
-		if Known(text) {
-			return text
+	return used, t.collect(tree, used)
+}
+
+func (t Table) collect(tree any, used Table) error {
+	switch node := tree.(type) {
+	case string:
+		if !utf8.ValidString(node) {
+			return errNotUTF8
 		}
-		rest := placeholderPattern.ReplaceAllStringFunc(text, func(placeholder string) string {
+		if Known(node) {
+			return nil
+		}
+		rest := placeholderPattern.ReplaceAllStringFunc(node, func(placeholder string) string {
 			output, ok := t[placeholder]
 			if !ok {
 				return placeholder
@@ -133,11 +150,25 @@ func (t Table) used(tree any) (Table, error) {
 			return ""
 		})
 		if !Known(rest) {
-			err = errForeignPlaceholder
+			return errForeignPlaceholder
 		}
-		return text
-	})
-	return used, err
+	case []any:
+		for _, item := range node {
+			if err := t.collect(item, used); err != nil {
+				return err
+			}
+		}
+	case map[string]any:
+		for key, entry := range node {
+			if !Known(key) {
+				return errPlaceholderKey
+			}
+			if err := cmp.Or(t.collect(key, used), t.collect(entry, used)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // resolve returns tree with its placeholders replaced, once all of them are known.

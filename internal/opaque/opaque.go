@@ -2,14 +2,22 @@
 // reach inside it and users cannot.
 package opaque
 
-// Box holds a T. A public type is declared as a Box, and so exports nothing of T.
-type Box[T any] struct{ value T }
+// Sealed holds a T that never changes. A public value type is declared as one, and so exports
+// nothing of T.
+type Sealed[T any] struct{ value T }
 
-// Wrap returns value as the public type B.
-func Wrap[B ~struct{ value T }, T any](value T) B { return B{value: value} }
+// Wrap returns value as the public type S.
+func Wrap[S ~struct{ value T }, T any](value T) S { return S{value: value} }
 
-// Value returns a copy of what box holds.
-func Value[B ~struct{ value T }, T any](box B) T { return struct{ value T }(box).value }
+// Value returns a copy of what sealed holds.
+func Value[S ~struct{ value T }, T any](sealed S) T { return struct{ value T }(sealed).value }
+
+// Box holds a builder's state, which may include secrets. It is two pointers away, where no verb
+// of package fmt reaches.
+type Box[T any] struct{ state **T }
+
+// New returns a builder of the public type B.
+func New[B ~struct{ state **T }, T any](state T) *B { return &B{state: new(&state)} }
 
 // Open returns what box holds. A nil box opens to a zero T that nothing else sees, so chained
 // calls on a nil builder do not panic and its final call reports the missing name.
@@ -17,5 +25,8 @@ func Open[T any](box *Box[T]) *T {
 	if box == nil {
 		return new(T)
 	}
-	return &box.value
+	if box.state == nil {
+		box.state = new(new(T))
+	}
+	return *box.state
 }

@@ -49,13 +49,20 @@ type build struct {
 	Options
 	namespace   pulumi.StringInput
 	sourceNames map[*source.Object]string
-	volumeNames map[*source.Object]string
+	volumes     map[sourceVolume]int
+}
+
+// sourceVolume identifies the volume of a Secret or ConfigMap.
+type sourceVolume struct {
+	object *source.Object
+	// listsKeys says that it holds only the keys that are mounted.
+	listsKeys bool
 }
 
 // Build renders and validates p. The template has no selector label.
 func (p *Pod) Build(options Options) (Built, problem.List) {
 	problems := p.Problems
-	b := &build{Options: options, sourceNames: map[*source.Object]string{}, volumeNames: map[*source.Object]string{}}
+	b := &build{Options: options, sourceNames: map[*source.Object]string{}, volumes: map[sourceVolume]int{}}
 	b.Outputs.Include(p.Outputs)
 	if p.Namespace != "" {
 		b.namespace = p.Outputs.Input(p.Namespace)
@@ -151,13 +158,14 @@ func Containers(spec *corev1.PodSpec) []*corev1.Container {
 }
 
 func (p *Pod) applyEdits(spec *corev1.PodSpec) (edited bool) {
-	containers := Containers(spec)
+	// Found before any edit, which may rename its container.
+	containers := map[string]*corev1.Container{}
+	for _, container := range Containers(spec) {
+		containers[container.Name] = container
+	}
 	for _, part := range p.Parts {
-		i := slices.IndexFunc(containers, func(c *corev1.Container) bool { return c.Name == part.Container.Name })
 		for _, edit := range part.Container.Edits {
-			if i >= 0 {
-				edit(containers[i])
-			}
+			edit(containers[part.Container.Name])
 			edited = true
 		}
 	}
@@ -211,7 +219,7 @@ func (b *build) container(c *Container, problems *problem.List) corev1.Container
 		}
 		mount := corev1.VolumeMount{Name: m.Volume, MountPath: m.Path, SubPath: m.Key, ReadOnly: m.ReadOnly}
 		if m.Source != nil {
-			mount.Name = b.volumeOf(m.Source, m.Call, problems)
+			mount.Name = b.volumeOf(m, problems)
 		}
 		container.VolumeMounts = append(container.VolumeMounts, mount)
 	}
@@ -219,7 +227,7 @@ func (b *build) container(c *Container, problems *problem.List) corev1.Container
 }
 
 func (b *build) env(c *Container, problems *problem.List) []corev1.EnvVar {
-	order := orderEnv(c, problems)
+	order, snapshot := orderEnv(c, problems), c.Clone()
 	var env []corev1.EnvVar
 	for i, name := range order {
 		variable := c.Env[name]
@@ -239,8 +247,10 @@ func (b *build) env(c *Container, problems *problem.List) []corev1.EnvVar {
 			entry.ValueFrom = &corev1.EnvVarSource{ConfigMapKeyRef: &corev1.ConfigMapKeySelector{
 				LocalObjectReference: b.reference(key.Object, variable.Call, problems), Key: key.Name,
 			}}
-		case !leaf.Known(variable.Text) && i+1 < len(order):
-			entry.Value = b.Outputs.Add(inlineLater(maps.Clone(c.Outputs), maps.Clone(c.Env), order[i+1:], []string{name}))
+		case !leaf.Known(variable.Text):
+			entry.Value = b.Outputs.Add(inliner{b.Subject, snapshot, order[i+1:]}.text(name))
+		case !source.FitsVariable(name, variable.Text):
+			problems.Addf(variable.Call, "the value is over 128 KiB, so the container could not start; mount it as a file")
 		}
 		env = append(env, entry)
 	}
@@ -256,17 +266,36 @@ func (b *build) reference(object *source.Object, call string, problems *problem.
 	return corev1.LocalObjectReference{Name: b.sourceNames[object]}
 }
 
-// volumeOf returns the name of the one volume that holds object, adding it on first use.
-func (b *build) volumeOf(object *source.Object, call string, problems *problem.List) string {
-	if name, ok := b.volumeNames[object]; ok {
-		return name
+// volumeOf returns the name of the volume that holds what m mounts, adding it on first use.
+func (b *build) volumeOf(m Mount, problems *problem.List) string {
+	// The kubelet mounts an empty directory for a key that is missing, unless the volume lists it.
+	id := sourceVolume{m.Source, m.Key != "" && !m.Source.Managed}
+	spec := &b.Template.Spec
+	if _, added := b.volumes[id]; !added {
+		b.volumes[id] = len(spec.Volumes)
+		spec.Volumes = append(spec.Volumes, b.newVolume(m.Source, m.Call, problems))
 	}
+	volume := spec.Volumes[b.volumes[id]]
+	switch {
+	case !id.listsKeys:
+	case volume.Secret != nil:
+		volume.Secret.Items = withItem(volume.Secret.Items, m.Key)
+	default:
+		volume.ConfigMap.Items = withItem(volume.ConfigMap.Items, m.Key)
+	}
+	return volume.Name
+}
+
+func withItem(items []corev1.KeyToPath, key string) []corev1.KeyToPath {
+	return Upsert(items, corev1.KeyToPath{Key: key, Path: key}, func(item corev1.KeyToPath) string { return item.Key })
+}
+
+func (b *build) newVolume(object *source.Object, call string, problems *problem.List) corev1.Volume {
 	const leavesRoomForPrefixes = 24
 	base := strings.ToLower(string(object.Kind)) + "-" + strings.ReplaceAll(object.Label, ".", "-")
 	base = strings.TrimRight(base[:min(len(base), leavesRoomForPrefixes)], "-")
-	spec := &b.Template.Spec
 	volume := corev1.Volume{Name: base}
-	for n := 2; slices.ContainsFunc(spec.Volumes, func(v corev1.Volume) bool { return v.Name == volume.Name }); n++ {
+	for n := 2; slices.ContainsFunc(b.Template.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == volume.Name }); n++ {
 		volume.Name = fmt.Sprintf("%s-%d", base, n)
 	}
 	if reference := b.reference(object, call, problems); object.Kind == source.KindSecret {
@@ -274,7 +303,5 @@ func (b *build) volumeOf(object *source.Object, call string, problems *problem.L
 	} else {
 		volume.ConfigMap = &corev1.ConfigMapVolumeSource{LocalObjectReference: reference}
 	}
-	spec.Volumes = append(spec.Volumes, volume)
-	b.volumeNames[object] = volume.Name
-	return volume.Name
+	return volume
 }

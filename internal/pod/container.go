@@ -100,9 +100,17 @@ func (c *Container) SetPort(port Port) {
 	c.Ports = Upsert(c.Ports, port, func(p Port) string { return p.Name })
 }
 
-// Mount adds mount, or replaces the one at the same path.
+// Mount adds mount. At one path, a file replaces a file and a mount replaces one of the same thing.
+// Anything else is left for validation to refuse, because directories do not add up.
 func (c *Container) Mount(mount Mount) {
-	c.Mounts = Upsert(c.Mounts, mount, func(m Mount) string { return m.Path })
+	i := slices.IndexFunc(c.Mounts, func(m Mount) bool {
+		return m.Path == mount.Path && (m.Key != "" && mount.Key != "" || m.Volume == mount.Volume && m.Source == mount.Source)
+	})
+	if i < 0 {
+		c.Mounts = append(c.Mounts, mount)
+	} else {
+		c.Mounts[i] = mount
+	}
 }
 
 // MountAll mounts every key of object as a file in directory.

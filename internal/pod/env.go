@@ -32,7 +32,7 @@ func (c *Container) SetEnvMap(values pulumi.StringMap) {
 // SetEnvKey sets a variable to a key of a Secret or ConfigMap.
 func (c *Container) SetEnvKey(call, name string, key source.Key) {
 	call = callFor(call, name)
-	if key.Usable(&c.Problems, call) {
+	if key.Usable(&c.Problems, call) && key.Object.UsableAsEnv(&c.Problems, call, key.Name) {
 		c.SetVariable(name, Variable{Key: &key, Call: call})
 	}
 }
@@ -47,7 +47,7 @@ func (c *Container) SetEnvField(name, field string) {
 
 // AddEnvFrom makes every key of object a variable.
 func (c *Container) AddEnvFrom(call string, object *source.Object) {
-	if object.Usable(&c.Problems, call) {
+	if object.Usable(&c.Problems, call) && object.UsableAsEnv(&c.Problems, call, object.Keys...) {
 		c.EnvFrom = append(slices.DeleteFunc(c.EnvFrom, func(o *source.Object) bool { return o == object }), object)
 	}
 }
@@ -109,9 +109,7 @@ func orderEnv(c *Container, problems *problem.List) []string {
 			return !slices.ContainsFunc(waitsFor[name], func(other string) bool { return !placed[other] })
 		})
 		if next < 0 {
-			problems.Addf("WithEnv", "the $(NAME) references among %s form a circle and never resolve "+
-				"(the image's own variables cannot be referred to); break it, or wrap the value in podbuilder.Literal",
-				strings.Join(left, ", "))
+			problems.Addf("WithEnv", "%v", circle(left))
 			return append(order, left...)
 		}
 		placed[left[next]] = true
@@ -121,22 +119,36 @@ func orderEnv(c *Container, problems *problem.List) []string {
 	return order
 }
 
-// inlineLater returns text with its references to the variables in later replaced by their values.
-// The order is fixed before outputs resolve, so an output can turn out to refer to a variable
-// that follows it. Inlining gives the result that the kubelet would have given in a better order.
-func inlineLater(outputs leaf.Table, env map[string]Variable, later, path []string) pulumi.StringOutput {
-	text := outputs.Input(env[path[len(path)-1]].Text).ToStringOutput()
+func circle(names []string) error {
+	return fmt.Errorf("the $(NAME) references among %s form a circle and never resolve "+
+		"(the image's own variables cannot be referred to); break it, or wrap the value in podbuilder.Literal",
+		strings.Join(names, ", "))
+}
+
+// inliner resolves the references that orderEnv could not see. The order is fixed before outputs
+// resolve, so an output can turn out to refer to a variable that follows it. Inlining that one
+// gives the result that the kubelet would have given in a better order.
+type inliner struct {
+	subject string
+	// container is a snapshot, because outputs resolve while the builder goes on changing.
+	container Container
+	later     []string
+}
+
+// text returns the value of the last variable of path, which the others led to.
+func (in inliner) text(path ...string) pulumi.StringOutput {
+	own := path[len(path)-1]
+	text := in.container.Outputs.Input(in.container.Env[own].Text).ToStringOutput()
 	return text.ApplyT(func(value string) (pulumi.StringOutput, error) {
 		var parts pulumi.StringArray
 		done := 0
 		for _, at := range expansion.FindAllStringIndex(value, -1) {
-			name, ok := referenceName(value[at[0]:at[1]])
-			if ok && len(path) > 1 && slices.Contains(path, name) {
-				return text, fmt.Errorf("WithEnv: the $(NAME) references among %s form a circle and never resolve; "+
-					"break it, or wrap the value in podbuilder.Literal", strings.Join(path, ", "))
-			}
-			if ok && slices.Contains(later, name) {
-				inlined := inlineLater(outputs, env, later, append(slices.Clip(path), name)).ApplyT(closeDollar)
+			switch name, ok := referenceName(value[at[0]:at[1]]); {
+			case !ok || name == own && len(in.container.EnvFrom) > 0:
+			case slices.Contains(path, name):
+				return text, fmt.Errorf("%s: WithEnv: %w", in.subject, circle(path[slices.Index(path, name):]))
+			case slices.Contains(in.later, name):
+				inlined := in.text(append(slices.Clip(path), name)...).ApplyT(escapeStrays)
 				parts = append(parts, pulumi.String(value[done:at[0]]), inlined.(pulumi.StringOutput))
 				done = at[1]
 			}
@@ -147,11 +159,14 @@ func inlineLater(outputs leaf.Table, env map[string]Variable, later, path []stri
 	}).(pulumi.StringOutput)
 }
 
-// closeDollar escapes a dollar, or an unclosed "$(", that would join the text after it.
-func closeDollar(text string) string {
-	tail := 0
-	if matches := expansion.FindAllStringIndex(text, -1); len(matches) > 0 {
-		tail = matches[len(matches)-1][1]
-	}
-	return text[:tail] + Literal(text[tail:])
+var expansionOrDollar = regexp.MustCompile(expansion.String() + `|\$`)
+
+// escapeStrays escapes each dollar that means nothing alone, but could join the text after it.
+func escapeStrays(text string) string {
+	return expansionOrDollar.ReplaceAllStringFunc(text, func(match string) string {
+		if match == "$" {
+			return "$$"
+		}
+		return match
+	})
 }

@@ -53,13 +53,26 @@ func Merge(members []Member) (Merged, problem.List) {
 		settings = append(settings, Member{Name: member.Name, Template: *own})
 		mergeSettings(&m.Template, own.DeepCopy(), func(string) {})
 	}
-	// Without a token by choice only if every member chose so.
-	if slices.ContainsFunc(members, func(member Member) bool { return Or(member.Template.Spec.AutomountServiceAccountToken, true) }) &&
-		m.Template.Spec.AutomountServiceAccountToken != nil {
-		m.Template.Spec.AutomountServiceAccountToken = new(true)
-	}
+	m.Template.Spec.AutomountServiceAccountToken = mountsToken(members)
 	m.checkPorts()
 	return m.Merged, m.problems
+}
+
+// mountsToken gives the pod the API token if a member asks for it, and refuses it if all do.
+// Otherwise the service account decides, as it would for the members that said nothing.
+func mountsToken(members []Member) *bool {
+	refusals := 0
+	for _, member := range members {
+		if choice := member.Template.Spec.AutomountServiceAccountToken; choice != nil && *choice {
+			return new(true)
+		} else if choice != nil {
+			refusals++
+		}
+	}
+	if refusals > 0 && refusals == len(members) {
+		return new(false)
+	}
+	return nil
 }
 
 // InOrder sorts items by name, except that each follows those it is after. Items in a circle, and
@@ -139,13 +152,20 @@ func (m *merger) addParts(member string, own *corev1.PodSpec, early bool) {
 		return member + "-" + name
 	}
 	volumeNames := map[string]string{}
+	readOnly := map[string]bool{}
 	for _, volume := range own.Volumes {
-		// The kubelet cannot mount one claim as two volumes of a pod.
-		if shared := slices.IndexFunc(spec.Volumes, func(other corev1.Volume) bool {
-			return volume.PersistentVolumeClaim != nil && equality.Semantic.DeepEqual(volume.VolumeSource, other.VolumeSource)
-		}); shared >= 0 {
-			volumeNames[volume.Name] = spec.Volumes[shared].Name
-			continue
+		if claim := volume.PersistentVolumeClaim; claim != nil {
+			// The kubelet cannot mount one claim as two volumes of a pod. The one volume is writable
+			// if any member writes, so each mount says whether it may.
+			readOnly[volume.Name] = claim.ReadOnly
+			if i := slices.IndexFunc(spec.Volumes, func(other corev1.Volume) bool {
+				return other.PersistentVolumeClaim != nil && other.PersistentVolumeClaim.ClaimName == claim.ClaimName
+			}); i >= 0 {
+				shared := spec.Volumes[i].PersistentVolumeClaim
+				shared.ReadOnly = shared.ReadOnly && claim.ReadOnly
+				volumeNames[volume.Name] = spec.Volumes[i].Name
+				continue
+			}
 		}
 		volumeNames[volume.Name] = member + "-" + volume.Name
 		volume.Name = volumeNames[volume.Name]
@@ -162,8 +182,9 @@ func (m *merger) addParts(member string, own *corev1.PodSpec, early bool) {
 	for _, container := range Containers(own) {
 		container.Name = containerName(container.Name)
 		m.claim(m.Owners, "container", container.Name, member)
-		for i := range container.VolumeMounts {
-			container.VolumeMounts[i].Name = volumeNames[container.VolumeMounts[i].Name]
+		for i, mount := range container.VolumeMounts {
+			container.VolumeMounts[i].Name = volumeNames[mount.Name]
+			container.VolumeMounts[i].ReadOnly = mount.ReadOnly || readOnly[mount.Name]
 		}
 		for i := range container.VolumeDevices {
 			container.VolumeDevices[i].Name = volumeNames[container.VolumeDevices[i].Name]
@@ -171,6 +192,8 @@ func (m *merger) addParts(member string, own *corev1.PodSpec, early bool) {
 		for _, variable := range container.Env {
 			if from := variable.ValueFrom; from != nil && from.ResourceFieldRef != nil {
 				from.ResourceFieldRef.ContainerName = containerName(from.ResourceFieldRef.ContainerName)
+			} else if from != nil && from.FileKeyRef != nil {
+				from.FileKeyRef.VolumeName = volumeNames[from.FileKeyRef.VolumeName]
 			}
 		}
 		renamePorts(member, container)
@@ -236,9 +259,7 @@ func mergeSettings(into, from *corev1.PodTemplateSpec, conflict func(field strin
 		longest := max(*a.TerminationGracePeriodSeconds, *b.TerminationGracePeriodSeconds)
 		a.TerminationGracePeriodSeconds, b.TerminationGracePeriodSeconds = &longest, nil
 	}
-	if a.AutomountServiceAccountToken != nil {
-		b.AutomountServiceAccountToken = nil
-	}
+	b.AutomountServiceAccountToken = nil
 	mergeValue(reflect.ValueOf(&into.Labels).Elem(), reflect.ValueOf(from.Labels), "labels", conflict)
 	mergeValue(reflect.ValueOf(&into.Annotations).Elem(), reflect.ValueOf(from.Annotations), "annotations", conflict)
 	mergeValue(reflect.ValueOf(a).Elem(), reflect.ValueOf(b).Elem(), "spec", conflict)
@@ -274,7 +295,13 @@ func mergeValue(into, from reflect.Value, field string, conflict func(string)) {
 		}
 	case into.Kind() == reflect.Slice:
 		for _, item := range from.Seq2() {
-			if !holds(into, item) {
+			switch key := itemKey(item); {
+			case holds(into, func(other reflect.Value) bool {
+				return equality.Semantic.DeepEqual(other.Interface(), item.Interface())
+			}):
+			case key != "" && holds(into, func(other reflect.Value) bool { return itemKey(other) == key }):
+				conflict(fmt.Sprintf("%s[%q]", field, key))
+			default:
 				into.Set(reflect.Append(into, item))
 			}
 		}
@@ -283,9 +310,25 @@ func mergeValue(into, from reflect.Value, field string, conflict func(string)) {
 	}
 }
 
-func holds(list, item reflect.Value) bool {
-	for _, other := range list.Seq2() {
-		if equality.Semantic.DeepEqual(other.Interface(), item.Interface()) {
+// itemKey returns what must be unique about an item of a pod-wide list, or nothing.
+func itemKey(item reflect.Value) string {
+	switch item := item.Interface().(type) {
+	case corev1.Sysctl:
+		return item.Name
+	case corev1.PodDNSConfigOption:
+		return item.Name
+	case corev1.PodResourceClaim:
+		return item.Name
+	case corev1.TopologySpreadConstraint:
+		return item.TopologyKey + " " + string(item.WhenUnsatisfiable)
+	default:
+		return ""
+	}
+}
+
+func holds(list reflect.Value, matches func(reflect.Value) bool) bool {
+	for _, item := range list.Seq2() {
+		if matches(item) {
 			return true
 		}
 	}

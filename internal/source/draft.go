@@ -21,6 +21,7 @@ const AutoNameSuffix = len("-1234abcd")
 
 // Draft is a Secret or ConfigMap that is yet to be registered.
 type Draft struct {
+	// Kind is set by Deploy, so that a zero builder has one too.
 	Kind      Kind
 	Name      string
 	Namespace pulumi.StringInput
@@ -29,8 +30,8 @@ type Draft struct {
 }
 
 // NewDraft copies data, so that later changes to the caller's map have no effect.
-func NewDraft[K ~string](kind Kind, name string, data map[K]pulumi.StringInput) Draft {
-	draft := Draft{Kind: kind, Name: name, Data: map[string]pulumi.StringInput{}}
+func NewDraft[K ~string](name string, data map[K]pulumi.StringInput) Draft {
+	draft := Draft{Name: name, Data: map[string]pulumi.StringInput{}}
 	for key, value := range data {
 		draft.Data[string(key)] = value
 	}
@@ -38,9 +39,9 @@ func NewDraft[K ~string](kind Kind, name string, data map[K]pulumi.StringInput) 
 }
 
 // DraftFromEnvFile reads the env file at path.
-func DraftFromEnvFile(kind Kind, name, path string) Draft {
+func DraftFromEnvFile(name, path string) Draft {
 	values, err := envfile.Read(path)
-	draft := NewDraft(kind, name, pulumi.ToStringMap(values))
+	draft := NewDraft(name, pulumi.ToStringMap(values))
 	if err != nil {
 		draft.Problems.Addf("FromEnvFile", "%v", err)
 	}
@@ -62,12 +63,14 @@ func (d *Draft) Keys() []string {
 	return append([]string{}, slices.Sorted(maps.Keys(d.Data))...)
 }
 
-// Validate returns every problem that can be seen before outputs resolve.
-func (d *Draft) Validate(ctx *pulumi.Context, opts []pulumi.ResourceOption) problem.List {
+// Validate returns the options to register with, or every problem that can be seen before outputs
+// resolve.
+func (d *Draft) Validate(ctx *pulumi.Context, opts []pulumi.ResourceOption) ([]pulumi.ResourceOption, error) {
 	problems := d.Problems
-	if ctx == nil || slices.Contains(opts, nil) {
-		problems.Addf("Deploy", "the context or an option is nil; pass the context that pulumi.Run gave you, and leave nil options out")
+	if ctx == nil {
+		problems.Addf("Deploy", "the context is nil; pass the one that pulumi.Run gave you")
 	}
+	opts = usableOptions(&problems, opts)
 	problems.Check("New", "name", d.Name, validation.IsDNS1123Subdomain(d.Name))
 	if limit := validation.DNS1123SubdomainMaxLength - AutoNameSuffix; len(d.Name) > limit {
 		problems.Addf("New", "the name has %d characters; shorten it to %d", len(d.Name), limit)
@@ -83,7 +86,7 @@ func (d *Draft) Validate(ctx *pulumi.Context, opts []pulumi.ResourceOption) prob
 	if err := CheckSize(plain); err != nil {
 		problems.Addf("New", "%v", err)
 	}
-	return problems
+	return opts, problems.Err(d.Subject())
 }
 
 // CheckSize refuses values that are together more than the API server stores.
@@ -112,7 +115,12 @@ func (d *Draft) Metadata() metav1.ObjectMetaArgs {
 // Registered describes the object that the draft became, and returns its name.
 func (d *Draft) Registered(metadata metav1.ObjectMetaOutput) (*Object, pulumi.StringOutput) {
 	name := NameOr(metadata, d.Name)
-	object := &Object{Kind: d.Kind, Label: d.Name, Name: name, Namespace: d.Namespace, Keys: d.Keys()}
+	object := &Object{Kind: d.Kind, Label: d.Name, Name: name, Namespace: d.Namespace, Keys: d.Keys(), Managed: true}
+	for _, key := range object.Keys {
+		if text, _ := leaf.Plain(d.Data[key]); !FitsVariable(key, text) {
+			object.FilesOnly = append(object.FilesOnly, key)
+		}
+	}
 	if object.Namespace == nil {
 		object.Namespace = metadata.Namespace().Elem()
 	}

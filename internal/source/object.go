@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	corev1 "k8s.io/api/core/v1"
@@ -37,6 +38,10 @@ type Object struct {
 	Type corev1.SecretType
 	// Keys is sorted. It is nil when the keys are not known, and then any key is accepted.
 	Keys []string
+	// FilesOnly are the keys whose values are known not to fit in a variable.
+	FilesOnly []string
+	// Managed says that the stack made the object, so that Keys is certain.
+	Managed bool
 	// Values are the values of a Secret that the stack made, for masking.
 	Values []pulumi.StringOutput
 	// Problems are reported by whatever uses the object.
@@ -50,6 +55,7 @@ func Existing[K ~string](kind Kind, name pulumi.StringInput, keys []K) *Object {
 		object.Keys = append(object.Keys, string(key))
 	}
 	slices.Sort(object.Keys)
+	object.Keys = slices.Compact(object.Keys)
 	if text, ok := new(leaf.Table).Text(&object.Problems, "Existing", name); ok && leaf.Known(text) {
 		object.Label = text
 		object.Problems.Check("Existing", string(kind)+" name", text, validation.IsDNS1123Subdomain(text))
@@ -129,6 +135,24 @@ func (o *Object) checkNamespace(own, wanted string) error {
 	}
 	return fmt.Errorf("%s is in namespace %q, but the pod is in %q and cannot read it; "+
 		"pass both the same namespace with InNamespace", o, own, wanted)
+}
+
+// FitsVariable reports whether a container can start with this variable. Linux passes at most
+// 128 KiB in one, and the runtime's error for a NUL can quote the value.
+func FitsVariable(name, value string) bool {
+	return len(name)+len("=")+len(value) < 128<<10 && utf8.ValidString(value) && !strings.Contains(value, "\x00")
+}
+
+// UsableAsEnv reports whether the keys fit in variables, and records why not as a problem with call.
+func (o *Object) UsableAsEnv(problems *problem.List, call string, keys ...string) bool {
+	usable := true
+	for _, key := range keys {
+		if slices.Contains(o.FilesOnly, key) {
+			problems.Addf(call, "key %q of %s is binary or over 128 KiB, so a variable cannot hold it; mount it as a file", key, o)
+			usable = false
+		}
+	}
+	return usable
 }
 
 // Key is one key of an Object. Object is nil if the key came from a nil Secret or ConfigMap.

@@ -23,8 +23,6 @@ type record struct {
 	Resource
 	// object is nil unless it is a Kubernetes object.
 	object *unstructured.Unstructured
-	// partial says that the object has values that are not known.
-	partial bool
 }
 
 // recorder is the mock of every provider.
@@ -33,6 +31,8 @@ type recorder struct {
 	mutex    sync.Mutex
 	records  []record
 	warnings []string
+	// namespaces maps the URN of each explicit Kubernetes provider to its namespace setting.
+	namespaces sync.Map
 }
 
 func (r *recorder) Call(args pulumi.MockCallArgs) (resource.PropertyMap, error) {
@@ -46,7 +46,7 @@ func (r *recorder) NewResource(args pulumi.MockResourceArgs) (string, resource.P
 	request := args.RegisterRPC
 	isKubernetes := strings.HasPrefix(args.TypeToken, "kubernetes:")
 	if request == nil { // A Get, which creates nothing.
-		if r.others != nil && !isKubernetes {
+		if r.others != nil {
 			return r.others.NewResource(args)
 		}
 		return args.ID, args.Inputs, nil
@@ -56,14 +56,17 @@ func (r *recorder) NewResource(args pulumi.MockResourceArgs) (string, resource.P
 	if err != nil {
 		return "", nil, err
 	}
-	added := record{partial: inputs.ContainsUnknowns(), Resource: Resource{
+	added := record{Resource: Resource{
 		URN: urnOf(args), Type: args.TypeToken, Name: args.Name, Parent: request.GetParent(), Provider: args.Provider,
 		Dependencies: slices.Sorted(slices.Values(request.GetDependencies())),
 	}}
 	if isKubernetes && inputs.HasValue("kind") {
 		name(inputs, args.Name)
 		added.object = &unstructured.Unstructured{Object: r.plain(resource.NewProperty(inputs), false).(map[string]any)}
-		r.fillIn(inputs, added.object.GetKind())
+		r.fillIn(inputs, added.object.GetKind(), args.Provider)
+	}
+	if args.TypeToken == "pulumi:providers:kubernetes" && inputs.HasValue("namespace") {
+		r.namespaces.Store(added.URN, inputs["namespace"])
 	}
 	r.mutex.Lock()
 	r.records = append(r.records, added)
@@ -102,13 +105,21 @@ func name(inputs resource.PropertyMap, logicalName string) {
 }
 
 // fillIn adds to an object's outputs the namespace that the provider would choose.
-func (r *recorder) fillIn(outputs resource.PropertyMap, kind string) {
-	if metadata := outputs["metadata"]; metadata.IsObject() && metadata.ObjectValue()["namespace"].IsNull() && kind != "Namespace" {
-		metadata.ObjectValue()["namespace"] = resource.NewProperty(cmp.Or(r.config["kubernetes:namespace"], "default"))
+func (r *recorder) fillIn(outputs resource.PropertyMap, kind, provider string) {
+	metadata := outputs["metadata"]
+	if !metadata.IsObject() || !metadata.ObjectValue()["namespace"].IsNull() || kind == "Namespace" {
+		return
 	}
+	namespace := resource.NewProperty("default")
+	if provider == "" {
+		namespace = resource.NewProperty(cmp.Or(r.config["kubernetes:namespace"], "default"))
+	} else if own, ok := r.namespaces.Load(provider[:max(0, strings.LastIndex(provider, "::"))]); ok { // It is URN::ID.
+		namespace = own.(resource.PropertyValue)
+	}
+	metadata.ObjectValue()["namespace"] = namespace
 }
 
-// plain converts value for JSON. A secret keeps its shape and loses its text and numbers.
+// plain converts value for JSON. A secret keeps its shape and loses its values.
 func (r *recorder) plain(value resource.PropertyValue, secret bool) any {
 	switch {
 	case value.IsSecret():
@@ -127,10 +138,8 @@ func (r *recorder) plain(value resource.PropertyValue, secret bool) any {
 			entries[string(key)] = r.plain(entry, secret)
 		}
 		return entries
-	case secret && value.IsString():
+	case secret:
 		return Masked
-	case secret && value.IsNumber():
-		return 0.0
 	default:
 		return value.V
 	}

@@ -19,9 +19,9 @@ const (
 
 // What stands in the place of a value that cannot be shown.
 const (
-	// Masked replaces the text of a Pulumi secret.
+	// Masked replaces the value of a Pulumi secret.
 	Masked = "[secret]"
-	// Unresolved replaces text that a preview does not know.
+	// Unresolved replaces a value that a preview does not know.
 	Unresolved = "[unknown]"
 )
 
@@ -34,8 +34,8 @@ type settings struct {
 	others          pulumi.MockResourceMonitor
 }
 
-// Preview runs the program as the preview of a new stack. IDs and whatever the cluster would fill
-// in are unknown, and so is [Unknown].
+// Preview runs the program as the preview of a new stack. IDs, and outputs such as an object's
+// status that have no input, are unknown. So is [Unknown].
 func Preview() Option { return func(s *settings) { s.preview = true } }
 
 // Config sets stack config. A key without a colon is the project's own.
@@ -53,8 +53,9 @@ func Config(values map[string]string) Option {
 // RevealSecrets leaves the values of secrets in the result.
 func RevealSecrets() Option { return func(s *settings) { s.reveal = true } }
 
-// OtherProviders answers function calls, and the resources of providers other than Kubernetes.
-// Without it, a resource's outputs are its inputs, and a function call is an error.
+// OtherProviders answers function calls, reads of existing resources, and the resources of
+// providers other than Kubernetes. Without it, a resource's outputs are its inputs, and a function
+// call is an error.
 func OtherProviders(mocks pulumi.MockResourceMonitor) Option {
 	return func(s *settings) { s.others = mocks }
 }
