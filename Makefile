@@ -4,7 +4,7 @@ LAB := internal/lab/lab
 TESTFLAGS ?=
 E2E ?= ./internal/e2e/...
 
-.PHONY: help test e2e lint demo apicheck
+.PHONY: help test e2e lint demo apicheck bench
 
 help:
 	@echo 'make test                  unit tests, with the race detector'
@@ -13,6 +13,7 @@ help:
 	@echo 'make demo                  deploy the quickstart to a throwaway local cluster (Debian, root)'
 	@echo 'make demo CONTEXT=<name>   the same, with that kubectl context and your Pulumi login'
 	@echo 'make apicheck BASE=<rev>   fail if the exported API breaks users of that commit'
+	@echo 'make bench [CASES=<names>] the library beside plain Pulumi, Helm and kubectl (Debian, root)'
 
 # Vet is off in both because lint runs it, and here it would analyse every dependency again.
 test:
@@ -35,3 +36,12 @@ endif
 
 apicheck:
 	@internal/lab/apicheck '$(BASE)'
+
+# docs/benchmarks.md describes the cases.
+bench: CASES = mocks build chain scale failures
+bench: RUNS = 5
+bench:
+	$(if $(filter-out mocks build chain scale failures,$(CASES)),$(error CASES takes mocks, build, chain, scale and failures))
+	$(LAB) setup helm
+	$(LAB) run go test -tags e2e -vet=off -timeout 0 ./internal/bench -run '^$$' -benchtime $(RUNS)x \
+		-bench "(?i)^Benchmark($$(echo $(CASES) | tr ' ' '|'))$$" $(TESTFLAGS)
