@@ -1,0 +1,66 @@
+// The platform is a shop at production size: 14 services, three Jobs, a CronJob and a cache. The
+// stack config "mode" runs the same definitions in production, in one pod, or not at all.
+package main
+
+import (
+	corev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
+	metav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy"
+)
+
+// platform is what every workload shares.
+type platform struct {
+	settings
+	namespace pulumi.StringInput
+	secrets   *credentials
+}
+
+func main() { pulumi.Run(program) }
+
+func program(ctx *pulumi.Context) error {
+	settings, err := readSettings(ctx)
+	if err != nil {
+		return err
+	}
+	namespace, err := corev1.NewNamespace(ctx, "platform", &corev1.NamespaceArgs{
+		Metadata: metav1.ObjectMetaArgs{Name: pulumi.String(settings.namespaceName)},
+	})
+	if err != nil {
+		return err
+	}
+	p := &platform{settings: settings, namespace: namespace.Metadata.Name().Elem()}
+	if p.secrets, err = p.deploySecrets(ctx); err != nil {
+		return err
+	}
+	files, err := p.deployConfigFiles(ctx)
+	if err != nil {
+		return err
+	}
+	cache, err := p.deployCache(ctx)
+	if err != nil {
+		return err
+	}
+	database, err := p.prepareDatabase(ctx)
+	if err != nil {
+		return err
+	}
+
+	services, err := servicedeploy.NewGroup("shop", p.services(database, cache, files)...).
+		AsMonopod(p.mode == monopod).
+		Suspended(p.mode == suspended).
+		Deploy(ctx)
+	if err != nil {
+		return err
+	}
+	if err := p.deploySmokeTest(ctx, services["gateway"]); err != nil {
+		return err
+	}
+	if err := p.deploySalesReport(ctx, services["orders"]); err != nil {
+		return err
+	}
+
+	ctx.Export("url", services["gateway"].URL)
+	return nil
+}
