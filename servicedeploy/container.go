@@ -60,8 +60,8 @@ func (b *ServiceDeployment) WithHealthCheck(path string) *ServiceDeployment {
 	return b
 }
 
-// WithProbePort sends probes to port, which the Service does not expose. The default is the
-// service's own port.
+// WithProbePort sends probes to port. The default is the service's own port. One that the pod does
+// not use otherwise is in the variable PROBE_PORT, and the Service does not expose it.
 func (b *ServiceDeployment) WithProbePort(port int) *ServiceDeployment {
 	b.model().ProbePort = &port
 	return b

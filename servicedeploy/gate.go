@@ -1,13 +1,16 @@
 package servicedeploy
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
+	"slices"
 
 	appsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
 	batchv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/batch/v1"
 	metav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	k8smeta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/gate"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
@@ -74,24 +77,38 @@ func DeployGated[
 	return &Gated[R]{Gate: newGate(marker), Workload: workload}, nil
 }
 
-// AwaitCondition returns a gate that opens once object has the condition conditionType, with
-// status True, at its current generation: a certificate's "Ready", or a synced object's
-// "SYNCHRONIZED". It waits again whenever Pulumi changes the object.
+// Condition is a status condition to wait for.
+type Condition struct {
+	// Type is required: a certificate's "Ready", for example, or a synced object's "SYNCHRONIZED".
+	Type string
+	// Status is True by default.
+	Status k8smeta.ConditionStatus
+	// TrustUnknownGeneration accepts the condition from a controller that does not say which
+	// generation it has seen. By default that counts only until the spec is first changed.
+	TrustUnknownGeneration bool
+	// Options set the timeout and what to mask.
+	Options rollout.Options
+}
+
+// AwaitCondition returns a gate that opens once object has condition at its current generation.
+// It waits again whenever Pulumi changes the object.
 //
 // object is any resource of the Kubernetes provider, custom resources included. For one that the
 // stack does not manage, pass the result of the SDK's Get function. The gate is a child of object.
-func AwaitCondition(
-	ctx *pulumi.Context, name string, object pulumi.CustomResource, conditionType string, options rollout.Options, opts ...pulumi.ResourceOption,
-) (*Gate, error) {
+func AwaitCondition(ctx *pulumi.Context, name string, object pulumi.CustomResource, condition Condition, opts ...pulumi.ResourceOption) (*Gate, error) {
 	const call = "AwaitCondition"
 	var problems problem.List
 	checkFinalCall(&problems, call, ctx, opts)
-	checkRolloutOptions(&problems, call, options)
-	if conditionType == "" {
+	checkRolloutOptions(&problems, call, condition.Options)
+	if condition.Type == "" {
 		problems.Addf(call, "the condition's type is empty; name one, such as \"Ready\"")
 	}
+	if !slices.Contains([]k8smeta.ConditionStatus{"", k8smeta.ConditionTrue, k8smeta.ConditionFalse, k8smeta.ConditionUnknown}, condition.Status) {
+		problems.Addf(call, "%q is not a status; use True, False or Unknown", condition.Status)
+	}
 	wait := gate.Condition{
-		Type: conditionType, APIVersion: outputOf(object, "ApiVersion"), Kind: outputOf(object, "Kind"), Metadata: outputOf(object, "Metadata"),
+		Condition:  rollout.Condition{Type: condition.Type, Status: condition.Status, TrustUnknownGeneration: condition.TrustUnknownGeneration},
+		APIVersion: outputOf(object, "ApiVersion"), Kind: outputOf(object, "Kind"), Metadata: outputOf(object, "Metadata"),
 	}
 	providers, ok := object.(gate.ProviderSource)
 	if !ok || wait.APIVersion == nil || wait.Kind == nil || wait.Metadata == nil {
@@ -100,8 +117,8 @@ func AwaitCondition(
 	if err := problems.Err(fmt.Sprintf("gate %q", name)); err != nil {
 		return nil, err
 	}
-	wait.Waiting = gate.Waiting{Cluster: gate.Locate(ctx, providers), Status: object, Options: options}
-	identity := pulumi.Sprintf("%s %s", gate.LastWrite(wait.Metadata), conditionType)
+	wait.Waiting = gate.Waiting{Cluster: gate.Locate(ctx, providers), Status: object, Options: condition.Options}
+	identity := pulumi.Sprintf("%s %s=%s", gate.LastWrite(wait.Metadata), condition.Type, string(cmp.Or(condition.Status, k8smeta.ConditionTrue)))
 	marker, err := gate.Mark(ctx, name, identity, func() error { return wait.Wait(ctx) }, append([]pulumi.ResourceOption{pulumi.Parent(object)}, opts...)...)
 	if err != nil {
 		return nil, err

@@ -28,6 +28,14 @@ func NewGroup(name string, members ...*ServiceDeployment) *Group {
 	return &Group{name: name, members: slices.Clone(members)}
 }
 
+// Add adds member and returns it, so that a service can join where it is defined.
+func (g *Group) Add(member *ServiceDeployment) *ServiceDeployment {
+	if g != nil {
+		g.members = append(g.members, member)
+	}
+	return member
+}
+
 // AsMonopod chooses one shared pod, or with false, which is the default, separate Deployments.
 func (g *Group) AsMonopod(monopod bool) *Group {
 	if g != nil {
@@ -56,9 +64,25 @@ func (b *ServiceDeployment) After(members ...*ServiceDeployment) *ServiceDeploym
 	return b
 }
 
-// Deploy registers the members, and returns them by name. If any was misused it registers
-// nothing, and the error lists every problem. opts apply to each member.
-func (g *Group) Deploy(ctx *pulumi.Context, opts ...pulumi.ResourceOption) (map[string]*Service, error) {
+// DeployedGroup is a deployed group. It is done when every member is ready.
+type DeployedGroup struct {
+	Gate
+
+	// Services are the members by name.
+	Services map[string]*Service
+}
+
+// Member returns what member became, or nil if it is not in the group.
+func (g *DeployedGroup) Member(member *ServiceDeployment) *Service {
+	if g == nil {
+		return nil
+	}
+	return g.Services[member.model().Name()]
+}
+
+// Deploy registers the members. If any was misused it registers nothing, and the error lists every
+// problem. opts apply to each member.
+func (g *Group) Deploy(ctx *pulumi.Context, opts ...pulumi.ResourceOption) (*DeployedGroup, error) {
 	if g == nil {
 		g = NewGroup("")
 	}
@@ -76,9 +100,28 @@ func (g *Group) Deploy(ctx *pulumi.Context, opts ...pulumi.ResourceOption) (map[
 	if err := all.Err(""); err != nil {
 		return nil, err
 	}
+	var services map[string]*Service
+	var err error
 	if g.monopod {
-		return g.deployMonopod(ctx, members, opts)
+		services, err = g.deployMonopod(ctx, members, opts)
+	} else {
+		services, err = deploySeparately(ctx, members, plans, opts)
 	}
+	if err != nil {
+		return nil, err
+	}
+	var ready []pulumi.Resource
+	for _, member := range members {
+		ready = append(ready, services[member.definition.Name()])
+	}
+	marker, err := register.All(ctx, g.name, ready, opts)
+	if err != nil {
+		return nil, err
+	}
+	return &DeployedGroup{Gate: newGate(marker), Services: services}, nil
+}
+
+func deploySeparately(ctx *pulumi.Context, members []*ServiceDeployment, plans []*service.Plan, opts []pulumi.ResourceOption) (map[string]*Service, error) {
 	deployed := map[string]*Service{}
 	for i, member := range members {
 		for _, name := range member.definition.After {

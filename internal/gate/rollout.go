@@ -168,7 +168,8 @@ func explain(err error, owners map[string]string) error {
 // Condition is a wait for a condition on any object.
 type Condition struct {
 	Waiting
-	Type string
+	// Condition says what to wait for. Wait adds the object.
+	Condition rollout.Condition
 	// APIVersion, Kind and Metadata are the outputs of the object.
 	APIVersion, Kind, Metadata pulumi.Output
 }
@@ -183,7 +184,7 @@ func (c Condition) Wait(ctx *pulumi.Context) error {
 		// The provider knows nothing of this wait, so nothing can stand in for it.
 		return fmt.Errorf("the gate cannot reach the provider's cluster; set the provider's kubeconfig explicitly: %w", connection.unknown)
 	}
-	condition := rollout.Condition{Type: c.Type}
+	condition := c.Condition
 	var metadata metav1.ObjectMeta
 	if err := errors.Join(
 		Decode(ctx.Context(), c.APIVersion, &condition.APIVersion),

@@ -106,6 +106,9 @@ func (r *renderer) addPorts() {
 		if !r.sidecarListensOn(*r.ProbePort) {
 			declare("WithProbePort", probePort, *r.ProbePort)
 		}
+		if slices.ContainsFunc(r.Main.Ports, func(p pod.Port) bool { return p.Name == probePort }) {
+			r.defaultEnv("PROBE_PORT", pod.Variable{Text: strconv.Itoa(*r.ProbePort)})
+		}
 	}
 }
 

@@ -1,0 +1,95 @@
+package register
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/gate"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/service"
+)
+
+// All registers a marker that is done when all of members are. It is their sibling, so that their
+// URNs do not depend on the group.
+func All(ctx *pulumi.Context, name string, members []pulumi.Resource, opts []pulumi.ResourceOption) (gate.Marker, error) {
+	options, err := pulumi.NewResourceOptions(opts...)
+	if err != nil {
+		return gate.Marker{}, err
+	}
+	return gate.Mark(ctx, name, pulumi.String(name), nil,
+		pulumi.Parent(options.Parent), pulumi.Providers(options.Providers...), pulumi.DependsOn(members))
+}
+
+// Monopod registers the members of a monopod and the Deployment that holds them. A member's
+// component, claims and Service have the URNs that they have outside a monopod.
+func Monopod(ctx *pulumi.Context, monopod service.Monopod, settings []Settings, opts []pulumi.ResourceOption) ([]*Result, error) {
+	var members []*component
+	var needed []pulumi.Resource
+	for i, plan := range monopod.Members {
+		member := newComponent(ctx, plan, settings[i], opts)
+		member.addPrerequisites()
+		member.addNetwork()
+		if member.err != nil {
+			return nil, member.err
+		}
+		members = append(members, member)
+		// Its Service too: members may need each other's to become ready.
+		needed = append(needed, member.children...)
+	}
+	sameNamespace(monopod)
+	host := newComponent(ctx, monopod.Host, hostSettings(settings), opts)
+	host.addWorkload(needed)
+	if host.err != nil {
+		return nil, host.err
+	}
+	results := make([]*Result, len(members))
+	for i, member := range members {
+		member.Deployment = host.Deployment
+		member.children = append(member.children, host.Marker.Stash)
+		member.mark(host.Marker.Input.ApplyT(func(identity any) string { return fmt.Sprint(identity) }).(pulumi.StringOutput), nil)
+		if member.err != nil {
+			return nil, member.err
+		}
+		results[i] = &member.Result
+	}
+	return results, nil
+}
+
+// sameNamespace makes the monopod's namespace fail if its members' turn out to differ.
+func sameNamespace(monopod service.Monopod) {
+	host := monopod.Host
+	var namespaces pulumi.StringArray
+	agreed := true
+	for _, member := range monopod.Members {
+		namespaces = append(namespaces, member.Outputs.Input(member.Address.Namespace))
+		agreed = agreed && member.Address.Namespace == host.Deployment.Namespace
+	}
+	if agreed {
+		return
+	}
+	host.Deployment.Namespace = host.Outputs.Add(namespaces.ToStringArrayOutput().ApplyT(func(values []string) (string, error) {
+		if i := slices.IndexFunc(values, func(value string) bool { return value != values[0] }); i >= 0 {
+			return "", fmt.Errorf("%s: members %q and %q are in the namespaces %q and %q; pass both the same one with InNamespace",
+				host.Subject, monopod.Members[0].Name, monopod.Members[i].Name, values[0], values[i])
+		}
+		return values[0], nil
+	}).(pulumi.StringOutput))
+}
+
+// hostSettings waits as patiently as the most patient member, and by the gate unless all opt out.
+func hostSettings(members []Settings) Settings {
+	host := Settings{Wait: members[0].Wait, Rollout: members[0].Rollout}
+	var masks []string
+	for _, member := range members {
+		host.DependsOn = append(host.DependsOn, member.DependsOn...)
+		host.StreamLogs = host.StreamLogs || member.StreamLogs
+		host.Wait = min(host.Wait, member.Wait)
+		masks = append(masks, member.Rollout.Mask...)
+		if patience(member.Rollout) > patience(host.Rollout) {
+			host.Rollout = member.Rollout
+		}
+	}
+	host.Rollout.Mask = masks
+	return host
+}
