@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/clientcmd"
@@ -26,6 +27,14 @@ const loopVariable = "SYNC_TEST_LOOP"
 func TestMain(m *testing.M) {
 	if settings := os.Getenv(loopVariable); settings != "" {
 		log.Fatal(runLoop(settings))
+	}
+	if os.Getenv(pulumi.EnvMonitor) != "" {
+		pulumi.Run(program)
+		return
+	}
+	// The CLI looks up a TXT record before it streams events, and waits 20 s where DNS does not answer.
+	if err := os.Setenv("GRPC_ENABLE_TXT_SERVICE_CONFIG", "false"); err != nil {
+		log.Fatal(err)
 	}
 	m.Run()
 }

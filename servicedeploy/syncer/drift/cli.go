@@ -114,7 +114,7 @@ type recording struct {
 // never happens if the CLI fails early.
 func record(run func(chan<- events.EngineEvent) error) (recording, error) {
 	stream, done := make(chan events.EngineEvent), make(chan error, 1)
-	go func(stream chan<- events.EngineEvent) { done <- run(stream) }(stream)
+	go func() { done <- run(stream) }()
 	var r recording
 	for {
 		select {
