@@ -81,7 +81,7 @@ func TestWhichMarkersARepairWaitsFor(t *testing.T) {
 		"a suspended workload's":  {[]event{update(suspended, image), marker}, "api", "api", false},
 		"one with a held sibling": {[]event{edited, marker, do(apitype.OpCreate, claimType)}, "api", "api", false},
 		"one that awaits a sync": {
-			[]event{edited, {op: apitype.OpUpdate, resourceType: markerType, live: `input: uid time SYNCHRONIZED`}}, root, urn(deploymentType), false,
+			[]event{edited, {op: apitype.OpUpdate, resourceType: markerType, live: `input: uid time SYNCHRONIZED=True`}}, root, urn(deploymentType), false,
 		},
 	} {
 		cluster := planOf(t, c.events...)

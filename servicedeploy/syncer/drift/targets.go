@@ -41,7 +41,8 @@ func targets(differences []Difference, cluster plan) []string {
 }
 
 // isRolloutMarker leaves out a marker that waits for SYNCHRONIZED, which may be waiting for this very repair.
+// AwaitCondition puts the condition's type in its marker's input.
 func isRolloutMarker(s step) bool {
 	return s.resourceType == markerType && (s.op == apitype.OpSame || s.op == apitype.OpUpdate) &&
-		!strings.HasSuffix(text(s.live, "input"), " "+syncer.ConditionType)
+		!strings.Contains(text(s.live, "input"), " "+syncer.ConditionType)
 }
