@@ -55,7 +55,8 @@ func (p *platform) deployCache(ctx *pulumi.Context) (cache, error) {
 	if err != nil {
 		return cache{}, err
 	}
-	return cache{url: pulumi.Sprintf("http://%s:%d", service.Metadata.Name().Elem(), cachePort), ready: deployment}, nil
+	url := pulumi.Sprintf("http://%s.%s.svc.cluster.local:%d", service.Metadata.Name().Elem(), p.namespace, cachePort)
+	return cache{url: url, ready: deployment}, nil
 }
 
 func (p *platform) cachePod() *podbuilder.Pod {

@@ -40,13 +40,13 @@ func (p *platform) prepareDatabase(ctx *pulumi.Context) (database, error) {
 }
 
 // deploySmokeTest fails the update unless each release of the gateway answers through its Service.
-func (p *platform) deploySmokeTest(ctx *pulumi.Context, gateway *servicedeploy.Service) error {
+func (p *platform) deploySmokeTest(ctx *pulumi.Context, shop pulumi.Resource, gatewayURL pulumi.StringInput) error {
 	_, err := p.job("smoke-test").
 		WithCommand("app", "get", "$(GATEWAY_URL)/healthz").
-		WithEnv("GATEWAY_URL", gateway.URL).
+		WithEnv("GATEWAY_URL", gatewayURL).
 		WithRetries(3).
 		WithRerunTrigger(p.image("gateway")).
-		DependsOn(gateway).
+		DependsOn(shop).
 		DeployAsJob(ctx)
 	return err
 }

@@ -47,20 +47,21 @@ func program(ctx *pulumi.Context) error {
 		return err
 	}
 
-	services, err := servicedeploy.NewGroup("shop", p.services(database, cache, files)...).
+	group := servicedeploy.NewGroup("shop").
 		AsMonopod(p.mode == monopod).
-		Suspended(p.mode == suspended).
-		Deploy(ctx)
+		Suspended(p.mode == suspended)
+	gateway, orders := p.addServices(group, database, cache, files)
+	shop, err := group.Deploy(ctx)
 	if err != nil {
 		return err
 	}
-	if err := p.deploySmokeTest(ctx, services["gateway"]); err != nil {
+	if err := p.deploySmokeTest(ctx, shop, gateway.URL()); err != nil {
 		return err
 	}
-	if err := p.deploySalesReport(ctx, services["orders"]); err != nil {
+	if err := p.deploySalesReport(ctx, shop.Member(orders)); err != nil {
 		return err
 	}
 
-	ctx.Export("url", services["gateway"].URL)
+	ctx.Export("url", gateway.URL())
 	return nil
 }

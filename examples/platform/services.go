@@ -12,10 +12,12 @@ var carriers = []string{
 	"FEDEX", "GLS", "INPOST", "POSTNL", "POSTNORD", "PUROLATOR", "UPS", "USPS", "YAMATO",
 }
 
-// services defines the HTTP services. Nothing here depends on the mode.
-func (p *platform) services(database database, cache cache, files configFiles) []*servicedeploy.ServiceDeployment {
+// addServices defines the HTTP services, and returns those that Jobs call. Nothing here depends on the mode.
+func (p *platform) addServices(
+	group *servicedeploy.Group, database database, cache cache, files configFiles,
+) (gateway, orders *servicedeploy.ServiceDeployment) {
 	service := func(name string) *servicedeploy.ServiceDeployment {
-		return p.workload(name).With(serving).DependsOn(database.migrated)
+		return group.Add(p.workload(name)).With(serving).DependsOn(database.migrated)
 	}
 	usesDatabase := func(s *servicedeploy.ServiceDeployment) {
 		s.WithSecret("DATABASE_URL", p.secrets.database.Key(appURL))
@@ -51,8 +53,7 @@ func (p *platform) services(database database, cache cache, files configFiles) [
 
 	// Its probes have their own port, so that slow payments cannot starve them.
 	payments := service("payments").With(usesDatabase, takesWebhooks, movesMoney).
-		WithProbePort(9090).
-		WithEnv("PROBE_PORT", pulumi.String("9090"))
+		WithProbePort(9090)
 
 	// Unlike WithSecretEnv, binding each key by name makes a missing one an error at preview.
 	shipping := service("shipping").With(usesDatabase, checksSessions, takesWebhooks, movesMoney)
@@ -62,7 +63,7 @@ func (p *platform) services(database database, cache cache, files configFiles) [
 		}
 	}
 
-	orders := service("orders").With(usesDatabase, checksSessions).
+	orders = service("orders").With(usesDatabase, checksSessions).
 		WithReplicas(2).
 		WithEnvMap(pulumi.StringMap{
 			"CART_URL":          cart.URL(),
@@ -86,7 +87,7 @@ func (p *platform) services(database database, cache cache, files configFiles) [
 		WithEnv("ORDERS_URL", orders.URL())
 
 	// New routes go live only once what they lead to is ready.
-	gateway := service("gateway").With(autoscaled).
+	gateway = service("gateway").With(autoscaled).
 		WithPort(8080).
 		WithServicePort(80).
 		WithConfigFile("/etc/gateway/routes.yaml", files.routes).
@@ -97,8 +98,5 @@ func (p *platform) services(database database, cache cache, files configFiles) [
 		}).
 		After(admin, sessions, storefront)
 
-	return []*servicedeploy.ServiceDeployment{
-		accounts, admin, cart, catalog, gateway, inventory, notifications,
-		orders, payments, reviews, search, sessions, shipping, storefront,
-	}
+	return gateway, orders
 }
