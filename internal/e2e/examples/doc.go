@@ -1,0 +1,2 @@
+// Package examples tests the example programs as users run them: compiled, under the Pulumi CLI.
+package examples
