@@ -32,7 +32,7 @@ func BenchmarkBuild(b *testing.B) {
 	requireNoLibrary(b, peer.dir)
 	own.build(b)
 	peer.build(b)
-	require.Equal(b, own.render(b), peer.render(b), "make plain.Quickstart declare what the quickstart does")
+	require.Equal(b, own.render(b), peer.render(b), "make cmd/plainquickstart declare what the quickstart does")
 	for b.Loop() {
 		own.rebuild(b)
 		peer.rebuild(b)

@@ -9,9 +9,9 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-const port = 3000
+const Port = 3000
 
-func labels(name string) pulumi.StringMap {
+func Labels(name string) pulumi.StringMap {
 	return pulumi.StringMap{
 		"app.kubernetes.io/instance":   pulumi.String(name),
 		"app.kubernetes.io/managed-by": pulumi.String("pulumi-servicedeploy"),
@@ -19,19 +19,19 @@ func labels(name string) pulumi.StringMap {
 	}
 }
 
-func jobLabels(name string) pulumi.StringMap {
-	all := labels(name)
+func JobLabels(name string) pulumi.StringMap {
+	all := Labels(name)
 	all["member.servicedeploy/"+name] = pulumi.String("true")
 	return all
 }
 
 func serverLabels(name string) pulumi.StringMap {
-	all := jobLabels(name)
+	all := JobLabels(name)
 	all["app"] = pulumi.String(name)
 	return all
 }
 
-func container(name, image string, command []string, env ...corev1.EnvVarInput) corev1.ContainerArgs {
+func Container(name, image string, command []string, env ...corev1.EnvVarInput) corev1.ContainerArgs {
 	return corev1.ContainerArgs{
 		Name:            pulumi.String(name),
 		Image:           pulumi.String(image),
@@ -47,12 +47,12 @@ func container(name, image string, command []string, env ...corev1.EnvVarInput) 
 	}
 }
 
-func server(name, image string, command []string, healthPath string, env ...corev1.EnvVarInput) corev1.ContainerArgs {
-	get := corev1.HTTPGetActionArgs{Path: pulumi.String(healthPath), Port: pulumi.Int(port)}
-	c := container(name, image, command, env...)
-	c.Env = append(c.Env.(corev1.EnvVarArray), corev1.EnvVarArgs{Name: pulumi.String("PORT"), Value: pulumi.String(strconv.Itoa(port))})
+func Server(name, image string, command []string, healthPath string, env ...corev1.EnvVarInput) corev1.ContainerArgs {
+	get := corev1.HTTPGetActionArgs{Path: pulumi.String(healthPath), Port: pulumi.Int(Port)}
+	c := Container(name, image, command, env...)
+	c.Env = append(c.Env.(corev1.EnvVarArray), corev1.EnvVarArgs{Name: pulumi.String("PORT"), Value: pulumi.String(strconv.Itoa(Port))})
 	c.Ports = corev1.ContainerPortArray{
-		corev1.ContainerPortArgs{Name: pulumi.String("http"), ContainerPort: pulumi.Int(port), Protocol: pulumi.String("TCP")},
+		corev1.ContainerPortArgs{Name: pulumi.String("http"), ContainerPort: pulumi.Int(Port), Protocol: pulumi.String("TCP")},
 	}
 	c.Lifecycle = corev1.LifecycleArgs{PreStop: corev1.LifecycleHandlerArgs{Sleep: corev1.SleepActionArgs{Seconds: pulumi.Int(5)}}}
 	c.StartupProbe = corev1.ProbeArgs{
@@ -68,7 +68,7 @@ func server(name, image string, command []string, healthPath string, env ...core
 	return c
 }
 
-func podSpec(c corev1.ContainerArgs) corev1.PodSpecArgs {
+func PodSpec(c corev1.ContainerArgs) corev1.PodSpecArgs {
 	return corev1.PodSpecArgs{
 		Containers:                    corev1.ContainerArray{c},
 		SecurityContext:               corev1.PodSecurityContextArgs{SeccompProfile: corev1.SeccompProfileArgs{Type: pulumi.String("RuntimeDefault")}},
@@ -76,7 +76,7 @@ func podSpec(c corev1.ContainerArgs) corev1.PodSpecArgs {
 	}
 }
 
-func deploymentArgs(ns pulumi.String, name string, c corev1.ContainerArgs) *appsv1.DeploymentArgs {
+func DeploymentArgs(ns pulumi.String, name string, c corev1.ContainerArgs) *appsv1.DeploymentArgs {
 	own := serverLabels(name)
 	own["servicedeploy/monopod"] = pulumi.String("false")
 	return &appsv1.DeploymentArgs{
@@ -88,19 +88,19 @@ func deploymentArgs(ns pulumi.String, name string, c corev1.ContainerArgs) *apps
 				Type:          pulumi.String("RollingUpdate"),
 				RollingUpdate: appsv1.RollingUpdateDeploymentArgs{MaxSurge: pulumi.Int(1), MaxUnavailable: pulumi.Int(0)},
 			},
-			Template: corev1.PodTemplateSpecArgs{Metadata: metav1.ObjectMetaArgs{Labels: serverLabels(name)}, Spec: podSpec(c)},
+			Template: corev1.PodTemplateSpecArgs{Metadata: metav1.ObjectMetaArgs{Labels: serverLabels(name)}, Spec: PodSpec(c)},
 		},
 	}
 }
 
-func serviceArgs(ns pulumi.String, name string, annotations pulumi.StringMapInput) *corev1.ServiceArgs {
+func ServiceArgs(ns pulumi.String, name string, annotations pulumi.StringMapInput) *corev1.ServiceArgs {
 	return &corev1.ServiceArgs{
 		Metadata: metav1.ObjectMetaArgs{Name: pulumi.String(name), Namespace: ns, Labels: serverLabels(name), Annotations: annotations},
 		Spec: corev1.ServiceSpecArgs{
 			Type:     pulumi.String("ClusterIP"),
 			Selector: pulumi.StringMap{"app": pulumi.String(name)},
 			Ports: corev1.ServicePortArray{corev1.ServicePortArgs{
-				Name: pulumi.String("http"), Port: pulumi.Int(port), Protocol: pulumi.String("TCP"), TargetPort: pulumi.String("http"),
+				Name: pulumi.String("http"), Port: pulumi.Int(Port), Protocol: pulumi.String("TCP"), TargetPort: pulumi.String("http"),
 			}},
 		},
 	}

@@ -18,9 +18,9 @@ func Deploy(ctx *pulumi.Context, s scenario.Scenario, tuned bool) error {
 	ns := pulumi.String(s.Namespace)
 	var before []pulumi.Resource
 	for _, name := range s.Names() {
-		container := server(name, s.Image, s.Command, "/healthz")
+		container := Server(name, s.Image, s.Command, "/healthz")
 		container.Resources = corev1.ResourceRequirementsArgs{Limits: pulumi.StringMap{"memory": pulumi.String(s.MemoryLimit)}}
-		deployment, err := appsv1.NewDeployment(ctx, name, deploymentArgs(ns, name, container), pulumi.DependsOn(before))
+		deployment, err := appsv1.NewDeployment(ctx, name, DeploymentArgs(ns, name, container), pulumi.DependsOn(before))
 		if err != nil {
 			return err
 		}
@@ -30,7 +30,7 @@ func Deploy(ctx *pulumi.Context, s scenario.Scenario, tuned bool) error {
 		if tuned {
 			after, annotations = before, pulumi.StringMap{"pulumi.com/skipAwait": pulumi.String("true")}
 		}
-		service, err := corev1.NewService(ctx, name, serviceArgs(ns, name, annotations), pulumi.DependsOn(after))
+		service, err := corev1.NewService(ctx, name, ServiceArgs(ns, name, annotations), pulumi.DependsOn(after))
 		if err != nil {
 			return err
 		}
