@@ -19,8 +19,10 @@ help:
 test:
 	go test -race -vet=off $(TESTFLAGS) ./...
 
+# The lab has no network, and one test fetches the library as a user would, from the module cache.
 e2e:
-	$(LAB) run go test -tags e2e -vet=off -count=1 -timeout 30m $(TESTFLAGS) $(E2E)
+	go mod download
+	$(LAB) run go test -tags e2e -vet=off -count=1 -parallel 4 -timeout 30m $(TESTFLAGS) $(E2E)
 
 lint:
 	$(LAB) tool golangci-lint run

@@ -1,11 +1,8 @@
 package servicedeploy
 
 import (
-	"slices"
-
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/register"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/service"
@@ -51,7 +48,7 @@ func (b *ServiceDeployment) deploy(
 	ctx *pulumi.Context, call string, render func(*service.Definition) (*service.Plan, problem.List), opts []pulumi.ResourceOption,
 ) (*register.Result, error) {
 	plan, problems := render(b.model())
-	checkFinalCall(&problems, call, ctx, opts)
+	opts = checkFinalCall(&problems, call, ctx, opts)
 	if len(b.model().After) > 0 {
 		problems.Addf("After", "it orders the members of a Group; deploy the service in one, or use DependsOn")
 	}
@@ -61,17 +58,10 @@ func (b *ServiceDeployment) deploy(
 	return register.Service(ctx, plan, b.settings, opts)
 }
 
-func checkFinalCall(problems *problem.List, call string, ctx *pulumi.Context, opts []pulumi.ResourceOption) {
+// checkFinalCall returns the options to register with.
+func checkFinalCall(problems *problem.List, call string, ctx *pulumi.Context, opts []pulumi.ResourceOption) []pulumi.ResourceOption {
 	if ctx == nil {
 		problems.Addf(call, "the context is nil; pass the one that pulumi.Run gave you")
 	}
-	if slices.Contains(opts, nil) {
-		problems.Addf(call, "an option is nil; leave it out")
-		return
-	}
-	if options, err := pulumi.NewResourceOptions(opts...); err != nil {
-		problems.Addf(call, "%v", err)
-	} else if options.Parent != nil && leaf.IsNil(options.Parent) {
-		problems.Addf(call, "the parent is nil; check the error of the call that returned it")
-	}
+	return register.CheckOptions(problems, call, opts)
 }

@@ -42,7 +42,7 @@ func DeployGated[
 ) (*Gated[R], error) {
 	const call = "DeployGated"
 	var problems problem.List
-	checkFinalCall(&problems, call, ctx, opts)
+	opts = checkFinalCall(&problems, call, ctx, opts)
 	checkRolloutOptions(&problems, call, options)
 	if construct == nil || args == nil {
 		problems.Addf(call, "the constructor or its arguments are nil; pass both, as in appsv1.NewDeployment, &appsv1.DeploymentArgs{...}")
@@ -98,7 +98,7 @@ type Condition struct {
 func AwaitCondition(ctx *pulumi.Context, name string, object pulumi.CustomResource, condition Condition, opts ...pulumi.ResourceOption) (*Gate, error) {
 	const call = "AwaitCondition"
 	var problems problem.List
-	checkFinalCall(&problems, call, ctx, opts)
+	opts = checkFinalCall(&problems, call, ctx, opts)
 	checkRolloutOptions(&problems, call, condition.Options)
 	if condition.Type == "" {
 		problems.Addf(call, "the condition's type is empty; name one, such as \"Ready\"")
@@ -118,6 +118,7 @@ func AwaitCondition(ctx *pulumi.Context, name string, object pulumi.CustomResour
 		return nil, err
 	}
 	wait.Waiting = gate.Waiting{Cluster: gate.Locate(ctx, providers), Status: object, Options: condition.Options}
+	// Package drift finds the type here, so that a repair never waits for its own sync.
 	identity := pulumi.Sprintf("%s %s=%s", gate.LastWrite(wait.Metadata), condition.Type, string(cmp.Or(condition.Status, k8smeta.ConditionTrue)))
 	marker, err := gate.Mark(ctx, name, identity, func() error { return wait.Wait(ctx) }, append([]pulumi.ResourceOption{pulumi.Parent(object)}, opts...)...)
 	if err != nil {

@@ -87,14 +87,20 @@ func (g *Group) Deploy(ctx *pulumi.Context, opts ...pulumi.ResourceOption) (*Dep
 		g = NewGroup("")
 	}
 	members, problems := g.snapshot()
-	checkFinalCall(&problems, "Deploy", ctx, opts)
+	opts = checkFinalCall(&problems, "Deploy", ctx, opts)
 	var all problem.List
 	all.Include(fmt.Sprintf("group %q", g.name), problems)
 
 	// A monopod refuses what separate Deployments would, so that the switch alone never breaks a program.
 	plans := make([]*service.Plan, len(members))
+	logicalNames := map[string]bool{g.name: true}
 	for i, member := range members {
 		plans[i], problems = service.RenderDeployment(&member.definition)
+		logicalName := plans[i].LogicalName
+		if logicalNames[logicalName] {
+			problems.Addf("WithLogicalName", "the group or another member has the logical name %q too; choose another", logicalName)
+		}
+		logicalNames[logicalName] = true
 		all.Include(plans[i].Subject, problems)
 	}
 	if err := all.Err(""); err != nil {

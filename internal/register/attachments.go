@@ -9,6 +9,7 @@ import (
 	metav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
 	networkingv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/networking/v1"
 	rbacv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/rbac/v1"
+	"github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/utilities"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	k8smeta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
@@ -80,7 +81,7 @@ func (c *component) newRoute(
 		Kind:        pulumi.String("HTTPRoute"),
 		Metadata:    metadata,
 		OtherFields: kubernetes.UntypedArgs{"spec": c.plan.Outputs.Untyped(leaf.Tree(c.plan.Route.Spec))},
-	}, opts...)
+	}, utilities.PkgResourceDefaultOpts(opts)...) // Without the SDK's version, it would get a second default provider.
 }
 
 // nameOf returns a child's name in the cluster, without waiting for it if that is certain.

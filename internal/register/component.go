@@ -102,8 +102,8 @@ func newComponent(ctx *pulumi.Context, plan *service.Plan, settings Settings, op
 	if c.err != nil {
 		return c
 	}
-	c.DependsOn = slices.DeleteFunc(slices.Concat(c.DependsOn, c.options.DependsOn), func(r pulumi.Resource) bool { return IsNil(r) })
-	if c.err = ctx.RegisterComponentResource(componentType, plan.LogicalName, c.state, withoutNilDependencies(opts)...); c.err != nil {
+	c.DependsOn = slices.DeleteFunc(slices.Concat(c.DependsOn, c.options.DependsOn), isNil)
+	if c.err = ctx.RegisterComponentResource(componentType, plan.LogicalName, c.state, opts...); c.err != nil {
 		return c
 	}
 	c.cluster = gate.Locate(ctx, c.state)

@@ -2,6 +2,7 @@ package register
 
 import (
 	"math"
+	"reflect"
 	"slices"
 	"time"
 
@@ -10,22 +11,42 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
 const defaultTimeout = 10 * time.Minute
 
-// IsNil reports whether a dependency is nil, or a nil pointer such as a failed Deploy returns.
-func IsNil(r pulumi.Resource) bool { return leaf.IsNil(r) }
-
-// withoutNilDependencies drops the DependsOn options that hold a nil, on which the SDK would panic.
-// Their other entries still reach the children.
-func withoutNilDependencies(opts []pulumi.ResourceOption) []pulumi.ResourceOption {
-	return slices.DeleteFunc(slices.Clone(opts), func(opt pulumi.ResourceOption) bool {
-		alone, err := pulumi.NewResourceOptions(opt)
-		return err == nil && slices.ContainsFunc(alone.DependsOn, IsNil)
-	})
+// CheckOptions returns opts without those that only depend on nil, and records the ones that the
+// SDK would panic on.
+func CheckOptions(problems *problem.List, call string, opts []pulumi.ResourceOption) []pulumi.ResourceOption {
+	var usable []pulumi.ResourceOption
+	for _, opt := range opts {
+		switch alone := readOption(opt); {
+		case opt == nil:
+			problems.Addf(call, "an option is nil; leave it out")
+		case alone != nil && !slices.ContainsFunc(alone.DependsOn, isNil):
+			if alone.Parent != nil && isNil(alone.Parent) {
+				problems.Addf(call, "the parent is nil; check the error of the call that returned it")
+			}
+			usable = append(usable, opt)
+		case alone == nil || !reflect.DeepEqual(alone, readOption(pulumi.DependsOn(alone.DependsOn))):
+			problems.Addf(call, "a pulumi.DependsOn option holds a nil, which cannot be taken out of it; "+
+				"remove the nil, or use the builder's DependsOn, which ignores it")
+		}
+	}
+	return usable
 }
+
+// readOption returns what opt sets, or nil if the SDK cannot say: it panics as it sorts a nil dependency.
+func readOption(opt pulumi.ResourceOption) (options *pulumi.ResourceOptions) {
+	defer func() { _ = recover() }()
+	options, _ = pulumi.NewResourceOptions(opt)
+	return options
+}
+
+// isNil is also true of a nil pointer, such as a failed Deploy returns.
+func isNil(r pulumi.Resource) bool { return leaf.IsNil(r) }
 
 // patience is how long options wait.
 func patience(options rollout.Options) time.Duration {
@@ -68,10 +89,14 @@ func (c *component) adopting(suffix string, types ...tokens.Type) pulumi.Resourc
 			aliases = append(aliases, pulumi.Alias{URN: pulumi.URN(urn)})
 		}
 	}
+	if types[0] == jobType {
+		return pulumi.Aliases(aliases) // It has no name of ours, so the provider keeps the one it gave.
+	}
 	return pulumi.Composite(pulumi.Aliases(aliases), pulumi.IgnoreChanges([]string{"metadata.name"}))
 }
 
 const (
 	deploymentType tokens.Type = "kubernetes:apps/v1:Deployment"
+	jobType        tokens.Type = "kubernetes:batch/v1:Job"
 	serviceType    tokens.Type = "kubernetes:core/v1:Service"
 )

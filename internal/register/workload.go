@@ -103,7 +103,7 @@ func (c *component) addJob(opts pulumi.ResourceOption) {
 		trigger := plan.Outputs.Digest([]any{job.Spec.Template, job.Spec.BackoffLimit, job.Spec.ActiveDeadlineSeconds})
 		rerun = pulumi.Composite(pulumi.IgnoreChanges(definition), pulumi.ReplacementTrigger(trigger))
 	}
-	if c.Job = add(c, batchv1.NewJob, "", job, opts, rerun, c.adopting("", "kubernetes:batch/v1:Job")); c.Job == nil {
+	if c.Job = add(c, batchv1.NewJob, "", job, opts, rerun, c.adopting("", jobType)); c.Job == nil {
 		return
 	}
 	c.checkSources(c.Job.Metadata)

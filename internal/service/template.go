@@ -71,11 +71,13 @@ func (d *Definition) setsEnv(name string) bool {
 }
 
 func (r *renderer) addPorts() {
-	extra := r.Main.Ports
-	for _, port := range extra {
+	var extra []pod.Port
+	for _, port := range r.Main.Ports {
 		if port.Name == httpPort || port.Name == metricsPort || port.Name == probePort {
 			r.problems.Addf(port.Call, "the name %q is taken; use WithPort, WithMetricsAt or WithProbePort, or another name", port.Name)
+			continue
 		}
+		extra = append(extra, port)
 	}
 	r.Main.Ports = nil
 	if !r.Worker {

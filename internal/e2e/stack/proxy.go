@@ -22,7 +22,7 @@ import (
 
 // Proxy stands before the lab's API server, and counts the library's requests.
 type Proxy struct {
-	// Kubeconfig reaches the proxy through the context "proxy". Its current context leads nowhere.
+	// Kubeconfig reaches the proxy through the context "proxy". It has no current context.
 	Kubeconfig string
 
 	mutex  sync.Mutex
@@ -61,7 +61,6 @@ func NewProxy(t testing.TB) *Proxy {
 	})
 	p.Kubeconfig = fmt.Sprintf(`apiVersion: v1
 kind: Config
-current-context: missing
 clusters: [{name: proxy, cluster: {server: %q}}]
 users: [{name: proxy, user: {}}]
 contexts: [{name: proxy, context: {cluster: proxy, user: proxy}}]

@@ -32,10 +32,6 @@ func TestMain(m *testing.M) {
 		pulumi.Run(program)
 		return
 	}
-	// The CLI looks up a TXT record before it streams events, and waits 20 s where DNS does not answer.
-	if err := os.Setenv("GRPC_ENABLE_TXT_SERVICE_CONFIG", "false"); err != nil {
-		log.Fatal(err)
-	}
 	m.Run()
 }
 
