@@ -42,8 +42,7 @@ func (b *Builder[K]) InNamespace(namespace pulumi.StringInput) *Builder[K] {
 func (b *Builder[K]) Deploy(ctx *pulumi.Context, opts ...pulumi.ResourceOption) (*ConfigMap[K], error) {
 	draft := *b.model()
 	draft.Kind = source.KindConfigMap
-	opts, err := draft.Validate(ctx, opts)
-	if err != nil {
+	if err := draft.Validate(ctx, opts); err != nil {
 		return nil, err
 	}
 	text, binary := split(ctx, &draft)

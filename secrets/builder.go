@@ -49,8 +49,7 @@ func (b *Builder[K]) InNamespace(namespace pulumi.StringInput) *Builder[K] {
 func (b *Builder[K]) Deploy(ctx *pulumi.Context, opts ...pulumi.ResourceOption) (*Secret[K], error) {
 	d := *b.model()
 	d.Kind = source.KindSecret
-	opts, err := d.Validate(ctx, opts)
-	if err != nil {
+	if err := d.Validate(ctx, opts); err != nil {
 		return nil, err
 	}
 	if ctx.RunningWithMocks() {

@@ -108,7 +108,7 @@ func (p *Pod) Build(options Options) (Built, problem.List) {
 
 func (b *build) addContainers(p *Pod, problems *problem.List) {
 	spec := &b.Template.Spec
-	var promoted []corev1.Container
+	var sidecars []corev1.Container
 	for _, part := range p.Parts {
 		own := part.Container.Problems
 		container := b.container(&part.Container, &own)
@@ -118,13 +118,23 @@ func (b *build) addContainers(p *Pod, problems *problem.List) {
 			spec.InitContainers = append(spec.InitContainers, container)
 		case part.Role == NativeSidecar:
 			spec.InitContainers = append(spec.InitContainers, AsNativeSidecar(container))
-		case part.Role == Sidecar && b.RunsToCompletion:
-			promoted = append(promoted, AsNativeSidecar(container))
+		case part.Role == Sidecar:
+			sidecars = append(sidecars, container)
 		default:
 			spec.Containers = append(spec.Containers, container)
 		}
 	}
-	spec.InitContainers = append(spec.InitContainers, promoted...)
+	if len(spec.Containers) == 0 {
+		problems.Addf("WithContainer", noMainContainer)
+	}
+	// After the main containers, because kubectl picks the first.
+	for _, sidecar := range sidecars {
+		if b.RunsToCompletion {
+			spec.InitContainers = append(spec.InitContainers, AsNativeSidecar(sidecar))
+		} else {
+			spec.Containers = append(spec.Containers, sidecar)
+		}
+	}
 }
 
 // AsNativeSidecar returns container as an init container that keeps running.
@@ -176,6 +186,7 @@ func (p *Pod) applyEdits(spec *corev1.PodSpec) (edited bool) {
 	if edited {
 		// An edit may have stored the caller's own maps and slices.
 		*spec = *spec.DeepCopy()
+		roundResources(spec)
 	}
 	return edited
 }
@@ -213,6 +224,7 @@ func (b *build) container(c *Container, problems *problem.List) corev1.Container
 			container.Ports = append(container.Ports, corev1.ContainerPort{Name: p.Name, ContainerPort: number, Protocol: p.Protocol})
 		}
 	}
+	checkNesting(problems, c.Mounts)
 	for _, m := range c.Mounts {
 		if !checkMountPath(problems, m.Call, m.Path) {
 			continue

@@ -33,6 +33,23 @@ func canonical(quantity resource.Quantity) resource.Quantity {
 	return quantity
 }
 
+// roundResources rounds what edits set up to thousandths, as the API server does.
+func roundResources(spec *corev1.PodSpec) {
+	lists := []corev1.ResourceList{spec.Overhead}
+	if spec.Resources != nil {
+		lists = append(lists, spec.Resources.Requests, spec.Resources.Limits)
+	}
+	for _, container := range Containers(spec) {
+		lists = append(lists, container.Resources.Requests, container.Resources.Limits)
+	}
+	for _, list := range lists {
+		for name, quantity := range list {
+			quantity.RoundUp(resource.Milli)
+			list[name] = canonical(quantity)
+		}
+	}
+}
+
 // Bytes parses an amount of memory or storage.
 func Bytes(problems *problem.List, call, field, text string) (resource.Quantity, bool) {
 	quantity, ok := parseQuantity(text)

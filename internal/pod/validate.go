@@ -19,6 +19,8 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
 )
 
+const noMainContainer = "the pod has no main container; add one"
+
 // validate checks a finished template, edits included, for what the API server would refuse or
 // the kubelet could never run.
 func validate(template *corev1.PodTemplateSpec, podName string, problems *problem.List) {
@@ -33,7 +35,7 @@ func validate(template *corev1.PodTemplateSpec, podName string, problems *proble
 		checkToleration(problems, toleration)
 	}
 	if len(spec.Containers) == 0 {
-		problems.Addf("WithContainer", "the pod has no main container; add one")
+		problems.Addf("WithContainer", noMainContainer)
 	}
 	volumes := checkVolumes(problems, spec.Volumes)
 
@@ -126,6 +128,22 @@ func checkMountPath(problems *problem.List, call, mountPath string) bool {
 		problems.Addf(call, "%q cannot be mounted at; pass an absolute path below the root, as in \"/data\"", mountPath)
 	}
 	return ok
+}
+
+// checkNesting refuses mounts that the API server accepts and the runtime cannot make.
+func checkNesting(problems *problem.List, mounts []Mount) {
+	for _, outer := range mounts {
+		for _, inner := range mounts {
+			switch {
+			case outer.Source == nil || !strings.HasPrefix(path.Clean(inner.Path), path.Clean(outer.Path)+"/"):
+			case outer.Key != "":
+				problems.Addf(inner.Call, "%q is below the file %q; move one", inner.Path, outer.Path)
+			case inner.Key != "":
+				problems.Addf(inner.Call, "the file %q is inside %q, which %s fills, so the container could not start; "+
+					"move one, or mount each key as a file", inner.Path, outer.Path, outer.Call)
+			}
+		}
+	}
 }
 
 func checkVolumes(problems *problem.List, volumes []corev1.Volume) map[string]bool {

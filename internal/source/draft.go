@@ -63,14 +63,15 @@ func (d *Draft) Keys() []string {
 	return append([]string{}, slices.Sorted(maps.Keys(d.Data))...)
 }
 
-// Validate returns the options to register with, or every problem that can be seen before outputs
-// resolve.
-func (d *Draft) Validate(ctx *pulumi.Context, opts []pulumi.ResourceOption) ([]pulumi.ResourceOption, error) {
+// Validate returns every problem that can be seen before outputs resolve.
+func (d *Draft) Validate(ctx *pulumi.Context, opts []pulumi.ResourceOption) error {
 	problems := d.Problems
 	if ctx == nil {
 		problems.Addf("Deploy", "the context is nil; pass the one that pulumi.Run gave you")
 	}
-	opts = usableOptions(&problems, opts)
+	if err := CheckOptions(opts); err != nil {
+		problems.Addf("Deploy", "%v", err)
+	}
 	problems.Check("New", "name", d.Name, validation.IsDNS1123Subdomain(d.Name))
 	if limit := validation.DNS1123SubdomainMaxLength - AutoNameSuffix; len(d.Name) > limit {
 		problems.Addf("New", "the name has %d characters; shorten it to %d", len(d.Name), limit)
@@ -86,7 +87,7 @@ func (d *Draft) Validate(ctx *pulumi.Context, opts []pulumi.ResourceOption) ([]p
 	if err := CheckSize(plain); err != nil {
 		problems.Addf("New", "%v", err)
 	}
-	return opts, problems.Err(d.Subject())
+	return problems.Err(d.Subject())
 }
 
 // CheckSize refuses values that are together more than the API server stores.

@@ -56,6 +56,9 @@ func (r *recorder) NewResource(args pulumi.MockResourceArgs) (string, resource.P
 	if err != nil {
 		return "", nil, err
 	}
+	if !r.preview && inputs.ContainsUnknowns() {
+		return "", nil, fmt.Errorf("deploytest: %s has an unknown value, which only a preview allows; add deploytest.Preview()", urnOf(args))
+	}
 	added := record{Resource: Resource{
 		URN: urnOf(args), Type: args.TypeToken, Name: args.Name, Parent: request.GetParent(), Provider: args.Provider,
 		Dependencies: slices.Sorted(slices.Values(request.GetDependencies())),

@@ -90,11 +90,18 @@ func Try(program pulumi.RunFunc, options ...Option) (*Stack, error) {
 	recorder := &recorder{settings: s}
 	var exports map[string]pulumi.Input
 	var running *pulumi.Context
+	var returned error
 	err := pulumi.RunErr(func(ctx *pulumi.Context) error {
 		running = ctx
 		ctx.Log = warningLog{ctx.Log, recorder}
+		if s.preview {
+			if err := ctx.RegisterStackTransformation(allowUnknownSecrets); err != nil {
+				return err
+			}
+		}
 		defer func() { exports = maps.Clone(ctx.GetCurrentExportMap()) }()
-		return program(ctx)
+		returned = program(ctx)
+		return returned
 	}, pulumi.WithMocks(project, stackName, recorder), func(info *pulumi.RunInfo) {
 		info.DryRun, info.Config = s.preview, s.config
 	})
@@ -103,8 +110,12 @@ func Try(program pulumi.RunFunc, options ...Option) (*Stack, error) {
 	defer recorder.mutex.Unlock()
 	stack := &Stack{records: slices.Clone(recorder.records), warnings: slices.Clone(recorder.warnings), outputs: map[string]string{}}
 	slices.SortFunc(stack.records, func(a, b record) int { return strings.Compare(a.URN, b.URN) })
+	// The SDK wraps the program's own error, or drops it if a registration failed too.
+	if returned != nil && errors.Is(err, returned) {
+		return stack, returned
+	}
 	if err != nil {
-		return stack, err
+		return stack, errors.Join(returned, err)
 	}
 	for name, export := range exports {
 		result, err := internals.UnsafeAwaitOutput(running.Context(), pulumi.ToOutput(export))
