@@ -54,7 +54,10 @@ func (r Rollout) Wait(ctx *pulumi.Context) error {
 		return err
 	}
 	var metadata metav1.ObjectMeta
-	var spec struct{ Template corev1.PodTemplateSpec }
+	var spec struct {
+		Replicas *int32
+		Template corev1.PodTemplateSpec
+	}
 	if err := errors.Join(Decode(ctx.Context(), r.Metadata, &metadata), Decode(ctx.Context(), r.Spec, &spec)); err != nil {
 		return err
 	}
@@ -66,6 +69,12 @@ func (r Rollout) Wait(ctx *pulumi.Context) error {
 	if connection.unknown != nil {
 		return ctx.Log.Warn(fmt.Sprintf("The provider waited for this rollout, because the gate cannot reach its cluster: %v", connection.unknown),
 			&pulumi.LogArgs{Resource: r.Status})
+	}
+	if r.MinReplicas > 0 && pod.Or(spec.Replicas, 1) == 0 {
+		const asleep = "It was suspended outside this stack and stays at zero replicas, so no pod has run this release."
+		if err := ctx.Log.Warn(asleep, &pulumi.LogArgs{Resource: r.Status}); err != nil {
+			return err
+		}
 	}
 	options := r.options(ctx)
 	if err := r.addMasks(ctx.Context(), &options, &spec.Template); err != nil {

@@ -44,7 +44,7 @@ func (j *judge) replicated(r replicas, s Snapshot) assessment {
 
 	a.status = fmt.Sprintf("%d of %d pods ready", ready, r.toUpdate)
 	switch {
-	case r.desired < j.target.MinReplicas:
+	case r.desired > 0 && r.desired < j.target.MinReplicas: // An autoscaler does nothing at zero.
 		a.status += fmt.Sprintf(", waiting for the autoscaler to scale to %d", j.target.MinReplicas)
 	case r.surplus > 0:
 		a.status += fmt.Sprintf(", %d to be removed", r.surplus)

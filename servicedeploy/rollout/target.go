@@ -42,7 +42,7 @@ type Target struct {
 	Template *corev1.PodTemplateSpec
 
 	// MinReplicas is an autoscaler's minimum. A Deployment or StatefulSet is
-	// not ready until it has been scaled to at least that.
+	// not ready until it has been scaled to at least that, unless it is at zero.
 	MinReplicas int32
 }
 

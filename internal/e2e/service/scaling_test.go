@@ -85,7 +85,7 @@ func TestUpdateAfterASuspendFromOutside(t *testing.T) {
 	require.Empty(t, s.Up(release("v1", false)).Changes)
 	require.Empty(t, kube.List[core.Pod](t, s.Namespace, "pods"))
 
-	s.Up(release("v2", false))
+	require.Contains(t, s.Up(release("v2", false)).Text, "no pod has run this release")
 	requireReplicas(t, s, "fixed", 2)
 	require.False(t, paused())
 	requireReplicas(t, s, "scaled", 0)

@@ -45,6 +45,9 @@ cases:
     steps:
     - {workload: {spec: {replicas: 0}}, want: pending}
     - {workload: {spec: {replicas: 0}, status: {replicas: 0, updatedReplicas: 0, availableReplicas: 0}}, replicaSets: [], pods: [], want: ready}
+  an autoscaler never leaves zero:
+    target: {minReplicas: 2}
+    steps: [{workload: {spec: {replicas: 0}, status: {replicas: 0, updatedReplicas: 0, availableReplicas: 0}}, replicaSets: [], pods: [], want: ready}]
   an autoscaler raises the replicas later:
     target: {generation: 2, minReplicas: 2}
     steps:
