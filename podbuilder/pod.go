@@ -107,6 +107,25 @@ func (p *Pod) WithTerminationGrace(grace time.Duration) *Pod {
 	return p
 }
 
+// WithHardening meets the restricted Pod Security level. Every container runs as user 65532 with
+// no capabilities, a read-only root and a writable /tmp, and the pod gets no API token.
+func (p *Pod) WithHardening() *Pod {
+	p.model().Security.Hardened = true
+	return p
+}
+
+// WithUser runs every container with id as its user and group.
+func (p *Pod) WithUser(id int) *Pod {
+	p.model().Security.User = &id
+	return p
+}
+
+// WithAPIToken mounts the service account's token, also under WithHardening.
+func (p *Pod) WithAPIToken() *Pod {
+	p.model().Security.APIToken = true
+	return p
+}
+
 // EditPod changes any field of the pod, after every other call has had its effect.
 func (p *Pod) EditPod(edit func(*corev1.PodSpec)) *Pod {
 	p.model().Edit(edit)

@@ -7,6 +7,7 @@ import (
 	batchv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/batch/v1"
 	corev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
 	core "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/labels"
@@ -35,6 +36,25 @@ func (p *Pod) DeploymentSpec(replicas int) (*appsv1.DeploymentSpecArgs, error) {
 			apps[part.Container.Name] = part.Role == pod.Main
 		}
 		return pod.DeploymentSpec(p.model().Name, template, pod.Count(problems, "DeploymentSpec", replicas, 0), apps)
+	})
+}
+
+// ServiceSpec returns a ClusterIP Service for the pods of DeploymentSpec or Template, with every
+// named port of their containers.
+func (p *Pod) ServiceSpec() (*corev1.ServiceSpecArgs, error) {
+	return render[corev1.ServiceSpecArgs](p, false, func(template core.PodTemplateSpec, problems *problem.List) any {
+		spec := core.ServiceSpec{Selector: labels.Selector(p.model().Name)}
+		for _, listener := range pod.Listeners(&template.Spec) {
+			if port := listener.Port; port.Name != "" {
+				spec.Ports = append(spec.Ports, core.ServicePort{
+					Name: port.Name, Protocol: port.Protocol, Port: port.ContainerPort, TargetPort: intstr.FromString(port.Name),
+				})
+			}
+		}
+		if len(spec.Ports) == 0 {
+			problems.Addf("ServiceSpec", "no container has a named port; add one with WithPort")
+		}
+		return spec
 	})
 }
 

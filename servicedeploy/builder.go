@@ -5,6 +5,7 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/opaque"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/register"
@@ -12,7 +13,9 @@ import (
 )
 
 // ServiceDeployment describes a service. It is not safe for concurrent use; give each goroutine a Clone.
-type ServiceDeployment struct {
+type ServiceDeployment opaque.Box[state]
+
+type state struct {
 	definition service.Definition
 	settings   register.Settings
 }
@@ -20,27 +23,21 @@ type ServiceDeployment struct {
 // New starts a service that runs image. name is the name of its workload, its Service and its
 // main container, and its pods have the label app=name.
 func New(name string, image pulumi.StringInput) *ServiceDeployment {
-	return &ServiceDeployment{definition: service.Definition{Main: pod.NewContainer("New", name, image), Pod: pod.Pod{Name: name}}}
+	return opaque.New[ServiceDeployment](state{definition: service.Definition{Main: pod.NewContainer("New", name, image), Pod: pod.Pod{Name: name}}})
 }
 
-// orEmpty lets calls on a nil builder do nothing, so that the final call can report it.
-func (b *ServiceDeployment) orEmpty() *ServiceDeployment {
-	if b == nil {
-		return New("", nil)
-	}
-	return b
-}
-
-func (b *ServiceDeployment) model() *service.Definition { return &b.orEmpty().definition }
-func (b *ServiceDeployment) main() *pod.Container       { return &b.model().Main }
-func (b *ServiceDeployment) pod() *pod.Pod              { return &b.model().Pod }
-func (b *ServiceDeployment) problems() *problem.List    { return &b.pod().Problems }
+func (b *ServiceDeployment) state() *state                { return opaque.Open((*opaque.Box[state])(b)) }
+func (b *ServiceDeployment) settings() *register.Settings { return &b.state().settings }
+func (b *ServiceDeployment) model() *service.Definition   { return &b.state().definition }
+func (b *ServiceDeployment) main() *pod.Container         { return &b.model().Main }
+func (b *ServiceDeployment) pod() *pod.Pod                { return &b.model().Pod }
+func (b *ServiceDeployment) problems() *problem.List      { return &b.pod().Problems }
 
 // Clone returns an independent copy.
 func (b *ServiceDeployment) Clone() *ServiceDeployment {
-	clone := &ServiceDeployment{definition: b.model().Clone(), settings: b.orEmpty().settings}
+	clone := state{b.model().Clone(), *b.settings()}
 	clone.settings.DependsOn = slices.Clone(clone.settings.DependsOn)
-	return clone
+	return opaque.New[ServiceDeployment](clone)
 }
 
 // With applies shared defaults, in order. Later calls override what they set. Nil ones are skipped.
@@ -62,7 +59,7 @@ func (b *ServiceDeployment) InNamespace(namespace pulumi.StringInput) *ServiceDe
 // DependsOn holds every resource of the service back until resources are done. Another service is
 // done when it is ready. Nil ones are ignored.
 func (b *ServiceDeployment) DependsOn(resources ...pulumi.Resource) *ServiceDeployment {
-	settings := &b.orEmpty().settings
+	settings := b.settings()
 	settings.DependsOn = append(settings.DependsOn, resources...)
 	return b
 }
@@ -111,7 +108,8 @@ func (b *ServiceDeployment) AdoptExisting() *ServiceDeployment {
 }
 
 // Suspended takes a Deployment to zero replicas, pauses a CronJob, or keeps a new Job from
-// starting. With false, which is the default, they run again.
+// starting. With false, which is the default, they run again. A Job that has completed stays so.
+// What is suspended counts as done, and does not hold its dependents back.
 func (b *ServiceDeployment) Suspended(suspended bool) *ServiceDeployment {
 	b.model().Suspended = suspended
 	return b

@@ -2,6 +2,7 @@ package servicedeploy_test
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/secrets"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/deploytest"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
 // everything asks for every kind of child.
@@ -131,5 +133,16 @@ func TestSecretsStayOutOfLabelsAndAnnotations(t *testing.T) {
 		stack, err := deploytest.Try(program, deploytest.RevealSecrets())
 		require.ErrorContains(t, err, call)
 		assert.NotContains(t, err.Error()+stack.YAML(), "hunter2")
+	}
+}
+
+func TestPrintingABuilderShowsNoSecret(t *testing.T) {
+	secret := pulumi.ToSecret(pulumi.String("hunter2")).(pulumi.StringOutput)
+	require.True(t, pulumi.IsSecret(secret)) // It has resolved by now.
+	b := service("api").WithEnv("A", secret).WithRolloutOptions(rollout.Options{Mask: []string{"hunter2"}})
+	for _, verb := range []string{"%v", "%+v", "%#v", "%s", "%q"} {
+		for _, value := range []any{b, *b, servicedeploy.NewGroup("all", b)} {
+			assert.NotContains(t, fmt.Sprintf(verb, value), "hunter2", verb)
+		}
 	}
 }

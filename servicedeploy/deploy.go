@@ -55,7 +55,7 @@ func (b *ServiceDeployment) deploy(
 	if err := problems.Err(plan.Subject); err != nil {
 		return nil, err
 	}
-	return register.Service(ctx, plan, b.settings, opts)
+	return register.Service(ctx, plan, *b.settings(), opts)
 }
 
 // checkFinalCall returns the options to register with.

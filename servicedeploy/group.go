@@ -95,7 +95,7 @@ func (g *Group) Deploy(ctx *pulumi.Context, opts ...pulumi.ResourceOption) (*Dep
 	plans := make([]*service.Plan, len(members))
 	logicalNames := map[string]bool{g.name: true}
 	for i, member := range members {
-		plans[i], problems = service.RenderDeployment(&member.definition)
+		plans[i], problems = service.RenderDeployment(member.model())
 		logicalName := plans[i].LogicalName
 		if logicalNames[logicalName] {
 			problems.Addf("WithLogicalName", "the group or another member has the logical name %q too; choose another", logicalName)
@@ -118,7 +118,7 @@ func (g *Group) Deploy(ctx *pulumi.Context, opts ...pulumi.ResourceOption) (*Dep
 	}
 	var ready []pulumi.Resource
 	for _, member := range members {
-		ready = append(ready, services[member.definition.Name()])
+		ready = append(ready, services[member.model().Name()])
 	}
 	marker, err := register.All(ctx, g.name, ready, opts)
 	if err != nil {
@@ -130,10 +130,10 @@ func (g *Group) Deploy(ctx *pulumi.Context, opts ...pulumi.ResourceOption) (*Dep
 func deploySeparately(ctx *pulumi.Context, members []*ServiceDeployment, plans []*service.Plan, opts []pulumi.ResourceOption) (map[string]*Service, error) {
 	deployed := map[string]*Service{}
 	for i, member := range members {
-		for _, name := range member.definition.After {
+		for _, name := range member.model().After {
 			member.DependsOn(deployed[name])
 		}
-		result, err := register.Service(ctx, plans[i], member.settings, opts)
+		result, err := register.Service(ctx, plans[i], *member.settings(), opts)
 		if err != nil {
 			return nil, err
 		}
@@ -161,14 +161,14 @@ func (g *Group) snapshot() ([]*ServiceDeployment, problem.List) {
 			problems.Addf("NewGroup", "two members are named %q; rename one", name)
 		default:
 			names[name] = true
-			members = append(members, member.Clone().Suspended(g.suspended || member.definition.Suspended))
+			members = append(members, member.Clone().Suspended(g.suspended || member.model().Suspended))
 		}
 	}
-	members = pod.InOrder(members, func(m *ServiceDeployment) (string, []string) { return m.definition.Name(), m.definition.After })
+	members = pod.InOrder(members, func(m *ServiceDeployment) (string, []string) { return m.model().Name(), m.model().After })
 	placed := map[string]bool{}
 	for _, member := range members {
-		name := member.definition.Name()
-		for _, needed := range member.definition.After {
+		name := member.model().Name()
+		for _, needed := range member.model().After {
 			if !names[needed] {
 				problems.Addf("After", "%q is after %q, which is not a member; add it to the group, or use DependsOn", name, needed)
 			} else if !placed[needed] {
@@ -184,7 +184,7 @@ func (g *Group) deployMonopod(ctx *pulumi.Context, members []*ServiceDeployment,
 	definitions := make([]*service.Definition, len(members))
 	settings := make([]register.Settings, len(members))
 	for i, member := range members {
-		definitions[i], settings[i] = &member.definition, member.settings
+		definitions[i], settings[i] = member.model(), *member.settings()
 	}
 	monopod, problems := service.RenderMonopod(g.name, definitions)
 	if err := problems.Err(""); err != nil {

@@ -111,7 +111,7 @@ func TestMisuse(t *testing.T) {
 		"nil option":               {func(ctx *pulumi.Context) error { return errorOf(api().Deploy(ctx, nil)) }, "an option is nil"},
 		"nil among dependencies": {func(ctx *pulumi.Context) error {
 			return errorOf(api().Deploy(ctx, pulumi.DependsOn([]pulumi.Resource{&pulumi.ResourceState{}, nil})))
-		}, "use the builder's DependsOn"},
+		}, "among the options is nil"},
 		"nil parent": {func(ctx *pulumi.Context) error { return errorOf(api().Deploy(ctx, pulumi.Parent(failed))) }, "the parent is nil"},
 	})
 }

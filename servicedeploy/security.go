@@ -37,18 +37,18 @@ func (b *ServiceDeployment) WithServiceAccount(name pulumi.StringInput) *Service
 // no capabilities, a read-only root and a writable /tmp. The pod gets no API token unless it has
 // WithAPIToken or an Identity with rules.
 func (b *ServiceDeployment) WithHardening() *ServiceDeployment {
-	b.model().Hardened = true
+	b.pod().Security.Hardened = true
 	return b
 }
 
 // WithUser runs every container with id as its user and group.
 func (b *ServiceDeployment) WithUser(id int) *ServiceDeployment {
-	b.model().User = &id
+	b.pod().Security.User = &id
 	return b
 }
 
 // WithAPIToken mounts the service account's token, also under WithHardening.
 func (b *ServiceDeployment) WithAPIToken() *ServiceDeployment {
-	b.model().APIToken = true
+	b.pod().Security.APIToken = true
 	return b
 }

@@ -30,7 +30,7 @@ func (b *ServiceDeployment) WithWait(wait Wait) *ServiceDeployment {
 	if !ok {
 		b.problems().Addf("WithWait", "%d is not a way to wait; use WaitByGate, WaitByProvider or WaitNever", wait)
 	}
-	b.orEmpty().settings.Wait = way
+	b.settings().Wait = way
 	return b
 }
 
@@ -46,7 +46,7 @@ func (b *ServiceDeployment) WithTimeout(timeout time.Duration) *ServiceDeploymen
 }
 
 func (b *ServiceDeployment) setTimeout(timeout time.Duration) {
-	b.orEmpty().settings.Rollout.Timeout = timeout
+	b.settings().Rollout.Timeout = timeout
 	b.model().Timeout = timeout
 }
 
@@ -54,7 +54,7 @@ func (b *ServiceDeployment) setTimeout(timeout time.Duration) {
 // mask. A zero Timeout leaves the timeout as it is.
 func (b *ServiceDeployment) WithRolloutOptions(options rollout.Options) *ServiceDeployment {
 	checkRolloutOptions(b.problems(), "WithRolloutOptions", options)
-	settings := &b.orEmpty().settings
+	settings := b.settings()
 	if options.Timeout == 0 {
 		options.Timeout = settings.Rollout.Timeout
 	}
@@ -74,6 +74,6 @@ func checkRolloutOptions(problems *problem.List, call string, options rollout.Op
 
 // WithLogStreaming prints the masked output of the new pods while the gate waits.
 func (b *ServiceDeployment) WithLogStreaming() *ServiceDeployment {
-	b.orEmpty().settings.StreamLogs = true
+	b.settings().StreamLogs = true
 	return b
 }

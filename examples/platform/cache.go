@@ -32,7 +32,12 @@ func (p *platform) deployCache(ctx *pulumi.Context) (cache, error) {
 	if p.mode == suspended {
 		replicas = 0
 	}
-	spec, err := p.cachePod().DeploymentSpec(replicas)
+	pod := p.cachePod()
+	spec, err := pod.DeploymentSpec(replicas)
+	if err != nil {
+		return cache{}, err
+	}
+	ports, err := pod.ServiceSpec()
 	if err != nil {
 		return cache{}, err
 	}
@@ -45,13 +50,7 @@ func (p *platform) deployCache(ctx *pulumi.Context) (cache, error) {
 
 	// The gate has the wait. The provider's would add ten seconds, and never end with no pods.
 	metadata.Annotations = pulumi.StringMap{"pulumi.com/skipAwait": pulumi.String("true")}
-	service, err := corev1.NewService(ctx, cacheName, &corev1.ServiceArgs{
-		Metadata: metadata,
-		Spec: corev1.ServiceSpecArgs{
-			Selector: pulumi.StringMap{"app": pulumi.String(cacheName)},
-			Ports:    corev1.ServicePortArray{corev1.ServicePortArgs{Port: pulumi.Int(cachePort)}},
-		},
-	})
+	service, err := corev1.NewService(ctx, cacheName, &corev1.ServiceArgs{Metadata: metadata, Spec: ports})
 	if err != nil {
 		return cache{}, err
 	}
@@ -77,6 +76,7 @@ func (p *platform) cachePod() *podbuilder.Pod {
 	return podbuilder.New(cacheName).
 		InNamespace(p.namespace).
 		WithLabels(platformLabels).
+		WithHardening().
 		WithImagePullSecret(p.secrets.registry).
 		WithVolume(podbuilder.EmptyDir("data")).
 		WithContainer(server).

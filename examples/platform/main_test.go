@@ -207,7 +207,7 @@ func TestNoSecretIsInPlainText(t *testing.T) {
 
 func TestAPreviewShowsWhatAnUpdateCreates(t *testing.T) {
 	for _, m := range modes {
-		assert.Equal(t, identities(t, deploy(t, m)), identities(t, deploy(t, m, deploytest.Preview())), m)
+		assert.Equal(t, deploy(t, m).Identities(), deploy(t, m, deploytest.Preview()).Identities(), m)
 	}
 }
 

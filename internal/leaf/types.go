@@ -6,7 +6,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// podTypes lists the input types of a pod template's common fields. It names only long-stable
+// podTypes lists the input types of a pod's and a Service's common fields. It names only long-stable
 // ones, because a later SDK may drop the type of an alpha field and must still compile.
 func podTypes() []pulumi.Input {
 	return []pulumi.Input{
@@ -32,5 +32,7 @@ func podTypes() []pulumi.Input {
 		corev1.VolumeArgs{}, corev1.VolumeArray{}, corev1.VolumeMountArgs{}, corev1.VolumeMountArray{},
 		corev1.EmptyDirVolumeSourceArgs{}, corev1.SecretVolumeSourceArgs{}, corev1.ConfigMapVolumeSourceArgs{},
 		corev1.PersistentVolumeClaimVolumeSourceArgs{}, corev1.KeyToPathArgs{}, corev1.KeyToPathArray{},
+
+		corev1.ServiceSpecArgs{}, corev1.ServicePortArgs{}, corev1.ServicePortArray{},
 	}
 }

@@ -85,16 +85,22 @@ func (p *Pod) Build(options Options) (Built, problem.List) {
 		spec.RestartPolicy = corev1.RestartPolicyNever
 	}
 	for _, secret := range p.PullSecrets {
-		spec.ImagePullSecrets = append(spec.ImagePullSecrets, b.reference(secret, "WithImagePullSecret", &problems))
+		// Server-side apply refuses a name that is there twice.
+		if name := b.reference(secret, "WithImagePullSecret", &problems); !slices.Contains(spec.ImagePullSecrets, name) {
+			spec.ImagePullSecrets = append(spec.ImagePullSecrets, name)
+		}
 	}
 	b.addContainers(p, &problems)
 
 	// Edits may write through any pointer, and must not reach the builder.
 	*spec = *spec.DeepCopy()
+	p.Security.apply(spec, &problems)
 	if options.Finish != nil {
 		options.Finish(spec)
 	}
 	edited := p.applyEdits(spec)
+	// The API server fills in this deprecated field, and would bring a removed account back from it.
+	spec.DeprecatedServiceAccount = cmp.Or(spec.ServiceAccountName, spec.DeprecatedServiceAccount)
 	validate(&b.Template, p.Name, &problems)
 	if edited {
 		if _, err := leaf.Args[corev1api.PodTemplateSpecArgs](converter, b.Outputs, b.Template); err != nil {

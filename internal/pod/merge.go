@@ -255,6 +255,9 @@ func (m *merger) checkPorts() {
 // mergeSettings adds the pod-wide settings of from to into, and reports each that they disagree on.
 func mergeSettings(into, from *corev1.PodTemplateSpec, conflict func(field string)) {
 	a, b := &into.Spec, &from.Spec
+	if a.ServiceAccountName != "" && b.ServiceAccountName != "" {
+		b.DeprecatedServiceAccount = "" // A copy of the name, so one conflict is enough.
+	}
 	if a.TerminationGracePeriodSeconds != nil && b.TerminationGracePeriodSeconds != nil {
 		longest := max(*a.TerminationGracePeriodSeconds, *b.TerminationGracePeriodSeconds)
 		a.TerminationGracePeriodSeconds, b.TerminationGracePeriodSeconds = &longest, nil

@@ -56,6 +56,7 @@ type Pod struct {
 	ServiceAccount      string
 	NodeSelector        map[string]string
 	Tolerations         []corev1.Toleration
+	Security            Security
 	Grace               *time.Duration
 	Edits               []func(*corev1.PodSpec)
 

@@ -25,9 +25,7 @@ import (
 // componentType is the same for every kind, so that children keep their URNs when the kind changes.
 const componentType = "servicedeploy:index:ServiceDeployment"
 
-var converter = leaf.NewConverter(append(pod.WorkloadTypes(),
-	corev1.ServiceSpecArgs{}, corev1.ServicePortArgs{}, corev1.ServicePortArray{},
-)...)
+var converter = leaf.NewConverter(pod.WorkloadTypes()...)
 
 // Wait is who waits for a workload.
 type Wait int

@@ -12,37 +12,30 @@ import (
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/source"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
 const defaultTimeout = 10 * time.Minute
 
-// CheckOptions returns opts without those that only depend on nil, and records the ones that the
-// SDK would panic on.
+// CheckOptions returns opts without those that only depend on nil, and records it if the SDK would
+// panic on the rest.
 func CheckOptions(problems *problem.List, call string, opts []pulumi.ResourceOption) []pulumi.ResourceOption {
-	var usable []pulumi.ResourceOption
-	for _, opt := range opts {
-		switch alone := readOption(opt); {
-		case opt == nil:
-			problems.Addf(call, "an option is nil; leave it out")
-		case alone != nil && !slices.ContainsFunc(alone.DependsOn, isNil):
-			if alone.Parent != nil && isNil(alone.Parent) {
-				problems.Addf(call, "the parent is nil; check the error of the call that returned it")
-			}
-			usable = append(usable, opt)
-		case alone == nil || !reflect.DeepEqual(alone, readOption(pulumi.DependsOn(alone.DependsOn))):
-			problems.Addf(call, "a pulumi.DependsOn option holds a nil, which cannot be taken out of it; "+
-				"remove the nil, or use the builder's DependsOn, which ignores it")
-		}
+	opts = slices.DeleteFunc(slices.Clone(opts), dependsOnlyOnNil)
+	if err := source.CheckOptions(opts); err != nil {
+		problems.Addf(call, "%v", err)
 	}
-	return usable
+	return opts
 }
 
-// readOption returns what opt sets, or nil if the SDK cannot say: it panics as it sorts a nil dependency.
-func readOption(opt pulumi.ResourceOption) (options *pulumi.ResourceOptions) {
-	defer func() { _ = recover() }()
-	options, _ = pulumi.NewResourceOptions(opt)
-	return options
+func dependsOnlyOnNil(opt pulumi.ResourceOption) bool {
+	defer func() { _ = recover() }() // The SDK cannot read an option with a nil among other things.
+	alone, err := pulumi.NewResourceOptions(opt)
+	if err != nil || !slices.ContainsFunc(alone.DependsOn, isNil) {
+		return false
+	}
+	dependency, err := pulumi.NewResourceOptions(pulumi.DependsOn(alone.DependsOn))
+	return err == nil && reflect.DeepEqual(alone, dependency)
 }
 
 // isNil is also true of a nil pointer, such as a failed Deploy returns.
@@ -65,7 +58,7 @@ func (c *component) workloadOptions() pulumi.ResourceOption {
 	opts := []pulumi.ResourceOption{pulumi.IgnoreChanges(c.options.IgnoreChanges)}
 	if c.options.CustomTimeouts != nil {
 		opts = append(opts, pulumi.Timeouts(c.options.CustomTimeouts))
-	} else if c.Rollout.Timeout > 0 && c.Wait == ByProvider {
+	} else if c.Rollout.Timeout > 0 && c.Wait != ByNobody { // The provider also waits where the gate cannot.
 		limit := c.Rollout.Timeout.String()
 		opts = append(opts, pulumi.Timeouts(&pulumi.CustomTimeouts{Create: limit, Update: limit}))
 	}

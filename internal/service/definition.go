@@ -54,9 +54,7 @@ type Definition struct {
 	SameNodeAs []string
 	Storage    []Storage
 
-	Hardened, APIToken bool
-	User               *int
-	Identity           *Identity
+	Identity *Identity
 
 	Retries                    int
 	Deadline, StartingDeadline *time.Duration

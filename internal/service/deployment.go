@@ -47,7 +47,6 @@ func (r *renderer) addDeployment(template corev1.PodTemplateSpec, apps map[strin
 	if r.Autoscaling != nil {
 		least, most = r.addAutoscaler(least, &template.Spec)
 	}
-	ownAccountAlias(&template.Spec)
 	deployment := &appsv1.Deployment{
 		ObjectMeta: r.ownMetadata(r.workloadAnnotations()),
 		Spec:       pod.DeploymentSpec(r.Name(), template, least, apps),

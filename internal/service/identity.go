@@ -34,7 +34,3 @@ func (r *renderer) addIdentity() {
 		Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: name, Namespace: r.Pod.Namespace}},
 	}
 }
-
-// ownAccountAlias sends the account's deprecated field too. The API server fills it in, and would
-// bring the account back from it after the program has removed it.
-func ownAccountAlias(spec *corev1.PodSpec) { spec.DeprecatedServiceAccount = spec.ServiceAccountName }

@@ -62,7 +62,6 @@ func (r *renderer) jobSpec() batchv1.JobSpec {
 		r.problems.Addf("URL", "a Job or CronJob has no address; deploy it with Deploy, or do not use its URL")
 	}
 	template := r.template(true)
-	ownAccountAlias(&template.Spec)
 	spec := pod.JobSpec(template, pod.Count(&r.problems, "WithRetries", r.Retries, 0))
 	if r.Deadline != nil {
 		spec.ActiveDeadlineSeconds = new(int64(pod.Seconds(&r.problems, "WithDeadline", *r.Deadline, 1)))

@@ -158,7 +158,7 @@ func (r *renderer) warnOfIgnored(members []*renderer) {
 	if names := having(func(m *renderer) bool { return m.Pod.ServiceAccount != "" }); len(names) > 0 && len(names) < len(members) {
 		r.warnf("every member runs as the service account of %s", strings.Join(names, ", "))
 	}
-	tokenless := having(func(m *renderer) bool { return m.Hardened && !m.wantsToken() })
+	tokenless := having(func(m *renderer) bool { return m.Pod.Security.Hardened && !m.wantsToken() })
 	if len(tokenless) > 0 && len(tokenless) < len(members) {
 		r.warnf("another member needs the API token, so it is mounted in the hardened %s too", strings.Join(tokenless, ", "))
 	}

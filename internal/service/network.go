@@ -50,12 +50,17 @@ func (r *renderer) checkGivenURLs() {
 	}
 }
 
-// portName is the name that one of the service's ports has in its pod.
-func (r *renderer) portName(port string) intstr.IntOrString {
-	if r.host != r.Name() {
-		port = pod.PortName(r.Name(), port)
+// targetPort goes by name, so that old pods keep serving while the number changes. The pods of an
+// adopted Deployment may not have the name.
+func (r *renderer) targetPort(port pod.Port) intstr.IntOrString {
+	switch {
+	case r.host != r.Name():
+		return intstr.FromString(pod.PortName(r.Name(), port.Name))
+	case r.Adopt:
+		return intstr.FromInt(port.Number)
+	default:
+		return intstr.FromString(port.Name)
 	}
-	return intstr.FromString(port)
 }
 
 func (r *renderer) addService() {
@@ -82,9 +87,8 @@ func (r *renderer) addService() {
 		case r.ServicePort != nil && number == *r.ServicePort && port.Protocol == corev1.ProtocolTCP:
 			r.problems.Addf("WithServicePort", "the extra port %q is %d too; give one another number", port.Name, number)
 		}
-		// By name, so that old pods keep serving while the port changes.
 		service.Spec.Ports = append(service.Spec.Ports, corev1.ServicePort{
-			Name: port.Name, Protocol: port.Protocol, TargetPort: r.portName(port.Name),
+			Name: port.Name, Protocol: port.Protocol, TargetPort: r.targetPort(port),
 			Port: int32(number), // A bad port is reported with the pod.
 		})
 	}

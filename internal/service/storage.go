@@ -52,11 +52,6 @@ func (r *renderer) addStorage() {
 		} else if storage.Size != "" || storage.Class != "" || storage.DeleteWithService {
 			r.problems.Addf(call, "Size, Class and DeleteWithService do not apply to an ExistingClaim; remove them")
 		}
-		for _, mount := range r.Main.Mounts {
-			if mount.Path == storage.MountPath {
-				r.problems.Addf(call, "%s mounts something at %q too; move one", mount.Call, mount.Path)
-			}
-		}
 		// Appended, so that a volume of the same name is reported and not replaced.
 		r.Pod.Volumes = append(r.Pod.Volumes, corev1.Volume{Name: storage.Name, VolumeSource: corev1.VolumeSource{
 			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claimName},

@@ -1,7 +1,6 @@
 package service
 
 import (
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,8 +18,6 @@ const (
 	defaultPort        = 3000
 	defaultMetricsPort = 10254
 	defaultDrain       = 5 * time.Second
-	// defaultUser is the "nonroot" of distroless images.
-	defaultUser = 65532
 
 	httpPort    = "http"
 	metricsPort = "metrics"
@@ -39,12 +36,12 @@ func (r *renderer) template(runsToCompletion bool) corev1.PodTemplateSpec {
 	r.addIdentity()
 
 	whole := r.Pod.Clone()
+	whole.Security.APIToken = r.wantsToken()
 	whole.Parts = slices.Insert(whole.Parts, 0, pod.Part{Role: pod.Main, Container: r.Main})
 	built, problems := whole.Build(pod.Options{
 		Subject:          r.plan.Subject,
 		RunsToCompletion: runsToCompletion,
 		Finish: func(spec *corev1.PodSpec) {
-			r.secure(spec)
 			r.place(spec, runsToCompletion)
 			if !runsToCompletion {
 				r.drain(spec)
@@ -148,45 +145,7 @@ func (r *renderer) drain(spec *corev1.PodSpec) {
 
 // wantsToken reports whether the user asked for the API token. Rules are useless without it.
 func (d *Definition) wantsToken() bool {
-	return d.APIToken || d.Identity != nil && len(d.Identity.Rules) > 0
-}
-
-// secure sets the user and the token, and what the restricted Pod Security level asks for.
-func (r *renderer) secure(spec *corev1.PodSpec) {
-	if r.APIToken || r.Hardened {
-		spec.AutomountServiceAccountToken = new(r.wantsToken())
-	}
-	if !r.Hardened && r.User == nil {
-		return
-	}
-	user := int64(pod.Count(&r.problems, "WithUser", pod.Or(r.User, defaultUser), 0))
-	if r.Hardened && user == 0 {
-		r.problems.Addf("WithUser", "WithHardening forbids root; pass another user")
-	}
-	if r.Hardened || len(r.Storage) > 0 {
-		// One group for every user, so that services with different users can share a pod or a volume.
-		spec.SecurityContext.FSGroup = new(int64(defaultUser))
-		spec.SecurityContext.FSGroupChangePolicy = new(corev1.FSGroupChangeOnRootMismatch)
-	}
-	const tmpVolume = "writable-tmp"
-	needsTmp := false
-	for _, container := range pod.Containers(spec) {
-		container.SecurityContext = &corev1.SecurityContext{RunAsUser: new(user), RunAsGroup: new(user)}
-		if !r.Hardened {
-			continue
-		}
-		container.SecurityContext.RunAsNonRoot = new(true)
-		container.SecurityContext.ReadOnlyRootFilesystem = new(true)
-		container.SecurityContext.AllowPrivilegeEscalation = new(false)
-		container.SecurityContext.Capabilities = &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}}
-		if !slices.ContainsFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return path.Clean(m.MountPath) == "/tmp" }) {
-			container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: tmpVolume, MountPath: "/tmp"})
-			needsTmp = true
-		}
-	}
-	if needsTmp {
-		spec.Volumes = append(spec.Volumes, corev1.Volume{Name: tmpVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
-	}
+	return d.Pod.Security.APIToken || d.Identity != nil && len(d.Identity.Rules) > 0
 }
 
 func (r *renderer) place(spec *corev1.PodSpec, runsToCompletion bool) {

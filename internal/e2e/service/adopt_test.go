@@ -76,7 +76,7 @@ func TestAdoptionReplacesNothing(t *testing.T) {
 	t.Parallel()
 	s := stack.New(t)
 	const token = "adopted-j0b-s3cret"
-	adopted := func(command string) pulumi.RunFunc {
+	adopted := func(command string, changes ...func(*builder)) pulumi.RunFunc {
 		return func(ctx *pulumi.Context) error {
 			migrate, err := servicedeploy.New("migrate", image).InNamespace(s.NS()).WithCommand(command).AdoptExisting().
 				WithEnv("TOKEN", pulumi.ToSecret(pulumi.String(token)).(pulumi.StringOutput)).DeployAsJob(ctx)
@@ -84,7 +84,7 @@ func TestAdoptionReplacesNothing(t *testing.T) {
 				return err
 			}
 			for _, name := range []string{"api", "front"} {
-				service, err := web(s, name, name).With(autoscaled(1)).WithPDB().AdoptExisting().DependsOn(migrate).Deploy(ctx)
+				service, err := web(s, name, name).With(autoscaled(1)).With(changes...).WithPDB().AdoptExisting().DependsOn(migrate).Deploy(ctx)
 				if err != nil {
 					return err
 				}
@@ -108,6 +108,8 @@ func TestAdoptionReplacesNothing(t *testing.T) {
 	s = stack.New(t)
 	s.Up(legacy(s))
 	before = identities()
+	require.Empty(t, s.Fail(adopted("true", crash)).Destructive())
+	require.NotEmpty(t, answer(t, s, "front", "/hostname"), "the adopted pods keep serving through a failed move")
 	up := s.Up(adopted("true"))
 	require.Empty(t, up.Destructive())
 	require.Equal(t, before, identities())
