@@ -1,0 +1,2 @@
+// Package manual holds the tests of the README and docs/.
+package manual
