@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -57,6 +58,11 @@ func Conditions(ctx context.Context, client dynamic.Interface, obj *unstructured
 		conditions = append(conditions, s.Condition())
 	}
 	return conditions, nil
+}
+
+// HasCondition reports whether obj's own status.conditions has SYNCHRONIZED.
+func HasCondition(obj *unstructured.Unstructured) bool {
+	return slices.ContainsFunc(conditionsOf(obj), func(fields map[string]any) bool { return fields["type"] == ConditionType })
 }
 
 // OtherConditions returns obj's status.conditions without SYNCHRONIZED.

@@ -58,7 +58,9 @@ func TestConflictIsRetriedAndKeepsTheOtherWrite(t *testing.T) {
 		return true, nil, apierrors.NewConflict(widgets.GroupResource(), "a", errors.New("stale"))
 	})
 	for range 2 {
-		require.NoError(t, Write(t.Context(), client, widgets, object("example.com/v1", "Widget"), succeeded))
+		inObject, err := Write(t.Context(), client, widgets, object("example.com/v1", "Widget"), succeeded)
+		require.NoError(t, err)
+		require.True(t, inObject)
 	}
 
 	live := get(t, client, widgets, "a")
@@ -76,7 +78,9 @@ func TestConflictIsRetriedAndKeepsTheOtherWrite(t *testing.T) {
 func TestBuiltInKindGetsARecord(t *testing.T) {
 	deployment := object("apps/v1", "Deployment", map[string]any{"type": "Available", "status": "True"})
 	client := newClient(deployment)
-	require.NoError(t, Write(t.Context(), client, deployments, deployment, succeeded))
+	inObject, err := Write(t.Context(), client, deployments, deployment, succeeded)
+	require.NoError(t, err)
+	require.False(t, inObject)
 	require.Equal(t, deployment, get(t, client, deployments, "a"))
 
 	record := get(t, client, Records, "servicedeploy-sync-u1")
@@ -100,7 +104,9 @@ func TestRecreatedObjectIsNotWritten(t *testing.T) {
 	successor := object("example.com/v1", "Widget")
 	successor.SetUID("u2")
 	client := newClient(successor)
-	require.NoError(t, Write(t.Context(), client, widgets, object("example.com/v1", "Widget"), succeeded))
+	inObject, err := Write(t.Context(), client, widgets, object("example.com/v1", "Widget"), succeeded)
+	require.NoError(t, err)
+	require.False(t, inObject)
 	require.Len(t, client.Actions(), 1)
 	require.Equal(t, successor, get(t, client, widgets, "a"))
 }
@@ -139,7 +145,8 @@ func TestMalformed(t *testing.T) {
 	}
 	widget := object("example.com/v1", "Widget")
 	widget.Object["status"] = map[string]any{"conditions": map[string]any{"ready": true}}
-	require.ErrorContains(t, Write(t.Context(), newClient(widget), widgets, widget, succeeded), "not a list")
+	_, err := Write(t.Context(), newClient(widget), widgets, widget, succeeded)
+	require.ErrorContains(t, err, "not a list")
 }
 
 func TestClusterWideObjectsRecordIsInDefault(t *testing.T) {

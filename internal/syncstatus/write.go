@@ -30,18 +30,19 @@ var (
 
 // Write stores s for obj, which is an instance of resource. Other conditions are kept as they are, and
 // conflicts are retried. It is no error if the object has been deleted or re-created in the meantime.
-func Write(ctx context.Context, client dynamic.Interface, resource schema.GroupVersionResource, obj *unstructured.Unstructured, s Status) error {
+// inObject reports that the object took all of s, so that no record was written.
+func Write(ctx context.Context, client dynamic.Interface, resource schema.GroupVersionResource, obj *unstructured.Unstructured, s Status) (inObject bool, err error) {
 	if !builtIn(resource.Group) {
 		whole, err := writeCondition(ctx, client.Resource(resource).Namespace(obj.GetNamespace()), obj, s)
 		if whole || errors.Is(err, errGone) {
-			return nil
+			return whole, nil
 		}
 		if err != nil {
-			return fmt.Errorf("writing the status of %s %s: %w", obj.GetKind(), obj.GetName(), err)
+			return false, fmt.Errorf("writing the status of %s %s: %w", obj.GetKind(), obj.GetName(), err)
 		}
 	}
 	owner := metav1.OwnerReference{APIVersion: obj.GetAPIVersion(), Kind: obj.GetKind(), Name: obj.GetName(), UID: obj.GetUID()}
-	return WriteRecord(ctx, client, RecordOf(obj), s, owner)
+	return false, WriteRecord(ctx, client, RecordOf(obj), s, owner)
 }
 
 // builtIn reports whether an API group is Kubernetes' own. A custom resource's group must have a dot.

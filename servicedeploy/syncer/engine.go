@@ -34,13 +34,15 @@ type subject struct {
 	generation   int64
 	deleting     bool
 	provisioning string
+	hasCondition bool
 }
 
 // source is where an engine's items and their statuses are. It queues a name whenever that item changes.
 type source interface {
 	get(name string) (subject, bool)
 	load(ctx context.Context, s subject) (Status, error)
-	save(ctx context.Context, s subject, status Status) error
+	// save reports whether the status is kept in the object alone.
+	save(ctx context.Context, s subject, status Status) (inObject bool, err error)
 }
 
 // entry is what the engine remembers of an item. Once loaded it is the authority, so the engine's own
@@ -49,8 +51,13 @@ type entry struct {
 	progress
 	uid           types.UID
 	loaded        bool
+	inObject      bool
 	saved         Status
 	storeFailures int
+	// rewrites counts how often in a row a removed status was put back, and nextRewrite is the earliest
+	// time to do it again.
+	rewrites    int
+	nextRewrite time.Time
 }
 
 // engine runs a Func over a source. The queue holds all timers, and gives a name to one worker at a time.
@@ -111,6 +118,9 @@ func (e *engine) visit(ctx context.Context, name string) {
 		e.queue.AddAfter(name, backoff(en.storeFailures))
 		return
 	}
+	if en.inObject && !s.hasCondition {
+		e.rewrite(name, en)
+	}
 	timed := e.advance(ctx, s, en)
 	if !e.save(ctx, s, en) {
 		e.queue.AddAfter(name, backoff(en.storeFailures))
@@ -118,6 +128,21 @@ func (e *engine) visit(ctx context.Context, name string) {
 	if timed {
 		e.queue.AddAfter(name, en.status.NextSync.Sub(wallClock()))
 	}
+}
+
+// rewrite has the next save put back a status that someone removed. It backs off, because a controller
+// that replaces all conditions may answer each write by removing it again.
+func (e *engine) rewrite(name string, en *entry) {
+	now := wallClock()
+	if now.Before(en.nextRewrite) {
+		e.queue.AddAfter(name, en.nextRewrite.Sub(now))
+		return
+	}
+	if now.Sub(en.nextRewrite) > backoff(en.rewrites) {
+		en.rewrites = 0
+	}
+	en.rewrites++
+	en.saved, en.nextRewrite = Status{}, now.Add(backoff(en.rewrites))
 }
 
 // advance syncs the item if it is due. It returns false if only a change to the item can make it due.
@@ -199,6 +224,7 @@ func (e *engine) load(ctx context.Context, s subject, en *entry) bool {
 		return false
 	}
 	en.status, en.saved, en.loaded, en.storeFailures = status, status, true, 0
+	en.inObject = s.hasCondition
 	return true
 }
 
@@ -209,12 +235,13 @@ func (e *engine) save(ctx context.Context, s subject, en *entry) bool {
 	}
 	limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
 	defer cancel()
-	if err := e.source.save(limited, s, en.status); err != nil {
+	inObject, err := e.source.save(limited, s, en.status)
+	if err != nil {
 		en.storeFailures++
 		e.opts.Logger.ErrorContext(ctx, "cannot write the sync status; will try again", "item", s.name, "error", err)
 		return false
 	}
-	en.saved, en.storeFailures = en.status, 0
+	en.saved, en.inObject, en.storeFailures = en.status, inObject, 0
 	return true
 }
 

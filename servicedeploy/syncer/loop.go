@@ -109,6 +109,6 @@ func (l *Loop) load(ctx context.Context, s subject) (Status, error) {
 	return l.store.Load(ctx, s.name)
 }
 
-func (l *Loop) save(ctx context.Context, s subject, status Status) error {
-	return l.store.Save(ctx, s.name, status)
+func (l *Loop) save(ctx context.Context, s subject, status Status) (inObject bool, err error) {
+	return false, l.store.Save(ctx, s.name, status)
 }

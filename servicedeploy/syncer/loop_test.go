@@ -175,6 +175,31 @@ func TestRestart(t *testing.T) {
 	}
 }
 
+func TestRestartAfterDriftWasFound(t *testing.T) {
+	apply := syncer.Spec{Enabled: true, Period: time.Hour, Policy: syncer.Apply}
+	for name, c := range map[string]struct {
+		spec syncer.Spec
+		opts syncer.Options
+		want string
+	}{
+		"still observing":   {spec: every(time.Hour), want: "1h0m0s"},
+		"applying":          {spec: apply, want: "10m0s"},
+		"applying, ignored": {spec: apply, opts: syncer.Options{IgnoreChanges: true}, want: "1h0m0s"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				store, seen := &memory{}, &calls{then: returns(syncer.ErrOutOfSync)}
+				_, stop := start(t, store, returns(syncer.ErrOutOfSync), c.opts, every(time.Hour))
+				stop()
+				until("10m")
+				start(t, store, seen.sync, c.opts, c.spec)
+				until("1h")
+				require.Equal(t, c.want, strings.Join(seen.of("a"), " "))
+			})
+		})
+	}
+}
+
 func TestShutdownWaitsAndAnInterruptedSyncRunsAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := &memory{}

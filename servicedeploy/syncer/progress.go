@@ -47,7 +47,9 @@ func (p *progress) plan(t timing, generation int64, opts Options, now time.Time)
 	if opts.IgnoreChanges {
 		return
 	}
-	if started && previous.Policy != t.Policy {
+	// The status does not say under which policy it was found out of sync.
+	unrepaired := !started && t.Policy == Apply && p.status.Reason == ReasonOutOfSync
+	if unrepaired || started && previous.Policy != t.Policy {
 		p.bringForward(now, now)
 	}
 	if generation != p.status.ObservedGeneration {

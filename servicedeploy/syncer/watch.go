@@ -123,6 +123,7 @@ func (w *watcher) get(name string) (subject, bool) {
 		generation:   obj.GetGeneration(),
 		deleting:     obj.GetDeletionTimestamp() != nil,
 		provisioning: provisioning(obj),
+		hasCondition: syncstatus.HasCondition(obj),
 	}
 	spec, err := ReadSpec(annotations, w.Prefix)
 	if err == nil {
@@ -136,7 +137,7 @@ func (w *watcher) load(ctx context.Context, s subject) (Status, error) {
 	return ReadStatus(ctx, w.client, s.object)
 }
 
-func (w *watcher) save(ctx context.Context, s subject, status Status) error {
+func (w *watcher) save(ctx context.Context, s subject, status Status) (inObject bool, err error) {
 	return syncstatus.Write(ctx, w.client, w.Resource, s.object, status.stored())
 }
 

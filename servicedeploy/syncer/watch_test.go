@@ -168,6 +168,36 @@ func TestFuncThatAlwaysChangesItsObjectIsSlowedDown(t *testing.T) {
 	})
 }
 
+func TestRemovedStatusIsPutBackWithoutASync(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		k := newCluster(t)
+		k.watch(syncer.Options{})()
+		k.watch(syncer.Options{})
+		want := k.status()
+		for _, at := range []string{"10m", "20m"} {
+			until(at)
+			k.patch(`status: {conditions: [{type: Ready, status: "True"}]}`)
+			require.Equal(t, want, k.status())
+		}
+		require.Equal(t, "0s", k.starts())
+	})
+}
+
+func TestStatusThatIsAlwaysRemovedIsPutBackWithBackOff(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		k := newCluster(t)
+		k.watch(syncer.Options{})
+		var putBack []string
+		for ; time.Since(epoch) < 20*time.Second; time.Sleep(time.Second) {
+			for k.status().Synchronized() && len(putBack) < 20 {
+				putBack = append(putBack, time.Since(epoch).String())
+				k.patch(`status: null`)
+			}
+		}
+		require.Equal(t, "0s 0s 1s 3s 7s 15s", strings.Join(putBack, " "))
+	})
+}
+
 func TestWatchRestart(t *testing.T) {
 	for name, c := range map[string]struct{ patch, want string }{
 		"from the stored time": {`{}`, "0s 1h0m0s"},

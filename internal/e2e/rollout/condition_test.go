@@ -72,7 +72,8 @@ func TestSynchronizedOfABuiltInKind(t *testing.T) {
 	require.NoError(t, err)
 	record := func(generation int64) {
 		status := syncstatus.Status{Status: metav1.ConditionTrue, Reason: "Synced", ObservedGeneration: generation}
-		require.NoError(t, syncstatus.Write(t.Context(), client, deployments, object, status))
+		_, err := syncstatus.Write(t.Context(), client, deployments, object, status)
+		require.NoError(t, err)
 	}
 
 	waiting := start(func(opts rollout.Options) error {
