@@ -16,6 +16,9 @@ const (
 	// maxProbation, and then probationMargin for the kubelet to notice an exit.
 	maxProbation    = time.Minute
 	probationMargin = 5 * time.Second
+	// maxSuspectProbation applies after an OOM kill or too many restarts. It
+	// leaves room within the default timeout.
+	maxSuspectProbation = 5 * time.Minute
 )
 
 type containerKey struct {
@@ -30,13 +33,13 @@ type baseline struct {
 	recovered bool
 }
 
-func baselinesOf(pods []corev1.Pod, now time.Time) map[containerKey]baseline {
+func (j *judge) baselinesOf(pods []corev1.Pod, now time.Time) map[containerKey]baseline {
 	baselines := map[containerKey]baseline{}
 	for i := range pods {
 		for _, c := range containersOf(&pods[i]) {
 			b := baseline{restarts: c.status.RestartCount}
 			if run := c.status.State.Running; run != nil {
-				b.recovered = now.Sub(run.StartedAt.Time) >= c.probation()
+				b.recovered = now.Sub(run.StartedAt.Time) >= j.probation(c)
 			} else if exit := c.lastExit(); exit != nil {
 				b.recovered = c.completed() || runTime(exit) >= stableRun
 			}
@@ -56,7 +59,7 @@ func runTime(exit *corev1.ContainerStateTerminated) time.Duration {
 
 // probation is how long a running container must stay up to show that it is
 // not just between two crashes.
-func (c container) probation() time.Duration {
+func (j *judge) probation(c container) time.Duration {
 	exit := c.status.LastTerminationState.Terminated
 	switch {
 	case exit == nil && c.status.RestartCount == 0:
@@ -65,6 +68,8 @@ func (c container) probation() time.Duration {
 		return probationMargin
 	case runTime(exit) >= stableRun:
 		return 0
+	case exit.Reason == string(ReasonOOMKilled) || int(c.status.RestartCount) > j.limits.restarts:
+		return min(2*runTime(exit), maxSuspectProbation) + probationMargin
 	default:
 		return min(2*runTime(exit), maxProbation) + probationMargin
 	}
@@ -83,7 +88,7 @@ func (j *judge) trials(pod *corev1.Pod) []trial {
 		if c.role == initializer || !c.running() {
 			continue
 		}
-		need := c.probation()
+		need := j.probation(c)
 		if c.spec.ReadinessProbe == nil {
 			need = max(need, j.limits.settle)
 		}

@@ -32,10 +32,18 @@ func (j *judge) daemonSet(set *appsv1.DaemonSet, s Snapshot) assessment {
 	if len(current) < int(desired) {
 		j.addRefusalEvent(&a, set, s)
 	}
+	if len(old) > 0 && surges(set) {
+		j.holdRefusedSurge(&a, set.Spec.MinReadySeconds, s.Time)
+	}
 	if len(old) > 0 && set.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
 		a.status += updatesOnDelete
 	}
 	return a
+}
+
+func surges(set *appsv1.DaemonSet) bool {
+	u := set.Spec.UpdateStrategy.RollingUpdate
+	return u != nil && u.MaxSurge != nil && u.MaxSurge.String() != "0" && u.MaxSurge.String() != "0%"
 }
 
 // daemonSetHash finds the current revision by its template, because a

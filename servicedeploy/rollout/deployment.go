@@ -71,10 +71,14 @@ func (j *judge) deployment(d *appsv1.Deployment, s Snapshot) assessment {
 	}
 
 	if current != nil {
+		owned := deploymentPods(d, s)
 		for _, c := range current.Status.Conditions {
 			if c.Type == appsv1.ReplicaSetReplicaFailure && c.Status == corev1.ConditionTrue && c.Reason == string(ReasonFailedCreate) {
-				a.findings = append(a.findings, j.refusal(&a, c.Message, deploymentPods(d, s), s.Time))
+				a.findings = append(a.findings, j.refusal(&a, c.Message, latestRefusal(current, s), owned, s.Time))
 			}
+		}
+		if d.Spec.Strategy.Type != appsv1.RecreateDeploymentStrategyType && len(live(owned)) > len(r.pods) {
+			j.holdRefusedSurge(&a, d.Spec.MinReadySeconds, s.Time)
 		}
 	}
 	for _, c := range d.Status.Conditions {
@@ -83,7 +87,7 @@ func (j *judge) deployment(d *appsv1.Deployment, s Snapshot) assessment {
 		}
 		switch {
 		case c.Reason == "ReplicaSetCreateError" && current == nil:
-			a.findings = append(a.findings, j.refusal(&a, c.Message, nil, s.Time))
+			a.findings = append(a.findings, j.refusal(&a, c.Message, nil, nil, s.Time))
 		case c.Reason == string(ReasonProgressDeadline) && deadlineIsCurrent(c, current):
 			a.findings = append(a.findings, finding{Problem: Problem{Reason: ReasonProgressDeadline, Message: c.Message}})
 		}

@@ -37,6 +37,17 @@ func lastSeen(e *corev1.Event) time.Time {
 	}
 }
 
+func firstSeen(e *corev1.Event) time.Time {
+	switch {
+	case !e.FirstTimestamp.IsZero():
+		return e.FirstTimestamp.Time
+	case !e.EventTime.IsZero():
+		return e.EventTime.Time
+	default:
+		return lastSeen(e)
+	}
+}
+
 // eventContainer reads the name out of "spec.containers{name}".
 func eventContainer(e *corev1.Event) string {
 	_, name, _ := strings.Cut(e.InvolvedObject.FieldPath, "{")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -29,6 +30,10 @@ type judge struct {
 	lastAttempt *finding
 	// outcome outlives a finished Job, which a TTL may delete at once.
 	outcome *assessment
+	// quotaFreeing says that quota was about to be given back in the last
+	// snapshot, and quotaFreed is the time of the snapshot after such a one.
+	quotaFreeing bool
+	quotaFreed   time.Time
 }
 
 func newJudge(target Target, lim limits) *judge {
@@ -37,7 +42,10 @@ func newJudge(target Target, lim limits) *judge {
 
 func (j *judge) observe(s Snapshot) assessment {
 	if j.baselines == nil {
-		j.baselines = baselinesOf(s.Pods, s.Time)
+		j.baselines = j.baselinesOf(s.Pods, s.Time)
+	}
+	if j.quotaFreeing {
+		j.quotaFreeing, j.quotaFreed = false, s.Time
 	}
 	a := j.assess(s)
 	j.graces.apply(&a, s.Time)

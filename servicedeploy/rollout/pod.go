@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -58,6 +59,7 @@ func (j *judge) podFindings(pod *corev1.Pod, s Snapshot) []finding {
 			findings = append(findings, finding{
 				Problem:  Problem{Reason: ReasonFailedMount, Message: event.Message, Pod: pod.Name},
 				patience: j.limits.grace, hint: event.Message, pod: pod,
+				held: !keepsRecurring(event, s, j.limits.grace),
 			})
 		}
 	}
@@ -137,4 +139,17 @@ func failingMount(pod *corev1.Pod, events []corev1.Event) *corev1.Event {
 		return nil
 	}
 	return latestEvent(events, pod.UID, func(e *corev1.Event) bool { return e.Reason == string(ReasonFailedMount) })
+}
+
+// keepsRecurring tells a mount that still fails from one that has healed, which
+// no event says. The kubelet repeats a failure at doubling intervals, so it must
+// have gone on for half the grace, and its next repeat must not be overdue.
+func keepsRecurring(latest *corev1.Event, s Snapshot, grace time.Duration) bool {
+	var lasted time.Duration
+	for i := range s.Events {
+		if e := &s.Events[i]; e.InvolvedObject.UID == latest.InvolvedObject.UID && e.Reason == latest.Reason {
+			lasted = max(lasted, lastSeen(latest).Sub(firstSeen(e)))
+		}
+	}
+	return grace == 0 || lasted >= grace/2 && s.Time.Sub(lastSeen(latest))-lasted <= grace
 }

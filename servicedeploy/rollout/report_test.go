@@ -67,6 +67,19 @@ func TestOutputIsWithheldWhenASecretCannotBeRead(t *testing.T) {
 	}
 }
 
+func TestOutputIsWithheldWhenASecretWasRecreated(t *testing.T) {
+	for age, withheld := range map[time.Duration]bool{time.Hour: false, time.Minute: false, time.Second: true} {
+		withServer(t, func(t *testing.T, s *server) {
+			s.logs = "login hunter2\n"
+			s.deploy(t, `{spec: {containers: [{name: app, envFrom: [{secretRef: {name: db}}]}]}, status: {containerStatuses: [
+				{name: app, restartCount: 2, state: {terminated: {exitCode: 3, startedAt: "2026-01-01T11:59:00Z"}}}]}}`)
+			s.put("secrets", &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "db", CreationTimestamp: metav1.NewTime(epoch.Add(-age))}})
+			err := Wait(t.Context(), s.config(), web, Options{})
+			assert.Equal(t, withheld, len(requireReason(t, err, ReasonCrashLoop).Logs) == 0, "created %s ago: %v", age, err)
+		})
+	}
+}
+
 func TestKnownSecretsAreNotRead(t *testing.T) {
 	withServer(t, func(t *testing.T, s *server) {
 		s.logs = strings.Repeat("filler\n", 100) + "hunter2 " + strings.Repeat("y", 9000) + "\n"

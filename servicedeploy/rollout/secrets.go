@@ -60,11 +60,14 @@ func secretsOf(pod *corev1.Pod) map[string]bool {
 	return required
 }
 
-// changedSince says whether a Secret's values were edited after a container
-// started, which then holds values that can no longer be read.
+// changedSince says whether a Secret's values were edited, or it was recreated,
+// after a container started, which then holds values that can no longer be read.
 func changedSince(secret *corev1.Secret, started time.Time) bool {
-	return started.Unix() > 0 && slices.ContainsFunc(secret.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
-		if entry.Time == nil || !entry.Time.After(started) || !entry.Time.After(secret.CreationTimestamp.Time) {
+	if started.Unix() <= 0 {
+		return false
+	}
+	return secret.CreationTimestamp.After(started) || slices.ContainsFunc(secret.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		if entry.Time == nil || !entry.Time.After(started) {
 			return false
 		}
 		fields, err := json.Marshal(entry.FieldsV1)

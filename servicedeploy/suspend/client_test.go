@@ -206,12 +206,22 @@ func TestAResumeDuringSuspend(t *testing.T) {
 
 func TestASuspendDuringResume(t *testing.T) {
 	client, _ := start(t, map[string]int32{"api": 1})
-	client.waitForRollout = func(ctx context.Context, target rollout.Target, _ rollout.Options) error {
-		assert.EqualValues(t, 1, target.MinReplicas)
+	client.waitForRollout = func(ctx context.Context, _ rollout.Target, _ rollout.Options) error {
 		_, err := client.Suspend(t.Context(), api, Options{})
 		assert.NoError(t, err)
 		<-ctx.Done()
 		return ctx.Err()
+	}
+	_, err := client.Resume(t.Context(), api, Options{})
+	assert.ErrorIs(t, err, ErrReversed)
+}
+
+func TestReadyAtZeroIsNotResumed(t *testing.T) {
+	client, _ := start(t, map[string]int32{"api": 1})
+	client.pollInterval = time.Hour
+	client.waitForRollout = func(context.Context, rollout.Target, rollout.Options) error {
+		_, err := client.Suspend(t.Context(), api, Options{NoWait: true})
+		return err
 	}
 	_, err := client.Resume(t.Context(), api, Options{})
 	assert.ErrorIs(t, err, ErrReversed)

@@ -34,7 +34,7 @@ func (c *Client) waitUntilReady(ctx context.Context, result Result, options Opti
 		return nil
 	}
 
-	// MinReplicas keeps a workload that is suspended again from passing as ready. This ends that wait.
+	// A workload that is suspended again ends the wait at once, and not when its pods are gone.
 	ctx, cancel := context.WithCancelCause(ctx)
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
@@ -47,8 +47,12 @@ func (c *Client) waitUntilReady(ctx context.Context, result Result, options Opti
 	})
 
 	err := c.waitForRollout(ctx,
-		rollout.Target{Kind: rollout.Kind(w.Kind), Namespace: w.Namespace, Name: w.Name, MinReplicas: 1},
+		rollout.Target{Kind: rollout.Kind(w.Kind), Namespace: w.Namespace, Name: w.Name},
 		rollout.Options{Timeout: rollout.None, ToleratedRestarts: options.ToleratedRestarts})
+	if err == nil {
+		// Zero replicas is ready too, and the watcher may not have seen it yet.
+		err = c.poll(ctx, result, func(context.Context, *object) (string, error) { return "", nil })
+	}
 	if err != nil && errors.Is(context.Cause(ctx), ErrReversed) {
 		return ErrReversed
 	}

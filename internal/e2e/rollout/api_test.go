@@ -184,12 +184,11 @@ func TestWaitsShareWatches(t *testing.T) {
 	defer cancel()
 	var waits []*background
 	for i := range count {
-		target := release(t, namespace, rollout.KindDeployment, fmt.Sprint("web-", i), healthy, "replicas: 0")
-		target.MinReplicas = 1
+		target := release(t, namespace, rollout.KindDeployment, fmt.Sprint("web-", i), unschedulable, "replicas: 1")
 		waits = append(waits, start(func(opts rollout.Options) error { return waiter.Wait(ctx, target, opts) }))
 	}
 	for _, waiting := range waits {
-		waiting.shows(t, "waiting for the autoscaler")
+		waiting.shows(t, "Unschedulable")
 	}
 	// Deployments, ReplicaSets, pods and two for events.
 	assert.EqualValues(t, 5, p.watches.Load())

@@ -25,6 +25,8 @@ func TestFailures(t *testing.T) {
 		reason            rollout.Reason
 		container         string
 		says              []string
+		// once is what the status line must have shown before the grace starts.
+		once string
 	}{
 		"crash loop": {
 			pod: crashes, reason: rollout.ReasonCrashLoop, container: "app",
@@ -88,8 +90,8 @@ func TestFailures(t *testing.T) {
 		},
 		"failing probe": {
 			pod:  `containers: [{` + app + `, ` + probe + `, env: [{name: UNHEALTHY, value: "1"}]}]`,
-			opts: rollout.Options{ProbeGrace: 4 * time.Second}, reason: rollout.ReasonProbeFailing, container: "app",
-			says: []string{"statuscode: 503", "| listening on port 3000"},
+			opts: rollout.Options{ProbeGrace: 2 * time.Second}, reason: rollout.ReasonProbeFailing, container: "app",
+			once: "statuscode: 503", says: []string{"statuscode: 503", "| listening on port 3000"},
 		},
 		"progress deadline": {
 			pod: healthy + `, nodeSelector: {absent: "true"}`, spec: "progressDeadlineSeconds: 2",
@@ -110,7 +112,12 @@ func TestFailures(t *testing.T) {
 			if c.spec != "" {
 				spec = append(spec, c.spec)
 			}
-			report := requireReason(t, wait(t, deploy(t, namespace, c.pod, spec...), c.opts), c.reason)
+			target := deploy(t, namespace, c.pod, spec...)
+			if c.once != "" {
+				config := kube.Config(t)
+				start(func(opts rollout.Options) error { return rollout.Wait(t.Context(), config, target, opts) }).shows(t, c.once)
+			}
+			report := requireReason(t, wait(t, target, c.opts), c.reason)
 			assert.Equal(t, c.container, report.Container)
 			for _, text := range c.says {
 				assert.Contains(t, report.Error(), text)

@@ -40,3 +40,15 @@ cases:
   refused:
     options: {grace: -1ns}
     steps: [{pods: [], events: [{}], want: failed, reason: FailedCreate}]
+  a quota that refuses only a surge pod:
+    options: {grace: -1ns}
+    steps:
+    - workload: {spec: {updateStrategy: {rollingUpdate: {maxSurge: 2}}}, status: &two {desiredNumberScheduled: 2}}
+      pods: &starting [{metadata: *old}, {status: {conditions: [], containerStatuses: []}}]
+      events: [{message: exceeded quota}]
+      want: pending
+      reason: FailedCreate
+  a quota without a surge:
+    options: {grace: -1ns}
+    steps:
+    - {workload: {status: *two}, pods: *starting, events: [{message: exceeded quota}], want: failed, reason: FailedCreate}

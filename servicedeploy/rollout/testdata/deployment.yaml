@@ -26,6 +26,7 @@ anchors:
   oldPod: &oldPod {name: web-old-b, uid: b, ownerReferences: [{uid: old, controller: true}]}
   oldSet: &oldSet {metadata: {name: web-old, uid: old}, spec: {template: {spec: {containers: [{name: app, image: "app:1"}]}}}}
   noProbe: &noProbe {containers: [{name: app}]}
+  retried: &retried {reason: FailedCreate, involvedObject: {uid: new}}
 
 cases:
   a ready pod with a probe passes at once:
@@ -109,6 +110,26 @@ cases:
     steps:
     - {pods: *between, want: pending}
     - {at: 16s, pods: *between, want: ready}
+  a slow crash loop must outlast its last run:
+    steps:
+    - pods: &slow [{status: {containerStatuses: [{name: app, ready: true, restartCount: 2, state: {running: {startedAt: T-70s}},
+        lastState: {terminated: {exitCode: 1, startedAt: T-170s, finishedAt: T-80s}}}]}}]
+      want: pending
+    - {at: 20s, pods: [{status: {containerStatuses: [{name: app, restartCount: 2, state: *crash}]}}], want: failed, reason: CrashLoopBackOff}
+  a slow crash loop has healed:
+    steps:
+    - {at: 114s, pods: *slow, want: pending}
+    - {at: 115s, pods: *slow, want: ready}
+  tolerated restarts get the short probation:
+    options: {toleratedRestarts: 2}
+    steps: [{pods: *slow, want: ready}]
+  one OOM kill gets the long probation, which ends within the timeout:
+    steps:
+    - at: 304s
+      pods: &leaking [{status: {containerStatuses: [{name: app, ready: true, restartCount: 1, state: {running: {startedAt: T+0s}},
+        lastState: {terminated: {exitCode: 137, reason: OOMKilled, startedAt: T-9m, finishedAt: T+0s}}}]}}]
+      want: pending
+    - {at: 305s, pods: *leaking, want: ready}
   restarts from last week do not count:
     steps:
     - pods: [{status: {containerStatuses: [{name: app, ready: true, restartCount: 7, state: {running: {startedAt: T-168h}},
@@ -185,7 +206,23 @@ cases:
   a failing mount:
     steps:
     - {pods: *creating, events: [{reason: FailedMount}], want: pending, reason: FailedMount}
-    - {at: 20s, pods: *creating, events: [{reason: FailedMount}], want: failed, reason: FailedMount}
+    - {at: 20s, pods: *creating, events: &recurred [{reason: FailedMount, firstTimestamp: T+0s, lastTimestamp: T+15s}], want: failed, reason: FailedMount}
+  a mount that failed briefly, and then a slow disk:
+    steps:
+    - {pods: *creating, events: [{reason: FailedMount}], want: pending, reason: FailedMount}
+    - {at: 20s, pods: *creating, events: [{reason: FailedMount, firstTimestamp: T+0s, lastTimestamp: T+3s}], want: pending, reason: FailedMount}
+    - {at: 90s, events: [{reason: FailedMount}], want: ready}
+  a mount that stopped failing before the wait:
+    steps:
+    - {at: 40s, pods: *creating, events: *recurred, want: pending, reason: FailedMount}
+    - {at: 60s, pods: *creating, events: *recurred, want: pending, reason: FailedMount}
+  a second wait need not see the next repeat of a failing mount:
+    steps:
+    - {pods: *creating, events: &lasting [{reason: FailedMount, firstTimestamp: T-1h, lastTimestamp: T-1m}], want: pending, reason: FailedMount}
+    - {at: 20s, pods: *creating, events: *lasting, want: failed, reason: FailedMount}
+  a failing mount with no grace:
+    options: {grace: -1ns}
+    steps: [{at: 1s, pods: *creating, events: [{reason: FailedMount}], want: failed, reason: FailedMount}]
   a mount that has healed:
     options: {grace: -1ns}
     steps:
@@ -201,7 +238,28 @@ cases:
     - {replicaSets: [*oldSet, *refused], pods: &leaving [{metadata: {<<: *oldPod, deletionTimestamp: T+60s}}], want: pending, reason: FailedCreate}
     - {at: 50s, replicaSets: [*oldSet, *refused], pods: *leaving, want: pending, reason: FailedCreate}
     - {at: 60s, replicaSets: [*oldSet, *refused], pods: [], want: pending, reason: FailedCreate}
-    - {at: 80s, replicaSets: [*oldSet, *refused], pods: [], want: failed, reason: FailedCreate}
+    - {at: 80s, replicaSets: [*oldSet, *refused], pods: [], want: pending, reason: FailedCreate}
+    - {at: 82s, replicaSets: [*oldSet, *refused], pods: [], events: [{<<: *retried, lastTimestamp: T+82s}], want: failed, reason: FailedCreate}
+  a quota that refuses only the surge pod:
+    steps:
+    - workload: &surging {spec: {replicas: 2, minReadySeconds: 30}}
+      replicaSets: [*oldSet, *refused]
+      pods: &starting [{metadata: *oldPod}, {status: {conditions: [], containerStatuses: []}}]
+      want: pending
+      reason: FailedCreate
+    - {at: 60s, workload: *surging, replicaSets: [*oldSet, *refused], pods: *starting, want: pending, reason: FailedCreate}
+    - at: 85s
+      workload: *surging
+      replicaSets: [*oldSet, *refused]
+      pods: &started [{metadata: *oldPod}, {status: {conditions: [{type: Ready, status: "True", lastTransitionTime: T+60s}]}}]
+      want: pending
+      reason: FailedCreate
+    - {at: 90s, workload: *surging, replicaSets: [*oldSet, *refused], pods: *started, want: pending, reason: FailedCreate}
+    - {at: 5m, workload: *surging, replicaSets: [*oldSet, *refused], pods: *started, events: [{<<: *retried, lastTimestamp: T+80s}], want: pending, reason: FailedCreate}
+    - {at: 6m, workload: *surging, replicaSets: [*oldSet, *refused], pods: *started, events: [{<<: *retried, lastTimestamp: T+6m}], want: failed, reason: FailedCreate}
+  a quota with no old pod to make room:
+    options: {grace: -1ns}
+    steps: [{workload: *surging, replicaSets: [*refused], pods: *creating, want: failed, reason: FailedCreate}]
   a refused ReplicaSet:
     options: {grace: -1ns}
     steps: [{workload: {status: {conditions: [{type: Progressing, status: "False", reason: ReplicaSetCreateError}]}}, replicaSets: [], want: failed, reason: FailedCreate}]

@@ -135,7 +135,7 @@ func (c *Client) open(parent context.Context, r Request) (io.ReadCloser, *Error)
 	defer timer.Stop()
 
 	sent := time.Now()
-	response, err := c.get(ctx, address.String())
+	response, err := c.get(ctx, address.String()) //nolint:bodyclose,nolintlint // It is closed through cancelingBody.
 	if err != nil {
 		if ctx.Err() == nil {
 			c.mu.Lock()
@@ -172,7 +172,7 @@ func (c *Client) get(ctx context.Context, address string) (*http.Response, error
 	}
 	done := make(chan result)
 	go func() {
-		response, err := c.http.Do(request)
+		response, err := c.http.Do(request) //nolint:bodyclose,nolintlint // The receiver closes it.
 		select {
 		case done <- result{response, err}:
 		case <-ctx.Done():
