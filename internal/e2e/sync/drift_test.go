@@ -125,6 +125,65 @@ func TestApplyHoldsWhatWouldSurprise(t *testing.T) {
 	require.Equal(t, "hello", kube.Call(t, p.namespace, "api", "/"))
 }
 
+func TestApplyTakesBackWhatKubectlEdited(t *testing.T) {
+	t.Parallel()
+	p := deploy(t, "api plain")
+	p.kubectl("set", "env", "deployment/api", "MESSAGE=tampered", "DEBUG=1")
+	p.kubectl("set", "image", "deployment/plain", "app=localhost:5000/app:absent")
+	p.kubectl("scale", "deployment/plain", "--replicas=0")
+
+	report := p.repair()
+	require.Empty(t, report.Differences)
+	require.ElementsMatch(t, []string{"api changed", "api added", "plain changed"}, summary(report.Repaired))
+	require.NotContains(t, p.deployment("api").Spec.Template.String(), "DEBUG")
+	plain := p.deployment("plain").Spec
+	require.EqualValues(t, 1, *plain.Replicas)
+	require.Equal(t, "localhost:5000/app:1", plain.Template.Spec.Containers[0].Image)
+	_, err := p.Preview(t.Context(), optpreview.ExpectNoChanges())
+	require.NoError(t, err, "the forcing must not stay in the provider's state")
+}
+
+// Recreated objects look as those of another cluster do.
+func TestApplyHoldsWhenNoObjectIsTheOneDeployed(t *testing.T) {
+	t.Parallel()
+	p := deploy(t, "plain")
+	p.kubectl("delete", "deployment/plain")
+	p.kubectl("create", "deployment", "plain", "--image=localhost:5000/app:absent", "--replicas=0")
+
+	report := p.repair()
+	require.Empty(t, report.Repaired)
+	require.ErrorContains(t, report.Err(), "wrong cluster")
+	require.EqualValues(t, 0, *p.deployment("plain").Spec.Replicas)
+}
+
+// cancelOn ends a context when Pulumi prints a text.
+type cancelOn struct {
+	text   string
+	cancel context.CancelFunc
+}
+
+func (c cancelOn) Write(p []byte) (int, error) {
+	if strings.Contains(string(p), c.text) {
+		c.cancel()
+	}
+	return len(p), nil
+}
+
+func TestCanceledRepairFinishesItsUpdate(t *testing.T) {
+	t.Parallel()
+	p := deploy(t, "api")
+	p.kubectl("set", "env", "deployment/api", "MESSAGE=tampered")
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	_, err := drift.Repair(ctx, p.Stack, drift.Options{Output: cancelOn{"Updating (", cancel}})
+	require.ErrorIs(t, err, context.Canceled)
+	require.Equal(t, "hello", p.message("api"))
+
+	report, err := drift.Check(t.Context(), p.Stack, drift.Options{})
+	require.NoError(t, err, "the stack must not be left locked")
+	require.Empty(t, report.Differences)
+}
+
 func TestSwappedSecretIsReplacedAndNeverShown(t *testing.T) {
 	t.Parallel()
 	p := deploy(t, "api")

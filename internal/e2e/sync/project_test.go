@@ -10,6 +10,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes"
+	apps "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
+	core "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
+	meta "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/auto"
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optremove"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
@@ -37,6 +41,12 @@ func program(ctx *pulumi.Context) error {
 		return err
 	}
 	for name := range strings.FieldsSeq(config.Require(ctx, "services")) {
+		if name == "plain" {
+			if err := plainDeployment(ctx); err != nil {
+				return err
+			}
+			continue
+		}
 		service := servicedeploy.New(name, pulumi.String("localhost:5000/app:1")).
 			InNamespace(namespace).
 			WithEnv("MESSAGE", pulumi.String("hello"+config.Get(ctx, name))).
@@ -54,6 +64,29 @@ func program(ctx *pulumi.Context) error {
 		}
 	}
 	return nil
+}
+
+// plainDeployment is a user's own: it has no patchForce, and an explicit provider.
+func plainDeployment(ctx *pulumi.Context) error {
+	provider, err := kubernetes.NewProvider(ctx, "explicit", &kubernetes.ProviderArgs{Namespace: pulumi.String(ctx.Stack())})
+	if err != nil {
+		return err
+	}
+	labels := pulumi.StringMap{"app": pulumi.String("plain")}
+	_, err = apps.NewDeployment(ctx, "plain", &apps.DeploymentArgs{
+		Metadata: meta.ObjectMetaArgs{Name: pulumi.String("plain"), Annotations: pulumi.StringMap{"pulumi.com/skipAwait": pulumi.String("true")}},
+		Spec: apps.DeploymentSpecArgs{
+			Replicas: pulumi.Int(1),
+			Selector: meta.LabelSelectorArgs{MatchLabels: labels},
+			Template: core.PodTemplateSpecArgs{
+				Metadata: meta.ObjectMetaArgs{Labels: labels},
+				Spec: core.PodSpecArgs{
+					Containers: core.ContainerArray{core.ContainerArgs{Name: pulumi.String("app"), Image: pulumi.String("localhost:5000/app:1")}},
+				},
+			},
+		},
+	}, pulumi.Provider(provider))
+	return err
 }
 
 // project is a deployed stack, named as its namespace.

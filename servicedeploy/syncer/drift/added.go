@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 )
 
 // addedEntries returns the paths of list entries under spec that kubectl owns and the program lacks.
@@ -23,6 +25,12 @@ func addedEntries(s step) []string {
 	}
 	slices.Sort(paths)
 	return slices.Compact(paths)
+}
+
+// removesAdded reports whether the step removes added entries. Before it updates an object, the provider
+// takes over kubectl's fields, except for a Patch resource.
+func removesAdded(s step) bool {
+	return s.op == apitype.OpUpdate && !strings.HasSuffix(s.resourceType, "Patch")
 }
 
 // addedUnder walks a managed-fields set, in which "f:<name>" is a field and "k:<json>" is a list entry's key.

@@ -1,6 +1,7 @@
 package drift
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/auto"
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/events"
@@ -17,20 +19,26 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 )
 
+// updateGrace is how long an update may go on after its context has ended. The Automation API kills the CLI
+// 10 s after it interrupts it, which leaves the stack locked.
+const updateGrace = 2 * time.Minute
+
 // cli drives a stack through the Automation API.
 type cli struct {
-	stack  auto.Stack
-	output io.Writer
+	// forced is the same stack in a forcing workspace.
+	stack, forced auto.Stack
+	output        io.Writer
 }
 
-func newCLI(stack auto.Stack, output io.Writer) (*cli, error) {
+func newCLI(ctx context.Context, stack auto.Stack, output io.Writer) (*cli, error) {
 	if stack.Workspace() == nil {
 		return nil, errors.New("the stack is not set up: get one from auto.SelectStackLocalSource or the like")
 	}
 	if output == nil {
 		output = io.Discard
 	}
-	return &cli{stack: stack, output: &serialWriter{w: output}}, nil
+	forced, err := auto.SelectStack(ctx, stack.Name(), forcing{stack.Workspace()})
+	return &cli{stack: stack, forced: forced, output: &serialWriter{w: output}}, err
 }
 
 func (c *cli) revision(ctx context.Context) (string, error) {
@@ -61,7 +69,7 @@ func (c *cli) preview(ctx context.Context, refresh bool) (plan, error) {
 		if refresh {
 			opts = append(opts, optpreview.Refresh())
 		}
-		_, err := c.stack.Preview(ctx, opts...)
+		_, err := c.forced.Preview(ctx, opts...)
 		return err
 	})
 	if err != nil {
@@ -71,15 +79,46 @@ func (c *cli) preview(ctx context.Context, refresh bool) (plan, error) {
 }
 
 func (c *cli) update(ctx context.Context, urns []string) error {
+	if ctx.Err() != nil {
+		return c.failure(ctx, "pulumi up", nil, nil)
+	}
+	ctx, cancel := outlive(ctx, updateGrace)
+	defer cancel()
+	steps, err := c.up(ctx, c.forced, optup.Refresh(), optup.Target(urns), optup.Message("Repair drift"))
+	if providers := forcedProviders(steps); len(providers) > 0 && ctx.Err() == nil {
+		// Otherwise the user's next preview would show a change to them.
+		_, restoreErr := c.up(ctx, c.stack, optup.Target(providers), optup.Message("Restore provider settings after a drift repair"))
+		err = cmp.Or(err, restoreErr)
+	}
+	return err
+}
+
+func (c *cli) up(ctx context.Context, stack auto.Stack, opts ...optup.Option) ([]apitype.StepEventMetadata, error) {
 	seen, err := record(func(stream chan<- events.EngineEvent) error {
-		_, err := c.stack.Up(ctx, optup.Refresh(), optup.Target(urns), optup.Message("Repair drift"), optup.ShowSecrets(false),
-			optup.EventStreams(stream), optup.ProgressStreams(c.output), optup.ErrorProgressStreams(c.output))
+		_, err := stack.Up(ctx, append(opts, optup.ShowSecrets(false),
+			optup.EventStreams(stream), optup.ProgressStreams(c.output), optup.ErrorProgressStreams(c.output))...)
 		return err
 	})
 	if err != nil {
-		return c.failure(ctx, "pulumi up", err, seen.failed)
+		err = c.failure(ctx, "pulumi up", err, seen.failed)
 	}
-	return nil
+	return seen.steps, err
+}
+
+// outlive returns a context that ends a grace after parent does.
+func outlive(parent context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
+	stop := context.AfterFunc(parent, func() {
+		select {
+		case <-time.After(grace):
+			cancel()
+		case <-ctx.Done():
+		}
+	})
+	return ctx, func() {
+		stop()
+		cancel()
+	}
 }
 
 // failure leaves out cause, which quotes all that Pulumi printed: an API server's refusal can echo a secret.

@@ -15,13 +15,14 @@ const (
 	configMapType = "kubernetes:core/v1:ConfigMap"
 
 	heldUndeployed  = "the program differs from the state; review it and run pulumi up"
-	heldAdded       = "Pulumi does not remove what it did not write; remove it with kubectl"
+	heldAdded       = "Pulumi removes it only along with another repair; remove it with kubectl"
 	heldSuspended   = "an update would undo the suspension; resume it first"
 	heldAutoscaled  = "an update would reset the autoscaler's count; remove replicas from the program"
 	heldReplacement = "the repair is a replacement; review it and run pulumi up --refresh"
 	heldJob         = "creating it would run the job again; run pulumi up --refresh if that is wanted"
 	heldData        = "it held data; restore that, or run pulumi up --refresh to start empty"
-	heldAllGone     = "every resource is missing, so this may be the wrong cluster; check the kubeconfig"
+
+	heldWrongCluster = "every object is missing or has another UID, so this may be the wrong cluster; check the kubeconfig"
 )
 
 // compare returns the differences in a preview with a refresh (cluster). A preview without one (state)
@@ -29,21 +30,20 @@ const (
 func compare(cluster, state plan) []Difference {
 	var differences []Difference
 	for _, s := range cluster.resources() {
-		if d, differs := classify(s, cluster, state); differs {
+		d, differs := classify(s, cluster, state)
+		if differs {
 			differences = append(differences, d)
 		}
 		if fields := addedEntries(s); len(fields) > 0 {
-			differences = append(differences, Difference{URN: s.urn, Kind: Added, Fields: fields, Held: heldAdded})
-		}
-	}
-	holdReplacedConfig(differences, cluster)
-	if allGone(cluster) {
-		for i := range differences {
-			if differences[i].Kind != Undeployed {
-				differences[i].Held = heldAllGone
+			added := Difference{URN: s.urn, Kind: Added, Fields: fields, Held: heldAdded}
+			if differs && d.Held == "" && removesAdded(s) {
+				added.Held = ""
 			}
+			differences = append(differences, added)
 		}
 	}
+	holdWrongCluster(differences, cluster, state)
+	holdReplacedConfig(differences, cluster)
 	return differences
 }
 
@@ -122,15 +122,24 @@ func holdReplacedConfig(differences []Difference, cluster plan) {
 	}
 }
 
-func allGone(cluster plan) bool {
-	found := false
+// holdWrongCluster holds the differences of each provider that has lost objects and kept none. Only the UID
+// tells an object from one of the same name in another cluster.
+func holdWrongCluster(differences []Difference, cluster, state plan) {
+	kept, lost := map[string]bool{}, map[string]bool{}
 	for _, s := range cluster {
-		if strings.HasPrefix(s.resourceType, clusterTypes) {
-			if s.op != apitype.OpCreate {
-				return false
-			}
-			found = true
+		if !strings.HasPrefix(s.resourceType, clusterTypes) {
+			continue
+		}
+		switch stored := text(state[s.urn].live, "metadata", "uid"); {
+		case s.op == apitype.OpCreate || stored != text(s.live, "metadata", "uid"):
+			lost[s.provider] = true
+		case stored != "":
+			kept[s.provider] = true
 		}
 	}
-	return found
+	for i, d := range differences {
+		if provider := cluster[d.URN].provider; lost[provider] && !kept[provider] && d.Kind != Undeployed {
+			differences[i].Held = heldWrongCluster
+		}
+	}
 }

@@ -11,6 +11,7 @@ import (
 
 const (
 	deploymentType = "kubernetes:apps/v1:Deployment"
+	serviceType    = "kubernetes:core/v1:Service"
 	image          = "spec.template.spec.containers[0].image"
 
 	running   = `{kind: Deployment, metadata: {name: api, namespace: ns}, spec: {replicas: 5}}`
@@ -28,6 +29,7 @@ type event struct {
 	resourceType  string
 	fields        []string
 	live, desired string
+	provider      string
 }
 
 func same(resourceType, live string) event {
@@ -47,7 +49,7 @@ func (e event) metadata(t *testing.T) apitype.StepEventMetadata {
 		return &apitype.StepEventStateMetadata{Custom: true, Parent: "urn:pulumi:prod::shop::lib:index:Service::api"}
 	}
 	m := apitype.StepEventMetadata{
-		Op: e.op, URN: urn(e.resourceType), Type: e.resourceType, Old: state(), New: state(),
+		Op: e.op, URN: urn(e.resourceType), Type: e.resourceType, Provider: e.provider, Old: state(), New: state(),
 		DetailedDiff: map[string]apitype.PropertyDiff{},
 	}
 	require.NoError(t, yaml.Unmarshal([]byte(e.live), &m.Old.Outputs))
@@ -60,7 +62,7 @@ func (e event) metadata(t *testing.T) apitype.StepEventMetadata {
 
 // planOf is a preview of a stack that also has an untouched Service.
 func planOf(t *testing.T, events ...event) plan {
-	steps := []apitype.StepEventMetadata{same("kubernetes:core/v1:Service", "").metadata(t)}
+	steps := []apitype.StepEventMetadata{same(serviceType, `metadata: {uid: service}`).metadata(t)}
 	for _, e := range events {
 		steps = append(steps, e.metadata(t))
 	}
@@ -72,7 +74,7 @@ func deployed(t *testing.T, cluster plan, events ...event) plan {
 	p := planOf(t, events...)
 	for urn := range cluster {
 		if _, ok := p[urn]; !ok {
-			p[urn] = step{op: apitype.OpSame}
+			p[urn] = step{op: apitype.OpSame, live: cluster[urn].live}
 		}
 	}
 	return p
@@ -140,7 +142,19 @@ func TestCompare(t *testing.T) {
 		"a missing claim that is a patch": {cluster: []event{do(apitype.OpCreate, claimType+"Patch")}, want: difference(claimType+"Patch", Missing, heldData)},
 		"a missing database":              {cluster: []event{do(apitype.OpCreate, "aws:rds:Instance")}, want: difference("aws:rds:Instance", Missing, heldData)},
 		"everything missing": {
-			cluster: []event{do(apitype.OpCreate, "kubernetes:core/v1:Service")}, want: difference("kubernetes:core/v1:Service", Missing, heldAllGone),
+			cluster: []event{do(apitype.OpCreate, serviceType)}, want: difference(serviceType, Missing, heldWrongCluster),
+		},
+		"the same names in another cluster": {
+			cluster: []event{same(serviceType, `metadata: {uid: other}`), update(`metadata: {uid: new}`, image), same("kubernetes:helm.sh/v3:Release", "")},
+			state:   []event{same(deploymentType, `metadata: {uid: old}`)}, want: difference(deploymentType, Changed, heldWrongCluster, image),
+		},
+		"one object recreated": {
+			cluster: []event{update(`metadata: {uid: new}`, image)},
+			state:   []event{same(deploymentType, `metadata: {uid: old}`)}, want: difference(deploymentType, Changed, "", image),
+		},
+		"one of two providers in another cluster": {
+			cluster: []event{{op: apitype.OpUpdate, resourceType: deploymentType, fields: []string{image}, live: `metadata: {uid: new}`, provider: "second"}},
+			state:   []event{same(deploymentType, `metadata: {uid: old}`)}, want: difference(deploymentType, Changed, heldWrongCluster, image),
 		},
 
 		"a replacement": {

@@ -26,7 +26,7 @@ type Options struct {
 // Check reports how the cluster differs from the stack's program, and changes nothing.
 // If the stack is locked, or is updated meanwhile, the error wraps [syncer.ErrPostponed].
 func Check(ctx context.Context, stack auto.Stack, opts Options) (Report, error) {
-	p, err := newCLI(stack, opts.Output)
+	p, err := newCLI(ctx, stack, opts.Output)
 	if err != nil {
 		return Report{}, err
 	}
@@ -36,8 +36,10 @@ func Check(ctx context.Context, stack auto.Stack, opts Options) (Report, error) 
 
 // Repair checks the stack, updates the resources whose differences are not held, waits for their services
 // to be ready, and checks again. If the stack is locked, the error wraps [syncer.ErrPostponed].
+//
+// An update that is under way when ctx ends gets two minutes to finish, so that it releases the stack's lock.
 func Repair(ctx context.Context, stack auto.Stack, opts Options) (Report, error) {
-	p, err := newCLI(stack, opts.Output)
+	p, err := newCLI(ctx, stack, opts.Output)
 	if err != nil {
 		return Report{}, err
 	}
@@ -116,7 +118,7 @@ func repair(ctx context.Context, p driver, logger *slog.Logger) (Report, error) 
 		return Report{Differences: found}, errors.Join(errors.New("the repair ran but could not be confirmed"), err)
 	}
 	repaired := slices.DeleteFunc(repairs, func(d Difference) bool {
-		return slices.ContainsFunc(remaining, func(r Difference) bool { return r.URN == d.URN && r.Kind != Added })
+		return slices.ContainsFunc(remaining, func(r Difference) bool { return r.URN == d.URN && (r.Kind == Added) == (d.Kind == Added) })
 	})
 	return Report{Differences: remaining, Repaired: repaired}, nil
 }

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/auto"
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/events"
@@ -64,6 +66,62 @@ func TestRepairUpdatesOnlyWhatIsNotHeld(t *testing.T) {
 		Repaired:    []Difference{{URN: urn(deploymentType), Kind: Changed, Fields: []string{image}}},
 		Differences: []Difference{{URN: urn(jobType), Kind: Missing, Held: heldJob}},
 	}, report)
+}
+
+func TestAnAddedEntryGoesWithTheRepairOfItsResource(t *testing.T) {
+	withEntry := func(e event) event {
+		e.live = `{metadata: {managedFields: [{manager: kubectl-set, fieldsV1: {"f:spec": {"f:env": {'k:{"name":"DEBUG"}': {}}}}}]}, spec: {env: [{name: DEBUG}]}}`
+		e.desired = `spec: {}`
+		return e
+	}
+	edited, untouched := withEntry(update("", image)), withEntry(same(deploymentType, ""))
+	changed := Difference{URN: urn(deploymentType), Kind: Changed, Fields: []string{image}}
+	added := Difference{URN: urn(deploymentType), Kind: Added, Fields: []string{"spec.env[0]"}}
+	held := added
+	held.Held = heldAdded
+
+	for name, c := range map[string]struct {
+		before, after  plan
+		repaired, left []Difference
+	}{
+		"removed":            {planOf(t, edited), planOf(t), []Difference{changed, added}, nil},
+		"it stays after all": {planOf(t, edited), planOf(t, untouched), []Difference{changed}, []Difference{held}},
+		"nothing to update":  {planOf(t, untouched), nil, nil, []Difference{held}},
+	} {
+		report, err := (&fakeStack{t: t, before: c.before, after: c.after}).repair()
+		require.NoError(t, err)
+		require.Equal(t, Report{Repaired: c.repaired, Differences: c.left}, report, name)
+	}
+
+	patch := planOf(t, withEntry(do(apitype.OpUpdate, deploymentType+"Patch", image)))
+	require.Equal(t, heldAdded, compare(patch, deployed(t, patch))[1].Held)
+}
+
+func TestForcingLeavesTheWorkspaceAndTheUsersChoice(t *testing.T) {
+	t.Setenv(forceVariable, "false")
+	workspace := &auto.LocalWorkspace{}
+	workspace.SetEnvVar("A", "b")
+	require.Equal(t, map[string]string{"A": "b"}, forcing{workspace}.GetEnvVars())
+
+	require.NoError(t, os.Unsetenv(forceVariable))
+	require.Equal(t, map[string]string{"A": "b", forceVariable: "true"}, forcing{workspace}.GetEnvVars())
+	require.NotContains(t, workspace.GetEnvVars(), forceVariable)
+
+	workspace.SetEnvVar(forceVariable, "false")
+	require.Equal(t, "false", forcing{workspace}.GetEnvVars()[forceVariable])
+}
+
+func TestAnUpdateOutlivesItsContextByTheGrace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		parent, stop := context.WithTimeout(t.Context(), time.Hour)
+		defer stop()
+		began := time.Now()
+		ctx, cancel := outlive(parent, updateGrace)
+		defer cancel()
+		<-ctx.Done()
+		require.Equal(t, time.Hour+updateGrace, time.Since(began))
+		require.ErrorIs(t, (&cli{}).update(parent, nil), context.DeadlineExceeded, "no update starts after the end")
+	})
 }
 
 func TestWhichMarkersARepairWaitsFor(t *testing.T) {

@@ -20,6 +20,7 @@ type step struct {
 	urn          string
 	resourceType string
 	parent       string
+	provider     string
 	fields       []string
 	// desired is the program's inputs and live is the state's outputs. Pulumi has blanked their secrets.
 	desired, live map[string]any
@@ -48,7 +49,7 @@ func newPlan(events []apitype.StepEventMetadata) plan {
 }
 
 func newStep(event apitype.StepEventMetadata, parent string) step {
-	s := step{op: event.Op, urn: event.URN, resourceType: event.Type, parent: parent}
+	s := step{op: event.Op, urn: event.URN, resourceType: event.Type, parent: parent, provider: event.Provider}
 	s.fields = slices.Sorted(maps.Keys(event.DetailedDiff))
 	if len(s.fields) == 0 {
 		s.fields = slices.Sorted(slices.Values(event.Diffs))
