@@ -146,3 +146,16 @@ func TestPrintingABuilderShowsNoSecret(t *testing.T) {
 		}
 	}
 }
+
+func TestTheFinalCallDoesNotWaitForDependencies(t *testing.T) {
+	stack := deploytest.Run(t, func(ctx *pulumi.Context) error {
+		later, resolve := pulumi.DeferredOutput[[]pulumi.Resource](ctx.Context())
+		_, err := service("api").Deploy(ctx, pulumi.DependsOnInputs(pulumi.ResourceArrayOutput{OutputState: later.OutputState}))
+		require.NoError(t, err)
+		migrate, err := service("migrate").DeployAsJob(ctx)
+		require.NoError(t, err)
+		resolve(pulumi.NewResourceArray(migrate).ToResourceArrayOutput())
+		return nil
+	})
+	assert.True(t, stack.WaitsFor(t, "api", "migrate"))
+}

@@ -162,6 +162,7 @@ func ExampleServiceDeployment_WithStorage() {
 	// Deployment db
 	// Service db
 	// PersistentVolumeClaimPatch db-data
+	// ConfigMap db-data-claim-owner
 	// CronJob backup
 }
 

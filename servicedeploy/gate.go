@@ -51,12 +51,17 @@ func DeployGated[
 		return nil, err
 	}
 
+	guard := gate.NewGuard(ctx, name)
+	noteWrites, err := guard.NoteWrites()
+	if err != nil {
+		return nil, err
+	}
 	// Its provider, and so whether the gate can stand in, is known only once it is registered.
 	waitFor, resolveWaitFor := pulumi.DeferredOutput[string](ctx.Context())
 	own := *args
 	metadata := reflect.ValueOf(&own).Elem().FieldByName("Metadata").Addr().Interface().(*metav1.ObjectMetaPtrInput)
 	*metadata = gate.WithWaitFor(*metadata, pulumi.StringOutput{OutputState: waitFor.OutputState})
-	workload, err := construct(ctx, name, &own, opts...)
+	workload, err := construct(ctx, name, &own, append(opts, noteWrites)...)
 	if err != nil {
 		resolveWaitFor(pulumi.String("").ToStringOutput())
 		return nil, err
@@ -70,7 +75,7 @@ func DeployGated[
 		Metadata: outputOf(workload, "Metadata"),
 		Spec:     outputOf(workload, "Spec"),
 	}
-	marker, err := gate.Mark(ctx, name, gate.LastWrite(wait.Metadata), func() error { return wait.Wait(ctx) }, pulumi.Parent(workload))
+	marker, err := guard.Mark(gate.LastWrite(wait.Metadata), func() error { return wait.Wait(ctx) }, pulumi.Parent(workload))
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +125,7 @@ func AwaitCondition(ctx *pulumi.Context, name string, object pulumi.CustomResour
 	wait.Waiting = gate.Waiting{Cluster: gate.Locate(ctx, providers), Status: object, Options: condition.Options}
 	// Package drift finds the type here, so that a repair never waits for its own sync.
 	identity := pulumi.Sprintf("%s %s=%s", gate.LastWrite(wait.Metadata), condition.Type, string(cmp.Or(condition.Status, k8smeta.ConditionTrue)))
-	marker, err := gate.Mark(ctx, name, identity, func() error { return wait.Wait(ctx) }, append([]pulumi.ResourceOption{pulumi.Parent(object)}, opts...)...)
+	marker, err := gate.NewGuard(ctx, name).Mark(identity, func() error { return wait.Wait(ctx) }, append([]pulumi.ResourceOption{pulumi.Parent(object)}, opts...)...)
 	if err != nil {
 		return nil, err
 	}

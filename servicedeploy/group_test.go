@@ -143,8 +143,8 @@ func TestMonopodPolicyGuardsOnlyItsMember(t *testing.T) {
 	rules := func(name string) []networkingv1.NetworkPolicyIngressRule {
 		return deploytest.Get[networkingv1.NetworkPolicy](t, stack, name).Spec.Ingress
 	}
-	assert.Equal(t, []int{3000, 1}, []int{rules("a")[0].Ports[0].Port.IntValue(), len(rules("a")[0].From)})
-	assert.Equal(t, []int{3001, 0}, []int{rules("b")[0].Ports[0].Port.IntValue(), len(rules("b")[0].From)})
+	assert.Equal(t, []any{"a-http", 1}, []any{rules("a")[0].Ports[0].Port.StrVal, len(rules("a")[0].From)})
+	assert.Equal(t, []any{"b-http", 0}, []any{rules("b")[0].Ports[0].Port.StrVal, len(rules("b")[0].From)})
 	assert.Empty(t, rules("c"))
 }
 

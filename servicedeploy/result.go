@@ -16,7 +16,8 @@ import (
 )
 
 // Gate is a [pulumi.Resource] that is done only once a wait has passed. Depend on it, or use Ready
-// in an input, to be held back until then.
+// in an input, to be held back until then. Its URN is that of the marker that waits, which is the
+// child of a service's component.
 type Gate struct {
 	// A component would not do: the SDK attaches its children late, so dependents could slip past.
 	pulumi.CustomResource
@@ -32,9 +33,8 @@ func newGate(marker gate.Marker) Gate { return Gate{CustomResource: marker.Stash
 type Workload struct {
 	Gate
 
-	// Claims are the claims made by WithStorage, by storage name. They are patches, which lets a
-	// later update attach a claim that outlived the stack.
-	Claims map[string]*corev1.PersistentVolumeClaimPatch
+	// Claims are the claims made by WithStorage, by storage name.
+	Claims map[string]pulumi.CustomResource
 	// ClaimNames are their names, for another service's Storage.ExistingClaim.
 	ClaimNames map[string]pulumi.StringOutput
 

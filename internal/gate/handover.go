@@ -42,13 +42,14 @@ type Scale struct {
 }
 
 // Handover returns the option that passes a Deployment's replica count between Pulumi and an
-// autoscaler before each update.
+// autoscaler when it is updated.
 //
 // Server-side apply resets a field to its default when its only owner stops sending it, so the
 // running count first gets a second owner. In the other direction, Pulumi deletes the autoscaler
-// last, and until then it would undo a fixed count, so it is first pinned to that count.
-func Handover(ctx *pulumi.Context, cluster Cluster, scale Scale) (pulumi.ResourceOption, error) {
-	hook, err := newHook(ctx, "hand over the replicas of "+scale.Service, func(args *pulumi.ResourceHookArgs) error {
+// last, and until then it would undo a fixed count, so it is pinned to that count.
+func (g *Guard) Handover(cluster Cluster, scale Scale) (pulumi.ResourceOption, error) {
+	ctx := g.ctx
+	hook, err := g.hook("hand over the replicas of", func(args *pulumi.ResourceHookArgs) error {
 		wasAutoscaled := lookup(args.OldInputs, "metadata", "annotations", labels.Autoscaled).IsString()
 		if !scale.Autoscaled && (!wasAutoscaled || scale.Least == 0) {
 			return nil
@@ -75,7 +76,11 @@ func Handover(ctx *pulumi.Context, cluster Cluster, scale Scale) (pulumi.Resourc
 		}
 		return h.run(request)
 	})
-	return pulumi.ResourceHooks(&pulumi.ResourceHookBinding{BeforeUpdate: hook}), err
+	if scale.Autoscaled {
+		return pulumi.ResourceHooks(&pulumi.ResourceHookBinding{BeforeUpdate: hook}), err
+	}
+	// Afterwards, because nothing would undo the pin of an update that was refused.
+	return pulumi.ResourceHooks(&pulumi.ResourceHookBinding{AfterUpdate: hook}), err
 }
 
 type handover struct {
@@ -105,16 +110,15 @@ func (h handover) run(ctx context.Context) error {
 				return err
 			}
 		}
-		if !h.Autoscaled {
-			return nil
-		}
 		return h.share(ctx, live)
 	})
 }
 
+// share takes a part in owning the count. A count that changes hands is also brought within its
+// bounds, since the autoscaler may have acted before it was pinned.
 func (h handover) share(ctx context.Context, live *unstructured.Unstructured) error {
 	count, _, _ := unstructured.NestedInt64(live.Object, "spec", "replicas")
-	if h.sentCount {
+	if h.sentCount || !h.Autoscaled {
 		// An autoscaler does nothing at zero, so a service that wakes needs a first count.
 		if count == 0 {
 			count, _ = strconv.ParseInt(live.GetAnnotations()[suspendmark.ReplicasAnnotation], 10, 32)

@@ -28,8 +28,9 @@ var (
 // NoOverlap returns the option that keeps a new Job from running beside an earlier version, which
 // Pulumi deletes only at the end of an update that succeeds. An earlier Job that is running is
 // waited for. One that has not started, as with a missing image, is suspended so that it never does.
-func NoOverlap(ctx *pulumi.Context, service string, waiting Waiting) (pulumi.ResourceOption, error) {
-	hook, err := newHook(ctx, "wait for earlier runs of "+service, func(args *pulumi.ResourceHookArgs) error {
+func (g *Guard) NoOverlap(service string, waiting Waiting) (pulumi.ResourceOption, error) {
+	ctx := g.ctx
+	hook, err := g.hook("wait for earlier runs of", func(args *pulumi.ResourceHookArgs) error {
 		connection, err := waiting.Cluster.get(ctx.Context())
 		namespace := text(args.NewInputs, "metadata", "namespace")
 		if err != nil || connection.offline || connection.unknown != nil {
@@ -42,9 +43,9 @@ func NoOverlap(ctx *pulumi.Context, service string, waiting Waiting) (pulumi.Res
 		if err != nil {
 			return err
 		}
-		stack := text(args.NewInputs, "metadata", "annotations", labels.Stack)
+		owner := text(args.NewInputs, "metadata", "annotations", labels.Owner)
 		for _, job := range earlier {
-			if job.Annotations[labels.Stack] == stack && !settled(&job) {
+			if job.Annotations[labels.Owner] == owner && !settled(&job) {
 				if err := connection.settle(ctx.Context(), &job, waiting.options(ctx)); err != nil {
 					return err
 				}

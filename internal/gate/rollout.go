@@ -45,6 +45,8 @@ type Rollout struct {
 	Owners map[string]string
 	// Verify, if set, looks at the applied template first.
 	Verify func(*corev1.PodTemplateSpec) error
+	// OnlyVerify leaves the wait to the provider, or to nobody.
+	OnlyVerify bool
 }
 
 // Wait is the marker's hook.
@@ -62,7 +64,7 @@ func (r Rollout) Wait(ctx *pulumi.Context) error {
 		return err
 	}
 	if r.Verify != nil {
-		if err := r.Verify(&spec.Template); err != nil {
+		if err := r.Verify(&spec.Template); err != nil || r.OnlyVerify {
 			return err
 		}
 	}

@@ -17,8 +17,8 @@ const (
 	Autoscaled = "servicedeploy/autoscaled"
 	// Trigger carries a Job's re-run trigger on its pod template.
 	Trigger = "servicedeploy/trigger"
-	// Stack names the project and stack that made a Job.
-	Stack = "servicedeploy/stack"
+	// Owner names the stack and component that made a Job, which its versions have in common.
+	Owner = "servicedeploy/owner"
 
 	memberPrefix = "member.servicedeploy/"
 )

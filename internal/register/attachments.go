@@ -28,7 +28,7 @@ func (c *component) addPrerequisites() {
 	c.RoleBinding = add(c, rbacv1.NewRoleBinding, "", plan.RoleBinding, pulumi.DependsOn(append([]pulumi.Resource{}, c.children...)))
 	c.NetworkPolicy = add(c, networkingv1.NewNetworkPolicy, "", plan.NetworkPolicy)
 
-	c.Claims, c.ClaimNames = map[string]*corev1.PersistentVolumeClaimPatch{}, map[string]pulumi.StringOutput{}
+	c.Claims, c.ClaimNames = map[string]pulumi.CustomResource{}, map[string]pulumi.StringOutput{}
 	for _, claim := range plan.Claims {
 		suffix := "-" + claim.Storage
 		if owner := add(c, corev1.NewConfigMap, suffix+"-claim-owner", claim.Owner); owner != nil {
@@ -45,7 +45,11 @@ func (c *component) addPrerequisites() {
 func (c *component) addNetwork() {
 	plan := c.plan
 	c.URL = pulumi.String("").ToStringOutput()
-	if c.Service = add(c, corev1.NewService, "", plan.Service, c.adopting("", serviceType)); c.Service == nil {
+	adopting := c.adopting("", serviceType)
+	if plan.KeepServiceType {
+		adopting = pulumi.Composite(adopting, pulumi.IgnoreChanges([]string{"spec.type"}))
+	}
+	if c.Service = add(c, corev1.NewService, "", plan.Service, adopting); c.Service == nil {
 		return
 	}
 	name := c.nameOf(c.Service.Metadata)

@@ -51,7 +51,7 @@ type Result struct {
 	URL    pulumi.StringOutput
 
 	ClaimNames     map[string]pulumi.StringOutput
-	Claims         map[string]*corev1.PersistentVolumeClaimPatch
+	Claims         map[string]pulumi.CustomResource
 	ServiceAccount *corev1.ServiceAccount
 	Role           *rbacv1.Role
 	RoleBinding    *rbacv1.RoleBinding
@@ -77,6 +77,7 @@ type component struct {
 	state   *pulumi.ResourceState
 	options *pulumi.ResourceOptions
 	cluster gate.Cluster
+	guard   *gate.Guard
 	// children are the resources registered so far.
 	children []pulumi.Resource
 	// checks are outputs that fail if something known only later is wrong. The marker awaits them.
@@ -95,7 +96,7 @@ func Service(ctx *pulumi.Context, plan *service.Plan, settings Settings, opts []
 }
 
 func newComponent(ctx *pulumi.Context, plan *service.Plan, settings Settings, opts []pulumi.ResourceOption) *component {
-	c := &component{Settings: settings, ctx: ctx, plan: plan, state: &pulumi.ResourceState{}}
+	c := &component{Settings: settings, ctx: ctx, plan: plan, state: &pulumi.ResourceState{}, guard: gate.NewGuard(ctx, plan.LogicalName)}
 	c.options, c.err = pulumi.NewResourceOptions(opts...)
 	if c.err != nil {
 		return c
@@ -158,7 +159,7 @@ func (c *component) mark(identity pulumi.StringOutput, wait func() error) {
 	if len(c.checks) > 0 {
 		identity = append(pulumi.StringArray{identity}, c.checks...).ToStringArrayOutput().Index(pulumi.Int(0))
 	}
-	if c.Marker, c.err = gate.Mark(c.ctx, c.plan.LogicalName, identity, wait, c.childOptions(pulumi.DependsOn(c.children))...); c.err == nil {
-		c.err = c.ctx.RegisterResourceOutputs(c.state, pulumi.Map{})
-	}
+	c.Marker, c.err = c.guard.Mark(identity, wait, c.childOptions(pulumi.DependsOn(c.children))...)
+	// The call blocks until the component's dependencies are done, which must not hold up the program.
+	c.state.URN().ApplyT(func(pulumi.URN) (bool, error) { return true, c.ctx.RegisterResourceOutputs(c.state, pulumi.Map{}) })
 }

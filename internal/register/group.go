@@ -1,13 +1,17 @@
 package register
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"slices"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/gate"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/service"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
 // All registers a marker that is done when all of members are. It is their sibling, so that their
@@ -17,7 +21,7 @@ func All(ctx *pulumi.Context, name string, members []pulumi.Resource, opts []pul
 	if err != nil {
 		return gate.Marker{}, err
 	}
-	return gate.Mark(ctx, name, pulumi.String(name), nil,
+	return gate.NewGuard(ctx, name).Mark(pulumi.String(name), nil,
 		pulumi.Parent(options.Parent), pulumi.Providers(options.Providers...), pulumi.DependsOn(members))
 }
 
@@ -77,19 +81,56 @@ func sameNamespace(monopod service.Monopod) {
 	}).(pulumi.StringOutput))
 }
 
-// hostSettings waits as patiently as the most patient member, and by the gate unless all opt out.
+// hostSettings waits as leniently as the most lenient member, and by the gate unless all opt out.
 func hostSettings(members []Settings) Settings {
-	host := Settings{Wait: members[0].Wait, Rollout: members[0].Rollout}
-	var masks []string
+	host := Settings{Wait: members[0].Wait}
+	var options []rollout.Options
 	for _, member := range members {
 		host.DependsOn = append(host.DependsOn, member.DependsOn...)
 		host.StreamLogs = host.StreamLogs || member.StreamLogs
 		host.Wait = min(host.Wait, member.Wait)
-		masks = append(masks, member.Rollout.Mask...)
-		if patience(member.Rollout) > patience(host.Rollout) {
-			host.Rollout = member.Rollout
+		options = append(options, member.Rollout)
+	}
+	host.Rollout = mostLenient(options)
+	return host
+}
+
+// mostLenient merges the options of a monopod's members.
+func mostLenient(all []rollout.Options) rollout.Options {
+	const forever = time.Duration(math.MaxInt64)
+	merged := rollout.Options{
+		Timeout:            largest(all, func(o rollout.Options) time.Duration { return o.Timeout }, defaultTimeout, forever),
+		Grace:              largest(all, func(o rollout.Options) time.Duration { return o.Grace }, 20*time.Second, 0),
+		UnschedulableGrace: largest(all, func(o rollout.Options) time.Duration { return o.UnschedulableGrace }, forever, 0),
+		ProbeGrace:         largest(all, func(o rollout.Options) time.Duration { return o.ProbeGrace }, forever, 0),
+		// The longest is the safest here: no member's crash may pass.
+		Settle:            largest(all, func(o rollout.Options) time.Duration { return o.Settle }, 5*time.Second, 0),
+		ToleratedRestarts: largest(all, func(o rollout.Options) int { return o.ToleratedRestarts }, 1, 0),
+		KnownSecrets:      map[string][]string{},
+	}
+	for _, options := range all {
+		merged.Mask = append(merged.Mask, options.Mask...)
+		for name, values := range options.KnownSecrets {
+			merged.KnownSecrets[name] = append(merged.KnownSecrets[name], values...)
+		}
+		if merged.OnProgress == nil {
+			merged.OnProgress = options.OnProgress
+		}
+		if merged.OnLog == nil {
+			merged.OnLog = options.OnLog
 		}
 	}
-	host.Rollout.Mask = masks
-	return host
+	return merged
+}
+
+// largest returns the largest value of a field, as it was given. Zero counts as byDefault, and
+// rollout.None as whenOff.
+func largest[T int | time.Duration](all []rollout.Options, field func(rollout.Options) T, byDefault, whenOff T) T {
+	meaning := func(options rollout.Options) T {
+		if field(options) == rollout.None {
+			return whenOff
+		}
+		return cmp.Or(field(options), byDefault)
+	}
+	return field(slices.MaxFunc(all, func(a, b rollout.Options) int { return cmp.Compare(meaning(a), meaning(b)) }))
 }

@@ -1,7 +1,6 @@
 package register
 
 import (
-	"math"
 	"reflect"
 	"slices"
 	"time"
@@ -13,7 +12,6 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/source"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
 const defaultTimeout = 10 * time.Minute
@@ -40,18 +38,6 @@ func dependsOnlyOnNil(opt pulumi.ResourceOption) bool {
 
 // isNil is also true of a nil pointer, such as a failed Deploy returns.
 func isNil(r pulumi.Resource) bool { return leaf.IsNil(r) }
-
-// patience is how long options wait.
-func patience(options rollout.Options) time.Duration {
-	switch options.Timeout {
-	case 0:
-		return defaultTimeout
-	case rollout.None:
-		return math.MaxInt64
-	default:
-		return options.Timeout
-	}
-}
 
 // workloadOptions passes on the user's options that only make sense on the workload.
 func (c *component) workloadOptions() pulumi.ResourceOption {

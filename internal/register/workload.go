@@ -3,6 +3,7 @@ package register
 import (
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"time"
 
@@ -26,7 +27,9 @@ func (c *component) addWorkload(prerequisites []pulumi.Resource) {
 	if c.err != nil {
 		return
 	}
-	opts := pulumi.Composite(pulumi.DependsOn(prerequisites), c.workloadOptions())
+	var noteWrites pulumi.ResourceOption
+	noteWrites, c.err = c.guard.NoteWrites()
+	opts := pulumi.Composite(pulumi.DependsOn(prerequisites), c.workloadOptions(), noteWrites)
 	switch {
 	case c.plan.Deployment != nil:
 		c.addDeployment(opts)
@@ -54,8 +57,8 @@ func (c *component) addDeployment(opts pulumi.ResourceOption) {
 	} else {
 		scale.Least, scale.Most = *spec.Replicas, *spec.Replicas
 	}
-	var handover pulumi.ResourceOption
-	handover, c.err = gate.Handover(c.ctx, c.cluster, scale)
+	handover, err := c.guard.Handover(c.cluster, scale)
+	c.err = errors.Join(c.err, err)
 	if c.Deployment = add(c, appsv1.NewDeployment, "", plan.Deployment, opts, handover, c.adopting("", deploymentType)); c.Deployment == nil {
 		return
 	}
@@ -79,7 +82,7 @@ func (c *component) addDeployment(opts pulumi.ResourceOption) {
 func (c *component) addJob(opts pulumi.ResourceOption) {
 	plan := c.plan
 	job := plan.Job
-	job.Annotations[labels.Stack] = c.ctx.Project() + "/" + c.ctx.Stack()
+	job.Annotations[labels.Owner] = c.owner()
 	if job.Spec.Suspend != nil {
 		c.Wait = ByNobody
 	}
@@ -90,8 +93,8 @@ func (c *component) addJob(opts pulumi.ResourceOption) {
 	if c.Wait != ByNobody {
 		// The provider replaces a Job that has not completed, so a failed one runs again.
 		job.Annotations[labels.ReplaceUnready] = "true"
-		var noOverlap pulumi.ResourceOption
-		noOverlap, c.err = gate.NoOverlap(c.ctx, plan.Name, c.waiting())
+		noOverlap, err := c.guard.NoOverlap(plan.Name, c.waiting())
+		c.err = errors.Join(c.err, err)
 		opts = pulumi.Composite(opts, noOverlap)
 	}
 	// Kubernetes would change the last two in place, and the Job would not run again.
@@ -112,6 +115,16 @@ func (c *component) addJob(opts pulumi.ResourceOption) {
 		wait.Verify = c.verifyAdoptedJob
 	}
 	c.markWaiting(pulumi.Sprintf("%s %d", c.Job.Metadata.Uid().Elem(), int(c.Wait)), wait)
+}
+
+// owner tells this component from others. Its URN would not do: an input made from that depends on
+// the component's children, and so on itself.
+func (c *component) owner() string {
+	parentType := ""
+	if c.options.Parent != nil {
+		parentType = c.options.Parent.PulumiResourceType()
+	}
+	return path.Join(c.ctx.Project(), c.ctx.Stack(), parentType, c.plan.LogicalName)
 }
 
 // verifyAdoptedJob refuses to count an old run as this release's if it ran something else.
@@ -162,7 +175,8 @@ func (c *component) rollout(kind rollout.Kind, metadata, spec pulumi.Output, tem
 }
 
 func (c *component) markWaiting(identity pulumi.StringOutput, wait gate.Rollout) {
-	if c.Wait != ByGate {
+	wait.OnlyVerify = c.Wait != ByGate
+	if wait.OnlyVerify && wait.Verify == nil {
 		c.mark(identity, nil)
 		return
 	}

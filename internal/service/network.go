@@ -120,7 +120,11 @@ func (r *renderer) addPolicy(spec corev1.PodSpec) {
 func (r *renderer) setPolicy(rule networkingv1.NetworkPolicyIngressRule, spec corev1.PodSpec, admits bool) {
 	if r.host != r.Name() {
 		for _, listener := range pod.Listeners(&spec) {
+			// By name, because the old pod may have another member on that number.
 			port := intstr.FromInt32(listener.Port.ContainerPort)
+			if listener.Port.Name != "" {
+				port = intstr.FromString(pod.PortName(r.Name(), listener.Port.Name))
+			}
 			rule.Ports = append(rule.Ports, networkingv1.NetworkPolicyPort{Protocol: &listener.Port.Protocol, Port: &port})
 		}
 		// A rule without ports would open those of every member.

@@ -32,6 +32,8 @@ type Plan struct {
 	Subject, Name, LogicalName string
 	// Adopt says that the objects may exist already, as children of the stack.
 	Adopt bool
+	// KeepServiceType says that an adopted Service keeps the type it has, and so its outside address.
+	KeepServiceType bool
 	// ExactNames says that the Deployment and the Service are certain to be named Name.
 	ExactNames bool
 	// GaveURL says that an address with that name has been handed out.
@@ -82,6 +84,7 @@ func newRenderer(definition *Definition) *renderer {
 	r.plan = &Plan{
 		Subject: r.Subject(), Name: r.Name(), LogicalName: cmp.Or(r.LogicalName, r.Name()),
 		Adopt: r.Adopt, ExactNames: !r.Adopt && !r.AutoName, GaveURL: len(r.GivenURLs) > 0, Address: r.Address(),
+		KeepServiceType: r.Adopt && r.ServiceType == "",
 	}
 	r.plan.Outputs.Include(r.Pod.Outputs)
 	for _, warning := range r.Warnings {

@@ -20,7 +20,8 @@ type Claim struct {
 	// Storage is the name that the user gave it.
 	Storage string
 	Claim   *corev1.PersistentVolumeClaim
-	// Owner is set if the claim goes with the service: deleting the owner makes Kubernetes collect it.
+	// Owner owns the claim if that goes with the service: Kubernetes then collects the claim with it.
+	// It exists either way, or an update that turns the option off could delete it and skip the claim.
 	Owner *corev1.ConfigMap
 }
 
@@ -74,8 +75,8 @@ func (r *renderer) addClaim(name string, storage Storage) {
 		r.problems.Check("WithStorage", "storage class", storage.Class, validation.IsDNS1123Subdomain(storage.Class))
 		claim.Claim.Spec.StorageClassName = &storage.Class
 	}
+	claim.Owner = &corev1.ConfigMap{ObjectMeta: r.metadata(name + "-claim-owner")}
 	if storage.DeleteWithService {
-		claim.Owner = &corev1.ConfigMap{ObjectMeta: r.metadata(name + "-claim-owner")}
 		claim.Claim.OwnerReferences = []metav1.OwnerReference{{
 			APIVersion: "v1", Kind: "ConfigMap", Name: claim.Owner.Name, UID: types.UID(OwnerUID), BlockOwnerDeletion: new(true),
 		}}

@@ -49,7 +49,7 @@ func legacy(s *stack.Stack) pulumi.RunFunc {
 			}
 			all = errors.Join(all,
 				errorOf(corev1.NewService(ctx, name, &corev1.ServiceArgs{Metadata: metadata, Spec: corev1.ServiceSpecArgs{
-					Selector: labels, Ports: corev1.ServicePortArray{corev1.ServicePortArgs{Port: pulumi.Int(3000)}},
+					Type: pulumi.String("NodePort"), Selector: labels, Ports: corev1.ServicePortArray{corev1.ServicePortArgs{Port: pulumi.Int(3000)}},
 				}}, opts...)),
 				errorOf(policyv1.NewPodDisruptionBudget(ctx, name+"-pdb", &policyv1.PodDisruptionBudgetArgs{
 					Metadata: inNamespace(s), Spec: policyv1.PodDisruptionBudgetSpecArgs{Selector: selector, MinAvailable: pulumi.Int(1)},
@@ -76,9 +76,10 @@ func TestAdoptionReplacesNothing(t *testing.T) {
 	t.Parallel()
 	s := stack.New(t)
 	const token = "adopted-j0b-s3cret"
+	wait := servicedeploy.WaitNever
 	adopted := func(command string, changes ...func(*builder)) pulumi.RunFunc {
 		return func(ctx *pulumi.Context) error {
-			migrate, err := servicedeploy.New("migrate", image).InNamespace(s.NS()).WithCommand(command).AdoptExisting().
+			migrate, err := servicedeploy.New("migrate", image).InNamespace(s.NS()).WithCommand(command).WithWait(wait).AdoptExisting().
 				WithEnv("TOKEN", pulumi.ToSecret(pulumi.String(token)).(pulumi.StringOutput)).DeployAsJob(ctx)
 			if err != nil {
 				return err
@@ -95,7 +96,7 @@ func TestAdoptionReplacesNothing(t *testing.T) {
 	}
 	identities := func() string {
 		return kube.Kubectl(t, "-n", s.Namespace, "get", "deployments,services,jobs,pdb,hpa", "-o",
-			"custom-columns=:.kind,:.metadata.name,:.metadata.uid,:.spec.clusterIP,:.spec.scaleTargetRef.name")
+			"custom-columns=:.kind,:.metadata.name,:.metadata.uid,:.spec.clusterIP,:.spec.ports[0].nodePort,:.spec.scaleTargetRef.name")
 	}
 	s.Up(legacy(s))
 	before := identities()
@@ -105,7 +106,7 @@ func TestAdoptionReplacesNothing(t *testing.T) {
 	require.Equal(t, before, identities())
 
 	// A stack that has met the library once is past adoption, so start again for the plain case.
-	s = stack.New(t)
+	s, wait = stack.New(t), servicedeploy.WaitByGate
 	s.Up(legacy(s))
 	before = identities()
 	require.Empty(t, s.Fail(adopted("true", crash)).Destructive())

@@ -124,7 +124,7 @@ func TestNoRequestIsDropped(t *testing.T) {
 	s.Up(release("2", "second"))
 	kube.Eventually(t, "the old pods are gone", oldPodsGone)
 	s.Fail(release("2", "third", crash))
-	s.Fail(release("2", "fourth", crash), optup.ContinueOnError())
+	s.Fail(release("2", "third", crash), optup.ContinueOnError())
 	seen := stop()
 	t.Logf("answers: %v", seen.answers)
 	require.Empty(t, seen.failures)

@@ -48,7 +48,7 @@ func TestTheAPIServerAcceptsWhatTheBuilderDoes(t *testing.T) {
 	}
 	t.Logf("the builder accepted %d of %d programs: %v", accepted, seeds, kinds)
 	require.InDelta(t, 0.5, float64(accepted)/seeds, 0.35, "the programs must fall on both sides")
-	require.Len(t, kinds, 13, "every kind must be drawn")
+	require.Len(t, kinds, 14, "every kind must be drawn")
 }
 
 func resourceOf(object *unstructured.Unstructured) schema.GroupVersionResource {

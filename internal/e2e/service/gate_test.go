@@ -202,3 +202,36 @@ func TestRenderingYAMLNeverWaits(t *testing.T) {
 	require.FileExists(t, directory+"/1-manifest/apps_v1-deployment-"+s.Namespace+"-api.yaml")
 	require.False(t, kube.Exists(t, s.Namespace, "deployments", "api"))
 }
+
+func TestContinueOnErrorDeletesNothingAfterAFailure(t *testing.T) {
+	t.Parallel()
+	s := stack.New(t)
+	release := func(version string, migration func(*builder)) pulumi.RunFunc {
+		return func(ctx *pulumi.Context) error {
+			secret, err := secrets.New("own", pulumi.StringMap{"key": pulumi.String(version)}).InNamespace(s.NS()).Deploy(ctx)
+			migrate, jobErr := web(s, "migrate", "").WithCommand("true").With(migration).DeployAsJob(ctx)
+			return errors.Join(err, jobErr, deploying(
+				web(s, "held", version).WithSecret("KEY", secret.Key("key")).DependsOn(migrate),
+				web(s, "free", version).WithEnv("START_DELAY", pulumi.String("3s")),
+			)(ctx))
+		}
+	}
+	s.Up(release("v1", nil))
+	inUse := kube.List[core.Secret](t, s.Namespace, "secrets")[0].Name
+
+	require.Contains(t, s.Fail(release("v2", crash), optup.ContinueOnError()).Text, "cannot reach the database")
+	require.True(t, kube.Exists(t, s.Namespace, "secrets", inUse), "the service that was held back lost its Secret")
+	require.Equal(t, "v1", answer(t, s, "held", "/"))
+	requireAnswer(t, s, "free", "/", "v2")
+}
+
+func TestTargetingOnlyTheWorkloadStillWaits(t *testing.T) {
+	t.Parallel()
+	s := stack.New(t)
+	target := optup.Target([]string{"urn:pulumi:test::e2e::servicedeploy:index:ServiceDeployment$kubernetes:apps/v1:Deployment::api"})
+	s.Up(deploying(web(s, "api", "v1")))
+	require.Contains(t, s.Fail(deploying(web(s, "api", "v2").With(crash)), target).Text, "CrashLoopBackOff")
+	s.Up(deploying(web(s, "api", "v3")), target)
+	require.EqualValues(t, 1, deployment(t, s, "api").Status.Replicas)
+	requireAnswer(t, s, "api", "/", "v3")
+}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"strings"
-	"sync"
 	"time"
 
 	metav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
@@ -16,47 +15,6 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
 )
-
-// Marker is a resource that is up to date only once its wait has passed. A failed wait leaves it
-// stale, so the next update waits again, and the engine holds back whatever depends on it.
-type Marker struct {
-	*pulumi.Stash
-	// Ready resolves once the wait has passed.
-	Ready pulumi.BoolOutput
-}
-
-// Mark registers a marker that calls wait whenever identity is new. wait may be nil.
-func Mark(ctx *pulumi.Context, name string, identity pulumi.StringInput, wait func() error, opts ...pulumi.ResourceOption) (Marker, error) {
-	if wait != nil {
-		hook, err := newHook(ctx, "wait for "+name, func(*pulumi.ResourceHookArgs) error { return wait() })
-		if err != nil {
-			return Marker{}, err
-		}
-		opts = append(opts[:len(opts):len(opts)], pulumi.ResourceHooks(&pulumi.ResourceHookBinding{BeforeCreate: hook, BeforeUpdate: hook}))
-	}
-	stash, err := pulumi.NewStash(ctx, name, &pulumi.StashArgs{Input: pulumi.Unsecret(identity.ToStringOutput())}, opts...)
-	if err != nil {
-		return Marker{}, err
-	}
-	return Marker{stash, stash.Input.ApplyT(func(any) bool { return true }).(pulumi.BoolOutput)}, nil
-}
-
-// hookNames counts the uses of each name. The SDK drops a resource whose hook's name is taken.
-var hookNames = struct {
-	sync.Mutex
-	uses map[string]int
-}{uses: map[string]int{}}
-
-func newHook(ctx *pulumi.Context, name string, run pulumi.ResourceHookFunction) ([]*pulumi.ResourceHook, error) {
-	hookNames.Lock()
-	hookNames.uses[name]++
-	if n := hookNames.uses[name]; n > 1 {
-		name = fmt.Sprintf("%s #%d", name, n)
-	}
-	hookNames.Unlock()
-	hook, err := ctx.RegisterResourceHook(name, run, nil)
-	return []*pulumi.ResourceHook{hook}, err
-}
 
 // LastWrite identifies the last change that Pulumi made to an object.
 //
