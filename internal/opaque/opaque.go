@@ -4,7 +4,7 @@ package opaque
 
 // Sealed holds a T that never changes. A public value type is declared as one, and so exports
 // nothing of T.
-type Sealed[T any] struct{ value T }
+type Sealed[T any] struct{ value T } //nolint:unused // Wrap and Value reach it through their constraint.
 
 // Wrap returns value as the public type S.
 func Wrap[S ~struct{ value T }, T any](value T) S { return S{value: value} }

@@ -119,12 +119,12 @@ func (b *build) addContainers(p *Pod, problems *problem.List) {
 		own := part.Container.Problems
 		container := b.container(&part.Container, &own)
 		problems.Include(partName(container.Name, p.Name), own)
-		switch {
-		case part.Role == Init:
+		switch part.Role {
+		case Init:
 			spec.InitContainers = append(spec.InitContainers, container)
-		case part.Role == NativeSidecar:
+		case NativeSidecar:
 			spec.InitContainers = append(spec.InitContainers, AsNativeSidecar(container))
-		case part.Role == Sidecar:
+		case Sidecar:
 			sidecars = append(sidecars, container)
 		default:
 			spec.Containers = append(spec.Containers, container)

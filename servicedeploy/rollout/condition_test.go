@@ -79,7 +79,7 @@ func TestObjectAppearsAndIsDeleted(t *testing.T) {
 		s.put("widgets", widget(t, 1, ""))
 		synctest.Wait()
 		s.write("widgets", "DELETED", widget(t, 1, ""))
-		requireReason(t, <-done, ReasonNotFound)
+		_ = requireReason(t, <-done, ReasonNotFound)
 	})
 }
 

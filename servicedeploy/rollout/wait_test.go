@@ -97,7 +97,7 @@ func TestVerdictFollowsTheChangeAndProgressDoesNotRepeat(t *testing.T) {
 func TestGraceEndsWithoutAnyChange(t *testing.T) {
 	withServer(t, func(t *testing.T, s *server) {
 		s.deploy(t, `{status: {containerStatuses: [{name: app, state: {waiting: {reason: CreateContainerConfigError}}}]}}`)
-		requireReason(t, Wait(t.Context(), s.config(), web, Options{}), ReasonContainerConfig)
+		_ = requireReason(t, Wait(t.Context(), s.config(), web, Options{}), ReasonContainerConfig)
 		assert.Equal(t, defaultGrace, time.Since(epoch))
 	})
 }
@@ -121,7 +121,7 @@ func TestAHungWatchGivesNoFalseGreen(t *testing.T) {
 		s.setFault(func(w http.ResponseWriter, r *http.Request) bool { return isWatch(r) && hang(w, r) })
 		done := s.begin(t.Context(), web, Options{})
 		s.deploy(t, `{`+loopStatus+`}`)
-		requireReason(t, <-done, ReasonCrashLoop)
+		_ = requireReason(t, <-done, ReasonCrashLoop)
 	})
 }
 
@@ -161,7 +161,7 @@ func TestTimeoutAndCancelWithHangingRequests(t *testing.T) {
 		time.Sleep(time.Hour)
 		cancel()
 		err = <-done
-		requireReason(t, err, ReasonCanceled)
+		_ = requireReason(t, err, ReasonCanceled)
 		require.ErrorIs(t, err, context.Canceled)
 		assert.Equal(t, defaultTimeout+time.Hour, time.Since(epoch))
 	})
@@ -257,7 +257,7 @@ func TestWaitsShareWatches(t *testing.T) {
 			waits.Go(func() { assert.NoError(t, waiter.Wait(t.Context(), web, Options{})) })
 		}
 		// One wait that ends early must not take the watches with it.
-		requireReason(t, waiter.Wait(t.Context(), web, Options{Timeout: time.Second}), ReasonTimeout)
+		_ = requireReason(t, waiter.Wait(t.Context(), web, Options{Timeout: time.Second}), ReasonTimeout)
 		s.deploy(t, readyPod)
 		waits.Wait()
 		assert.Equal(t, 5, s.count(isWatch))

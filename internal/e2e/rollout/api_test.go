@@ -112,7 +112,7 @@ func TestHangingRequests(t *testing.T) {
 	target := rollout.Target{Kind: rollout.KindDeployment, Namespace: "default", Name: "web"}
 
 	err := rollout.Wait(t.Context(), p.config(), target, rollout.Options{Timeout: time.Second})
-	requireReason(t, err, rollout.ReasonTimeout)
+	_ = requireReason(t, err, rollout.ReasonTimeout)
 	require.ErrorContains(t, err, "unanswered")
 
 	ctx, cancel := context.WithCancel(t.Context())

@@ -129,7 +129,7 @@ func TestFailures(t *testing.T) {
 func TestTimeoutNamesWhatItWaitedFor(t *testing.T) {
 	t.Parallel()
 	target := deploy(t, kube.Namespace(t), healthy+`, nodeSelector: {absent: "true"}`)
-	requireReason(t, wait(t, target, rollout.Options{UnschedulableGrace: rollout.None}), rollout.ReasonUnschedulable)
+	_ = requireReason(t, wait(t, target, rollout.Options{UnschedulableGrace: rollout.None}), rollout.ReasonUnschedulable)
 
 	var progress []string
 	err := wait(t, target, rollout.Options{Timeout: 3 * time.Second, OnProgress: func(line string) { progress = append(progress, line) }})

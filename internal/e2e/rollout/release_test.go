@@ -32,8 +32,8 @@ func TestBreakFixAndRevert(t *testing.T) {
 			broken := `containers: [{` + app + `, ` + probe + `, command: [app, exit, "3"]}]`
 
 			require.NoError(t, roll(healthy))
-			requireReason(t, roll(broken), rollout.ReasonCrashLoop)
-			requireReason(t, roll(broken), rollout.ReasonCrashLoop)
+			_ = requireReason(t, roll(broken), rollout.ReasonCrashLoop)
+			_ = requireReason(t, roll(broken), rollout.ReasonCrashLoop)
 			// This is a revert, and only removes a field.
 			require.NoError(t, roll(healthy))
 		})
@@ -52,7 +52,7 @@ func TestBrokenReleaseFailsAgainWhileItsPodLooksReady(t *testing.T) {
 		}
 		return false
 	})
-	requireReason(t, wait(t, target, rollout.Options{Settle: rollout.None}), rollout.ReasonCrashLoop)
+	_ = requireReason(t, wait(t, target, rollout.Options{Settle: rollout.None}), rollout.ReasonCrashLoop)
 }
 
 func TestOneCrashIsToleratedAndThenForgotten(t *testing.T) {
@@ -82,7 +82,7 @@ func TestFixAfterAProgressDeadline(t *testing.T) {
 	t.Parallel()
 	namespace := kube.Namespace(t)
 	stuck := deploy(t, namespace, healthy+`, nodeSelector: {absent: "true"}`, "progressDeadlineSeconds: 1", "strategy: {type: Recreate}")
-	requireReason(t, wait(t, stuck, rollout.Options{}), rollout.ReasonProgressDeadline)
+	_ = requireReason(t, wait(t, stuck, rollout.Options{}), rollout.ReasonProgressDeadline)
 	require.NoError(t, wait(t, deploy(t, namespace, healthy, "strategy: {type: Recreate}"), rollout.Options{}))
 }
 
@@ -114,10 +114,10 @@ func TestSupersededDeletedAndRecreated(t *testing.T) {
 	}
 	_, first := pending(healthy + `, nodeSelector: {absent: a}`)
 	target, second := pending(healthy + `, nodeSelector: {absent: b}`)
-	requireReason(t, <-first.done, rollout.ReasonSuperseded)
+	_ = requireReason(t, <-first.done, rollout.ReasonSuperseded)
 
 	kube.Kubectl(t, "-n", namespace, "delete", "deployment/web")
-	requireReason(t, <-second.done, rollout.ReasonNotFound)
+	_ = requireReason(t, <-second.done, rollout.ReasonNotFound)
 
 	deploy(t, namespace, healthy, "replicas: 0")
 	assert.Contains(t, requireReason(t, wait(t, target, rollout.Options{}), rollout.ReasonNotFound).Message, "recreated")
@@ -169,7 +169,7 @@ func TestJobs(t *testing.T) {
 				require.NoError(t, err)
 				return
 			}
-			requireReason(t, err, c.reason)
+			_ = requireReason(t, err, c.reason)
 			for _, text := range c.says {
 				assert.ErrorContains(t, err, text)
 			}
