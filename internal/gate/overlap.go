@@ -11,12 +11,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	k8slabels "k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/labels"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/typed"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
@@ -97,15 +97,5 @@ func working(pod corev1.Pod) bool {
 func list[T any](ctx context.Context, client dynamic.ResourceInterface, selector map[string]string) ([]T, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	found, err := client.List(ctx, metav1.ListOptions{LabelSelector: k8slabels.Set(selector).String()})
-	if err != nil {
-		return nil, err
-	}
-	items := make([]T, len(found.Items))
-	for i := range items {
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(found.Items[i].Object, &items[i]); err != nil {
-			return nil, err
-		}
-	}
-	return items, nil
+	return typed.List[T](ctx, client, k8slabels.Set(selector).String())
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/internals"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
@@ -72,7 +73,7 @@ func (r Rollout) Wait(ctx *pulumi.Context) error {
 		return ctx.Log.Warn(fmt.Sprintf("The provider waited for this rollout, because the gate cannot reach its cluster: %v", connection.unknown),
 			&pulumi.LogArgs{Resource: r.Status})
 	}
-	if r.MinReplicas > 0 && pod.Or(spec.Replicas, 1) == 0 {
+	if r.MinReplicas > 0 && ptr.Deref(spec.Replicas, 1) == 0 {
 		const asleep = "It was suspended outside this stack and stays at zero replicas, so no pod has run this release."
 		if err := ctx.Log.Warn(asleep, &pulumi.LogArgs{Resource: r.Status}); err != nil {
 			return err

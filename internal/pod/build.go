@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/labels"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
@@ -74,7 +75,7 @@ func (p *Pod) Build(options Options) (Built, problem.List) {
 			ServiceAccountName:            p.ServiceAccount,
 			NodeSelector:                  p.NodeSelector,
 			Tolerations:                   p.Tolerations,
-			TerminationGracePeriodSeconds: new(int64(Seconds(&problems, "WithTerminationGrace", Or(p.Grace, DefaultGrace), 0))),
+			TerminationGracePeriodSeconds: new(int64(Seconds(&problems, "WithTerminationGrace", ptr.Deref(p.Grace, DefaultGrace), 0))),
 			SecurityContext: &corev1.PodSecurityContext{
 				SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 			},
@@ -151,7 +152,7 @@ func AsNativeSidecar(container corev1.Container) corev1.Container {
 
 // KeepsRunning reports whether an init container is a native sidecar.
 func KeepsRunning(container *corev1.Container) bool {
-	return Or(container.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways
+	return ptr.Deref(container.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways
 }
 
 // partName is the prefix of a container's problems. The pod's namesake needs none.

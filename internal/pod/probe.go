@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
 )
@@ -64,24 +65,16 @@ func (c *Container) SetHealthCheck(path string) {
 	c.Startup = &Probe{Kind: HTTP, Path: path, Delay: atOnce, Period: everySecond, Failures: new(300)}
 }
 
-// Or returns what value points to, or fallback if it is nil.
-func Or[T any](value *T, fallback T) T {
-	if value == nil {
-		return fallback
-	}
-	return *value
-}
-
 func (p *Probe) render(as role, defaultPort int, problems *problem.List) *corev1.Probe {
 	if p == nil {
 		return nil
 	}
 	probe := &corev1.Probe{
 		ProbeHandler:        p.handler(as.call, defaultPort, problems),
-		InitialDelaySeconds: Seconds(problems, as.call+": WithDelay", Or(p.Delay, as.delay), 0),
-		PeriodSeconds:       Seconds(problems, as.call+": WithPeriod", Or(p.Period, as.period), 1),
-		TimeoutSeconds:      Seconds(problems, as.call+": WithTimeout", Or(p.Timeout, as.timeout), 1),
-		FailureThreshold:    Count(problems, as.call+": WithFailures", Or(p.Failures, as.failures), 1),
+		InitialDelaySeconds: Seconds(problems, as.call+": WithDelay", ptr.Deref(p.Delay, as.delay), 0),
+		PeriodSeconds:       Seconds(problems, as.call+": WithPeriod", ptr.Deref(p.Period, as.period), 1),
+		TimeoutSeconds:      Seconds(problems, as.call+": WithTimeout", ptr.Deref(p.Timeout, as.timeout), 1),
+		FailureThreshold:    Count(problems, as.call+": WithFailures", ptr.Deref(p.Failures, as.failures), 1),
 	}
 	if p.Successes != nil {
 		probe.SuccessThreshold = Count(problems, as.call+": WithSuccesses", *p.Successes, 1)
@@ -92,7 +85,7 @@ func (p *Probe) render(as role, defaultPort int, problems *problem.List) *corev1
 	if p.Grace != nil && !as.restarts {
 		problems.Addf(as.call, "a readiness probe never stops the container, so it has no grace; remove WithGrace")
 	} else if p.Grace != nil || as.grace > 0 {
-		probe.TerminationGracePeriodSeconds = new(int64(Seconds(problems, as.call+": WithGrace", Or(p.Grace, as.grace), 1)))
+		probe.TerminationGracePeriodSeconds = new(int64(Seconds(problems, as.call+": WithGrace", ptr.Deref(p.Grace, as.grace), 1)))
 	}
 	return probe
 }
@@ -120,7 +113,7 @@ func (p *Probe) handler(call string, defaultPort int, problems *problem.List) co
 	} else if defaultPort == 0 {
 		problems.Addf(call, "the container has no port to probe; give it one, call OnPort on the probe, or use podbuilder.Exec")
 	}
-	port := int32(Or(p.Port, defaultPort)) // Ports are range-checked where they are set.
+	port := int32(ptr.Deref(p.Port, defaultPort)) // Ports are range-checked where they are set.
 	switch p.Kind {
 	case TCP:
 		return corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt32(port)}}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
 )
@@ -26,7 +27,7 @@ func (s Security) apply(spec *corev1.PodSpec, problems *problem.List) {
 	if !s.Hardened && s.User == nil {
 		return
 	}
-	user := int64(Count(problems, "WithUser", Or(s.User, defaultUser), 0))
+	user := int64(Count(problems, "WithUser", ptr.Deref(s.User, defaultUser), 0))
 	if s.Hardened && user == 0 {
 		problems.Addf("WithUser", "WithHardening forbids root; pass another user")
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/gate"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/service"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/waitdefaults"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
@@ -99,13 +100,13 @@ func hostSettings(members []Settings) Settings {
 func mostLenient(all []rollout.Options) rollout.Options {
 	const forever = time.Duration(math.MaxInt64)
 	merged := rollout.Options{
-		Timeout:            largest(all, func(o rollout.Options) time.Duration { return o.Timeout }, defaultTimeout, forever),
-		Grace:              largest(all, func(o rollout.Options) time.Duration { return o.Grace }, 20*time.Second, 0),
+		Timeout:            largest(all, func(o rollout.Options) time.Duration { return o.Timeout }, waitdefaults.Timeout, forever),
+		Grace:              largest(all, func(o rollout.Options) time.Duration { return o.Grace }, waitdefaults.Grace, 0),
 		UnschedulableGrace: largest(all, func(o rollout.Options) time.Duration { return o.UnschedulableGrace }, forever, 0),
 		ProbeGrace:         largest(all, func(o rollout.Options) time.Duration { return o.ProbeGrace }, forever, 0),
 		// The longest is the safest here: no member's crash may pass.
-		Settle:            largest(all, func(o rollout.Options) time.Duration { return o.Settle }, 5*time.Second, 0),
-		ToleratedRestarts: largest(all, func(o rollout.Options) int { return o.ToleratedRestarts }, 1, 0),
+		Settle:            largest(all, func(o rollout.Options) time.Duration { return o.Settle }, waitdefaults.Settle, 0),
+		ToleratedRestarts: largest(all, func(o rollout.Options) int { return o.ToleratedRestarts }, waitdefaults.ToleratedRestarts, 0),
 		KnownSecrets:      map[string][]string{},
 	}
 	for _, options := range all {

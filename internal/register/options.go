@@ -3,7 +3,6 @@ package register
 import (
 	"reflect"
 	"slices"
-	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
@@ -13,8 +12,6 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/source"
 )
-
-const defaultTimeout = 10 * time.Minute
 
 // CheckOptions returns opts without those that only depend on nil, and records it if the SDK would
 // panic on the rest.

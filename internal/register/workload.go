@@ -19,6 +19,7 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/labels"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/service"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/waitdefaults"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
@@ -88,7 +89,7 @@ func (c *component) addJob(opts pulumi.ResourceOption) {
 	}
 	c.chooseWait(job.Annotations)
 	if deadline := job.Spec.ActiveDeadlineSeconds; deadline != nil && c.Rollout.Timeout == 0 {
-		c.Rollout.Timeout = max(defaultTimeout, time.Duration(*deadline)*time.Second+time.Minute)
+		c.Rollout.Timeout = max(waitdefaults.Timeout, time.Duration(*deadline)*time.Second+time.Minute)
 	}
 	if c.Wait != ByNobody {
 		// The provider replaces a Job that has not completed, so a failed one runs again.

@@ -9,6 +9,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/source"
@@ -141,7 +142,7 @@ func (d *Definition) Subject() string { return fmt.Sprintf("service %q", d.Name(
 
 // Address is where the service's Service answers.
 func (d *Definition) Address() Address {
-	return Address{d.Pod.Namespace, pod.Or(d.ServicePort, pod.Or(d.Port, defaultPort))}
+	return Address{d.Pod.Namespace, ptr.Deref(d.ServicePort, ptr.Deref(d.Port, defaultPort))}
 }
 
 // Clone returns a copy that shares nothing mutable with d.

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/labels"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
@@ -42,7 +43,7 @@ func (r *renderer) serving() corev1.PodTemplateSpec {
 }
 
 func (r *renderer) addDeployment(template corev1.PodTemplateSpec, apps map[string]bool) {
-	least := pod.Count(&r.problems, "WithReplicas", pod.Or(r.Replicas, 1), 0)
+	least := pod.Count(&r.problems, "WithReplicas", ptr.Deref(r.Replicas, 1), 0)
 	most := least
 	if r.Autoscaling != nil {
 		least, most = r.addAutoscaler(least, &template.Spec)

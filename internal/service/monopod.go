@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/labels"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
@@ -147,7 +148,7 @@ func (r *renderer) warnOfIgnored(members []*renderer) {
 		set  func(*renderer) bool
 	}{
 		{"WithAutoscaling", func(m *renderer) bool { return m.Autoscaling != nil }},
-		{"WithReplicas", func(m *renderer) bool { return pod.Or(m.Replicas, 1) != 1 }},
+		{"WithReplicas", func(m *renderer) bool { return ptr.Deref(m.Replicas, 1) != 1 }},
 		{"WithPDB", func(m *renderer) bool { return m.Budget != nil }},
 		{"WithRollingUpdate", func(m *renderer) bool { return m.Strategy != nil && !m.Strategy.Recreate }},
 	} {

@@ -13,6 +13,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/labels"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
@@ -77,9 +78,9 @@ type renderer struct {
 
 func newRenderer(definition *Definition) *renderer {
 	r := &renderer{Definition: definition.Clone(), host: definition.Name()}
-	r.listenPort = pod.Or(r.Port, defaultPort)
+	r.listenPort = ptr.Deref(r.Port, defaultPort)
 	if r.Metrics != nil {
-		r.metricsPort = pod.Or(r.Metrics.Port, defaultMetricsPort)
+		r.metricsPort = ptr.Deref(r.Metrics.Port, defaultMetricsPort)
 	}
 	r.plan = &Plan{
 		Subject: r.Subject(), Name: r.Name(), LogicalName: cmp.Or(r.LogicalName, r.Name()),

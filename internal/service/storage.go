@@ -5,6 +5,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/labels"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
@@ -47,7 +48,7 @@ func (r *renderer) addStorage() {
 		default:
 			r.problems.Addf(call, "%q is not an access mode; use ReadWriteOnce, ReadWriteOncePod, ReadWriteMany or ReadOnlyMany", storage.AccessMode)
 		}
-		claimName := pod.Or(storage.Claim, r.Name()+"-"+storage.Name)
+		claimName := ptr.Deref(storage.Claim, r.Name()+"-"+storage.Name)
 		if storage.Claim == nil {
 			r.addClaim(claimName, storage)
 		} else if storage.Size != "" || storage.Class != "" || storage.DeleteWithService {

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 )
 
 // CurrentReplicaSet returns the ReplicaSet that the Deployment owns and that
@@ -53,7 +54,7 @@ func (j *judge) deployment(d *appsv1.Deployment, s Snapshot) assessment {
 		return assessment{status: awaitingController}
 	}
 
-	desired := replicaCount(d.Spec.Replicas)
+	desired := ptr.Deref(d.Spec.Replicas, 1)
 	r := replicas{
 		desired:   desired,
 		toUpdate:  desired,

@@ -5,19 +5,14 @@ import (
 	"fmt"
 	"math"
 	"time"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/waitdefaults"
 )
 
 // None turns off a duration or a count in [Options], where zero means the default.
 const None = -1
 
-const (
-	defaultTimeout           = 10 * time.Minute
-	defaultGrace             = 20 * time.Second
-	defaultSettle            = 5 * time.Second
-	defaultToleratedRestarts = 1
-
-	forever time.Duration = math.MaxInt64
-)
+const forever time.Duration = math.MaxInt64
 
 // Options tunes a wait. The zero value gives the defaults.
 type Options struct {
@@ -85,16 +80,16 @@ func (o Options) limits() (limits, error) {
 		return value
 	}
 	l := limits{
-		timeout:       duration("Timeout", o.Timeout, defaultTimeout, forever),
-		grace:         duration("Grace", o.Grace, defaultGrace, 0),
+		timeout:       duration("Timeout", o.Timeout, waitdefaults.Timeout, forever),
+		grace:         duration("Grace", o.Grace, waitdefaults.Grace, 0),
 		unschedulable: duration("UnschedulableGrace", o.UnschedulableGrace, forever, 0),
 		probe:         duration("ProbeGrace", o.ProbeGrace, forever, 0),
-		settle:        duration("Settle", o.Settle, defaultSettle, 0),
+		settle:        duration("Settle", o.Settle, waitdefaults.Settle, 0),
 		restarts:      max(o.ToleratedRestarts, 0),
 	}
 	switch {
 	case o.ToleratedRestarts == 0:
-		l.restarts = defaultToleratedRestarts
+		l.restarts = waitdefaults.ToleratedRestarts
 	case o.ToleratedRestarts < None:
 		errs = append(errs, fmt.Errorf("set Options.ToleratedRestarts to a positive count, zero for the default or rollout.None, not %d", o.ToleratedRestarts))
 	}

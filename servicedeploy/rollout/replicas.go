@@ -56,10 +56,3 @@ func (j *judge) replicated(r replicas, s Snapshot) assessment {
 	}
 	return a
 }
-
-func replicaCount(spec *int32) int32 {
-	if spec == nil {
-		return 1
-	}
-	return *spec
-}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/utils/ptr"
 )
 
 const updatesOnDelete = "; the update strategy is OnDelete, so delete the old pods to update them"
@@ -12,7 +13,7 @@ func (j *judge) statefulSet(set *appsv1.StatefulSet, s Snapshot) assessment {
 	if set.Status.ObservedGeneration < set.Generation {
 		return assessment{status: awaitingController}
 	}
-	desired := replicaCount(set.Spec.Replicas)
+	desired := ptr.Deref(set.Spec.Replicas, 1)
 	toUpdate := desired
 	if u := set.Spec.UpdateStrategy.RollingUpdate; u != nil && u.Partition != nil {
 		toUpdate = max(desired-*u.Partition, 0)

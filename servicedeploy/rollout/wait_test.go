@@ -22,6 +22,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/waitdefaults"
 )
 
 const (
@@ -98,7 +100,7 @@ func TestGraceEndsWithoutAnyChange(t *testing.T) {
 	withServer(t, func(t *testing.T, s *server) {
 		s.deploy(t, `{status: {containerStatuses: [{name: app, state: {waiting: {reason: CreateContainerConfigError}}}]}}`)
 		_ = requireReason(t, Wait(t.Context(), s.config(), web, Options{}), ReasonContainerConfig)
-		assert.Equal(t, defaultGrace, time.Since(epoch))
+		assert.Equal(t, waitdefaults.Grace, time.Since(epoch))
 	})
 }
 
@@ -111,7 +113,7 @@ func TestSettleUsesTheClustersClock(t *testing.T) {
 			return false
 		})
 		require.NoError(t, Wait(t.Context(), s.config(), web, Options{}))
-		assert.Equal(t, time.Hour+defaultSettle-time.Second, time.Since(epoch))
+		assert.Equal(t, time.Hour+waitdefaults.Settle-time.Second, time.Since(epoch))
 	})
 }
 
@@ -141,7 +143,7 @@ func TestAnUnreadableLogLeavesItToTheStatus(t *testing.T) {
 		s.deploy(t, noProbePod)
 		s.setFault(refuse(http.StatusForbidden, "/log"))
 		require.NoError(t, Wait(t.Context(), s.config(), web, Options{}))
-		assert.Equal(t, defaultSettle-time.Second, time.Since(epoch))
+		assert.Equal(t, waitdefaults.Settle-time.Second, time.Since(epoch))
 	})
 }
 
@@ -154,7 +156,7 @@ func TestTimeoutAndCancelWithHangingRequests(t *testing.T) {
 		require.ErrorIs(t, err, context.DeadlineExceeded)
 		assert.Equal(t, "not ready after 10m0s; Unschedulable: no room", requireReason(t, err, ReasonTimeout).Message)
 		assert.ErrorContains(t, err, "no answer within 15s")
-		assert.Equal(t, defaultTimeout, time.Since(epoch))
+		assert.Equal(t, waitdefaults.Timeout, time.Since(epoch))
 
 		ctx, cancel := context.WithCancel(t.Context())
 		done = s.begin(ctx, web, Options{Timeout: None})
@@ -163,7 +165,7 @@ func TestTimeoutAndCancelWithHangingRequests(t *testing.T) {
 		err = <-done
 		_ = requireReason(t, err, ReasonCanceled)
 		require.ErrorIs(t, err, context.Canceled)
-		assert.Equal(t, defaultTimeout+time.Hour, time.Since(epoch))
+		assert.Equal(t, waitdefaults.Timeout+time.Hour, time.Since(epoch))
 	})
 }
 

@@ -51,17 +51,3 @@ func (c *Client) get(ctx context.Context, w Workload) (*object, error) {
 	o := &object{}
 	return o, runtime.DefaultUnstructuredConverter.FromUnstructured(found.Object, o)
 }
-
-func list[T any](ctx context.Context, resource dynamic.ResourceInterface, selector string) ([]T, error) {
-	found, err := resource.List(ctx, metav1.ListOptions{LabelSelector: selector})
-	if err != nil {
-		return nil, err
-	}
-	items := make([]T, len(found.Items))
-	for i := range items {
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(found.Items[i].Object, &items[i]); err != nil {
-			return nil, err
-		}
-	}
-	return items, nil
-}

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/dynamic"
 
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/typed"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
@@ -142,5 +143,5 @@ func listSelected[T any](ctx context.Context, resource dynamic.ResourceInterface
 	if err != nil {
 		return nil, err
 	}
-	return list[T](ctx, resource, selector.String())
+	return typed.List[T](ctx, resource, selector.String())
 }
