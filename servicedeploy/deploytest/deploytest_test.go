@@ -151,6 +151,20 @@ func TestSecretDataReadsAsMasked(t *testing.T) {
 	assert.Equal(t, deploytest.Masked, string(deploytest.Get[corev1.Secret](t, stack, "db").Data["a"]))
 }
 
+func TestInStackNamesTheProjectAndTheStack(t *testing.T) {
+	program := func(ctx *pulumi.Context) error {
+		_, err := corev1api.NewConfigMap(ctx, ctx.Stack()+"-"+config.New(ctx, "shop").Require("region"), nil)
+		return err
+	}
+	stack := deploytest.Run(t, program, deploytest.Config(map[string]string{"region": "north"}), deploytest.InStack("shop", "prod"))
+	assert.Equal(t, "urn:pulumi:prod::shop::kubernetes:core/v1:ConfigMap::prod-north\nConfigMap prod-north-00000000\n", stack.Identities())
+
+	for _, names := range [][2]string{{"", "prod"}, {"shop", ""}, {"shop", "acme/prod"}, {"a::b", "prod"}} {
+		_, err := deploytest.Try(program, deploytest.InStack(names[0], names[1]))
+		assert.ErrorContains(t, err, "InStack", names)
+	}
+}
+
 func TestOutputsConfigAndWarnings(t *testing.T) {
 	program := func(ctx *pulumi.Context) error {
 		object, err := corev1api.NewConfigMap(ctx, "app", nil)

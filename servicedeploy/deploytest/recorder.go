@@ -1,7 +1,6 @@
 package deploytest
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -31,6 +30,8 @@ type recorder struct {
 	mutex    sync.Mutex
 	records  []record
 	warnings []string
+	// defaultNamespace is that of the default Kubernetes provider.
+	defaultNamespace string
 	// namespaces maps the URN of each explicit Kubernetes provider to its namespace setting.
 	namespaces sync.Map
 }
@@ -57,10 +58,10 @@ func (r *recorder) NewResource(args pulumi.MockResourceArgs) (string, resource.P
 		return "", nil, err
 	}
 	if !r.preview && inputs.ContainsUnknowns() {
-		return "", nil, fmt.Errorf("deploytest: %s has an unknown value, which only a preview allows; add deploytest.Preview()", urnOf(args))
+		return "", nil, fmt.Errorf("deploytest: %s has an unknown value, which only a preview allows; add deploytest.Preview()", r.urnOf(args))
 	}
 	added := record{Resource: Resource{
-		URN: urnOf(args), Type: args.TypeToken, Name: args.Name, Parent: request.GetParent(), Provider: args.Provider,
+		URN: r.urnOf(args), Type: args.TypeToken, Name: args.Name, Parent: request.GetParent(), Provider: args.Provider,
 		Dependencies: slices.Sorted(slices.Values(request.GetDependencies())),
 	}}
 	if isKubernetes && inputs.HasValue("kind") {
@@ -89,12 +90,12 @@ func (r *recorder) NewResource(args pulumi.MockResourceArgs) (string, resource.P
 	return args.Name + "-id", inputs, nil
 }
 
-func urnOf(args pulumi.MockResourceArgs) string {
+func (r *recorder) urnOf(args pulumi.MockResourceArgs) string {
 	var parentType tokens.Type
 	if parent := resource.URN(args.RegisterRPC.GetParent()); parent != "" && parent.QualifiedType() != resource.RootStackType {
 		parentType = parent.QualifiedType()
 	}
-	return string(resource.NewURN(stackName, project, parentType, tokens.Type(args.TypeToken), args.Name))
+	return string(resource.NewURN(tokens.QName(r.stack), tokens.PackageName(r.project), parentType, tokens.Type(args.TypeToken), args.Name))
 }
 
 // name auto-names an object as the provider does, but the same way every time.
@@ -115,7 +116,7 @@ func (r *recorder) fillIn(outputs resource.PropertyMap, kind, provider string) {
 	}
 	namespace := resource.NewProperty("default")
 	if provider == "" {
-		namespace = resource.NewProperty(cmp.Or(r.config["kubernetes:namespace"], "default"))
+		namespace = resource.NewProperty(r.defaultNamespace)
 	} else if own, ok := r.namespaces.Load(provider[:max(0, strings.LastIndex(provider, "::"))]); ok { // It is URN::ID.
 		namespace = own.(resource.PropertyValue)
 	}

@@ -1,20 +1,17 @@
 package deploytest
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/internals"
-)
-
-// The project and stack that a program runs as.
-const (
-	project   = "project"
-	stackName = "test"
 )
 
 // What stands in the place of a value that cannot be shown.
@@ -29,8 +26,9 @@ const (
 type Option func(*settings)
 
 type settings struct {
+	project, stack  string
 	preview, reveal bool
-	config          map[string]string
+	config          []map[string]string
 	others          pulumi.MockResourceMonitor
 }
 
@@ -40,14 +38,27 @@ func Preview() Option { return func(s *settings) { s.preview = true } }
 
 // Config sets stack config. A key without a colon is the project's own.
 func Config(values map[string]string) Option {
-	return func(s *settings) {
+	return func(s *settings) { s.config = append(s.config, values) }
+}
+
+// InStack runs the program as that project and stack, for a program that looks at their names, and
+// for its real URNs. The defaults are "project" and "test".
+func InStack(project, stack string) Option {
+	return func(s *settings) { s.project, s.stack = project, stack }
+}
+
+// qualifiedConfig is resolved last, because the project may be named after the config.
+func (s settings) qualifiedConfig() map[string]string {
+	qualified := map[string]string{}
+	for _, values := range s.config {
 		for key, value := range values {
 			if !strings.Contains(key, ":") {
-				key = project + ":" + key
+				key = s.project + ":" + key
 			}
-			s.config[key] = value
+			qualified[key] = value
 		}
 	}
+	return qualified
 }
 
 // RevealSecrets leaves the values of secrets in the result.
@@ -78,7 +89,7 @@ func Run(t testing.TB, program pulumi.RunFunc, options ...Option) *Stack {
 
 // Try runs program and returns its error. The stack holds whatever was registered before that.
 func Try(program pulumi.RunFunc, options ...Option) (*Stack, error) {
-	s := settings{config: map[string]string{}}
+	s := settings{project: "project", stack: "test"}
 	for _, option := range options {
 		if option != nil {
 			option(&s)
@@ -87,7 +98,11 @@ func Try(program pulumi.RunFunc, options ...Option) (*Stack, error) {
 	if program == nil {
 		return &Stack{}, errors.New("deploytest: the program is nil; pass the function that you give to pulumi.Run")
 	}
-	recorder := &recorder{settings: s}
+	if _, err := tokens.ParseStackName(s.stack); err != nil || tokens.ValidateProjectName(s.project) != nil {
+		return &Stack{}, fmt.Errorf("deploytest: InStack(%q, %q): use letters, digits, -, _ and . in both, and leave out the organization", s.project, s.stack)
+	}
+	config := s.qualifiedConfig()
+	recorder := &recorder{settings: s, defaultNamespace: cmp.Or(config["kubernetes:namespace"], "default")}
 	var exports map[string]pulumi.Input
 	var running *pulumi.Context
 	var returned error
@@ -102,8 +117,8 @@ func Try(program pulumi.RunFunc, options ...Option) (*Stack, error) {
 		defer func() { exports = maps.Clone(ctx.GetCurrentExportMap()) }()
 		returned = program(ctx)
 		return returned
-	}, pulumi.WithMocks(project, stackName, recorder), func(info *pulumi.RunInfo) {
-		info.DryRun, info.Config = s.preview, s.config
+	}, pulumi.WithMocks(s.project, s.stack, recorder), func(info *pulumi.RunInfo) {
+		info.DryRun, info.Config = s.preview, config
 	})
 
 	recorder.mutex.Lock()
