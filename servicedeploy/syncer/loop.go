@@ -35,7 +35,7 @@ var errNotMade = errors.New("the loop is not set up: make it with syncer.New")
 
 // Set adds an item or changes its spec. A sync that is running is left to finish.
 func (l *Loop) Set(name string, spec Spec) error {
-	if l.sync == nil {
+	if l == nil || l.sync == nil {
 		return errNotMade
 	}
 	if name == "" {
@@ -55,6 +55,9 @@ func (l *Loop) Set(name string, spec Spec) error {
 // Delete removes an item, if there is one. A sync that is running is left to finish. The stored status
 // stays, and an item that is set again under that name goes on from it.
 func (l *Loop) Delete(name string) {
+	if l == nil {
+		return
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	delete(l.items, name)
@@ -76,7 +79,7 @@ func (l *Loop) Run(ctx context.Context) error {
 }
 
 func (l *Loop) begin() (*engine, error) {
-	if l.sync == nil {
+	if l == nil || l.sync == nil {
 		return nil, errNotMade
 	}
 	l.mu.Lock()

@@ -291,9 +291,12 @@ func TestLoopMisuse(t *testing.T) {
 	require.NoError(t, err)
 	require.ErrorContains(t, loop.Set("", every(0)), "name is empty")
 	require.ErrorContains(t, loop.Set("a", every(-time.Second)), `item "a": sync period -1s is negative`)
+}
 
-	var zero syncer.Loop
-	zero.Delete("a")
-	require.ErrorContains(t, zero.Set("a", every(0)), "syncer.New")
-	require.ErrorContains(t, zero.Run(t.Context()), "syncer.New")
+func TestALoopThatNewDidNotMakeSaysSo(t *testing.T) {
+	for _, loop := range []*syncer.Loop{nil, {}} {
+		assert.ErrorContains(t, loop.Set("a", syncer.Spec{}), "syncer.New")
+		assert.ErrorContains(t, loop.Run(t.Context()), "syncer.New")
+		assert.NotPanics(t, func() { loop.Delete("a") })
+	}
 }
