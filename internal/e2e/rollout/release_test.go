@@ -3,6 +3,7 @@
 package rollout_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -76,6 +77,26 @@ func TestLateSecretHeals(t *testing.T) {
 	waiting.shows(t, `secret "late" not found`)
 	apply(t, namespace, `{apiVersion: v1, kind: Secret, metadata: {name: late}, stringData: {A: value}}`)
 	require.NoError(t, <-waiting.done)
+}
+
+func TestAQuotaThatRefusesPartOfTheSurge(t *testing.T) {
+	t.Parallel()
+	namespace := kube.Namespace(t)
+	roll := func(pods int, pod string) error {
+		apply(t, namespace, fmt.Sprintf(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: pods}, spec: {hard: {pods: "%d"}}}`, pods))
+		kube.Eventually(t, "the quota is in force", func() bool {
+			return kube.Get[corev1.ResourceQuota](t, namespace, "resourcequotas", "pods").Status.Hard.Pods().Value() == int64(pods)
+		})
+		target := deploy(t, namespace, pod, "replicas: 2", "strategy: {rollingUpdate: {maxSurge: 2, maxUnavailable: 0}}")
+		return wait(t, target, rollout.Options{Grace: 3 * time.Second})
+	}
+	startsAfter := func(delay string) string {
+		return `containers: [{` + app + `, ` + probe + `, env: [{name: START_DELAY, value: ` + delay + `}]}]`
+	}
+	require.NoError(t, roll(3, healthy))
+	require.NoError(t, roll(3, startsAfter("4s")), "one spare pod is enough, although the refusal outlasts the grace")
+	_ = requireReason(t, roll(2, startsAfter("1s")), rollout.ReasonFailedCreate)
+	assert.EqualValues(t, 2, kube.Get[appsv1.Deployment](t, namespace, "deployments", "web").Status.AvailableReplicas)
 }
 
 func TestFixAfterAProgressDeadline(t *testing.T) {

@@ -77,6 +77,7 @@ func TestAdoptionReplacesNothing(t *testing.T) {
 	s := stack.New(t)
 	const token = "adopted-j0b-s3cret"
 	wait := servicedeploy.WaitNever
+	recreate := func(b *builder) { b.WithRecreate() }
 	adopted := func(command string, changes ...func(*builder)) pulumi.RunFunc {
 		return func(ctx *pulumi.Context) error {
 			migrate, err := servicedeploy.New("migrate", image).InNamespace(s.NS()).WithCommand(command).WithWait(wait).AdoptExisting().
@@ -102,6 +103,8 @@ func TestAdoptionReplacesNothing(t *testing.T) {
 	before := identities()
 
 	require.Empty(t, s.Preview(adopted("true")).Destructive())
+	_, err := s.TryPreview(adopted("true", recreate))
+	require.ErrorContains(t, err, "may not be specified when strategy", "Recreate in the move itself is refused before anything changes")
 	require.Contains(t, s.Fail(adopted("date")).Text, "the adopted Job ran another image or command", "a changed Job must not pass without running")
 	require.Equal(t, before, identities())
 
@@ -124,7 +127,7 @@ func TestAdoptionReplacesNothing(t *testing.T) {
 	}
 	s.RequireSettled()
 
-	require.Equal(t, []string{"replace Job migrate"}, s.Up(adopted("date")).Destructive())
+	require.Equal(t, []string{"replace Job migrate"}, s.Up(adopted("date", recreate)).Destructive())
 	require.Equal(t, []string{"date"}, onlyJob(t, s).Spec.Template.Spec.Containers[0].Command)
 	s.RequireSettled()
 	require.NotContains(t, s.StoredState(), token)

@@ -112,6 +112,16 @@ func TestEachFailureIsExplained(t *testing.T) {
 	require.NotContains(t, failed.Text+s.StoredState(), "s3cr3t")
 }
 
+func TestLogStreamingShowsAHealthyRelease(t *testing.T) {
+	t.Parallel()
+	s := stack.New(t)
+	// With no probe, the wait lasts for five seconds after the line is written.
+	service := func(name string) *builder { return servicedeploy.New(name, image).InNamespace(s.NS()).AsWorker() }
+	up := s.Up(deploying(service("loud").WithLogStreaming(), service("quiet")))
+	require.Regexp(t, `\[loud-\S+/loud\] listening on port 3000`, up.Text)
+	require.NotContains(t, up.Text, "/quiet] ")
+}
+
 func TestOnlyAChangeMakesRequests(t *testing.T) {
 	t.Parallel()
 	s := stack.New(t)

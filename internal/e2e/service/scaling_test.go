@@ -51,10 +51,18 @@ func TestReplicasPassToAndFromTheAutoscaler(t *testing.T) {
 	s.Up(deploying(api("v2").With(autoscaled(2))))
 	requireReplicas(t, s, "api", 2)
 
+	requireAutoscaling := func() {
+		t.Helper()
+		spec := kube.Get[autoscalingv2.HorizontalPodAutoscaler](t, s.Namespace, "horizontalpodautoscalers", "api").Spec
+		require.Equal(t, []int32{2, 5}, []int32{*spec.MinReplicas, spec.MaxReplicas})
+		requireReplicas(t, s, "api", 2)
+	}
+	refused := s.Fail(deploying(api("v3").WithReplicas(1).EditPod(func(pod *core.PodSpec) { pod.DNSPolicy = "Unheard" })))
+	require.Contains(t, refused.Text, "Unheard")
+	requireAutoscaling()
 	s.Fail(deploying(api("v3").WithReplicas(1).With(crash)))
 	s.Up(deploying(api("v2").With(autoscaled(2))))
-	require.EqualValues(t, 5, kube.Get[autoscalingv2.HorizontalPodAutoscaler](t, s.Namespace, "horizontalpodautoscalers", "api").Spec.MaxReplicas)
-	requireReplicas(t, s, "api", 2)
+	requireAutoscaling()
 
 	// The start is slow enough for the autoscaler to act before Pulumi deletes it.
 	s.Up(deploying(api("v4").WithReplicas(1).WithEnv("START_DELAY", pulumi.String("4s"))))
