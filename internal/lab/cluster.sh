@@ -81,9 +81,12 @@ restrict_oom_score_adj = true
 cni = {bin_dir = "$cache/debian/usr/lib/cni", conf_dir = "$state/cni"}
 registry = {config_path = "$state/hosts"}
 END
-  for host in docker.io "$registry" _default; do
+  for host in docker.io "$registry" _default broken.invalid; do
+    local url=http://$registry
+    # The registry speaks no TLS, so these pulls fail without saying that the image is absent.
+    [[ $host != broken.invalid ]] || url=https://$registry
     mkdir -p "$state/hosts/$host"
-    printf 'server = "http://%s"\n[host."http://%s"]\n' "$registry" "$registry" >"$state/hosts/$host/hosts.toml"
+    printf 'server = "%s"\n[host."%s"]\n' "$url" "$url" >"$state/hosts/$host/hosts.toml"
   done
   cat >"$state/cni/lab.conflist" <<END
 {"cniVersion": "1.0.0", "name": "lab", "plugins": [{"type": "bridge", "bridge": "cni0", "isDefaultGateway": true,

@@ -25,9 +25,6 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
-// unschedulable keeps a rollout pending, with no container to run, until it is scaled to zero.
-const unschedulable = healthy + `, nodeSelector: {absent: "true"}`
-
 func pendingBehind(t *testing.T, p *proxy) (waiting *background, finish func()) {
 	t.Helper()
 	namespace := kube.Namespace(t)

@@ -52,6 +52,10 @@ func TestFailures(t *testing.T) {
 			pod:    `containers: [{name: app, image: "localhost:5000/app:absent"}]`,
 			reason: rollout.ReasonImageNotFound, container: "app", says: []string{"app:absent"},
 		},
+		"broken registry": {
+			pod:  `containers: [{name: app, image: "broken.invalid/app:1"}]`,
+			opts: short, reason: rollout.ReasonImagePull, container: "app", says: []string{"broken.invalid/app:1", "HTTP response to HTTPS client"},
+		},
 		"invalid image name": {
 			pod:    `containers: [{name: app, image: "localhost:5000/App::1"}]`,
 			reason: rollout.ReasonInvalidImageName, container: "app", says: []string{"App::1"},
@@ -85,7 +89,7 @@ func TestFailures(t *testing.T) {
 			opts: short, reason: rollout.ReasonFailedCreate, says: []string{`"absent" not found`},
 		},
 		"unschedulable": {
-			pod:  healthy + `, nodeSelector: {absent: "true"}`,
+			pod:  unschedulable,
 			opts: rollout.Options{UnschedulableGrace: rollout.None}, reason: rollout.ReasonUnschedulable, says: []string{"node affinity/selector"},
 		},
 		"failing probe": {
@@ -94,7 +98,7 @@ func TestFailures(t *testing.T) {
 			once: "statuscode: 503", says: []string{"statuscode: 503", "| listening on port 3000"},
 		},
 		"progress deadline": {
-			pod: healthy + `, nodeSelector: {absent: "true"}`, spec: "progressDeadlineSeconds: 2",
+			pod: unschedulable, spec: "progressDeadlineSeconds: 2",
 			reason: rollout.ReasonProgressDeadline, says: []string{"Unschedulable"},
 		},
 		"paused": {pod: healthy, spec: "paused: true", reason: rollout.ReasonPaused, says: []string{"describe deployment/web"}},
@@ -128,7 +132,7 @@ func TestFailures(t *testing.T) {
 
 func TestTimeoutNamesWhatItWaitedFor(t *testing.T) {
 	t.Parallel()
-	target := deploy(t, kube.Namespace(t), healthy+`, nodeSelector: {absent: "true"}`)
+	target := deploy(t, kube.Namespace(t), unschedulable)
 	_ = requireReason(t, wait(t, target, rollout.Options{UnschedulableGrace: rollout.None}), rollout.ReasonUnschedulable)
 
 	var progress []string

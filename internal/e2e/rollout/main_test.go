@@ -28,6 +28,8 @@ const (
 	probe   = `readinessProbe: {httpGet: {path: /healthz, port: 3000}, periodSeconds: 1}`
 	healthy = `containers: [{` + app + `, ` + probe + `}]`
 	crashes = `containers: [{` + app + `, command: [app, exit, "3", "no database"]}]`
+	// unschedulable keeps a rollout pending, with no container to run, until it is scaled to zero.
+	unschedulable = healthy + `, nodeSelector: {absent: "true"}`
 
 	// giveUp keeps a broken test from waiting for the default ten minutes.
 	giveUp = 2 * time.Minute

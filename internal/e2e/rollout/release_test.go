@@ -102,7 +102,7 @@ func TestAQuotaThatRefusesPartOfTheSurge(t *testing.T) {
 func TestFixAfterAProgressDeadline(t *testing.T) {
 	t.Parallel()
 	namespace := kube.Namespace(t)
-	stuck := deploy(t, namespace, healthy+`, nodeSelector: {absent: "true"}`, "progressDeadlineSeconds: 1", "strategy: {type: Recreate}")
+	stuck := deploy(t, namespace, unschedulable, "progressDeadlineSeconds: 1", "strategy: {type: Recreate}")
 	_ = requireReason(t, wait(t, stuck, rollout.Options{}), rollout.ReasonProgressDeadline)
 	require.NoError(t, wait(t, deploy(t, namespace, healthy, "strategy: {type: Recreate}"), rollout.Options{}))
 }
