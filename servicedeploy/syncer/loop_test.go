@@ -19,6 +19,8 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/syncer"
 )
 
+var applyHourly = syncer.Spec{Enabled: true, Period: time.Hour, Policy: syncer.Apply}
+
 func takes(d time.Duration) syncer.Func {
 	return func(ctx context.Context, _ syncer.Item) error {
 		select {
@@ -97,7 +99,6 @@ func TestStatusTellsAttemptFromSuccess(t *testing.T) {
 }
 
 func TestChangesTakeEffectAtOnce(t *testing.T) {
-	apply := syncer.Spec{Enabled: true, Period: time.Hour, Policy: syncer.Apply}
 	for name, c := range map[string]struct {
 		to   syncer.Spec
 		opts syncer.Options
@@ -109,8 +110,8 @@ func TestChangesTakeEffectAtOnce(t *testing.T) {
 		"longer":                {to: every(2 * time.Hour), want: "0s"},
 		"cron makes nothing up": {to: cron("10,45 * * * *"), want: "0s 45m0s"},
 		"disabled":              {to: syncer.Spec{}, want: "0s"},
-		"policy":                {to: apply, want: "0s 30m0s"},
-		"policy, ignored":       {to: apply, opts: syncer.Options{IgnoreChanges: true}, want: "0s 1h0m0s"},
+		"policy":                {to: applyHourly, want: "0s 30m0s"},
+		"policy, ignored":       {to: applyHourly, opts: syncer.Options{IgnoreChanges: true}, want: "0s 1h0m0s"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -176,15 +177,14 @@ func TestRestart(t *testing.T) {
 }
 
 func TestRestartAfterDriftWasFound(t *testing.T) {
-	apply := syncer.Spec{Enabled: true, Period: time.Hour, Policy: syncer.Apply}
 	for name, c := range map[string]struct {
 		spec syncer.Spec
 		opts syncer.Options
 		want string
 	}{
 		"still observing":   {spec: every(time.Hour), want: "1h0m0s"},
-		"applying":          {spec: apply, want: "10m0s"},
-		"applying, ignored": {spec: apply, opts: syncer.Options{IgnoreChanges: true}, want: "1h0m0s"},
+		"applying":          {spec: applyHourly, want: "10m0s"},
+		"applying, ignored": {spec: applyHourly, opts: syncer.Options{IgnoreChanges: true}, want: "1h0m0s"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
