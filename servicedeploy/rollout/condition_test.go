@@ -1,8 +1,12 @@
 package rollout
 
 import (
+	"encoding/json"
+	"net/http"
+	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -66,6 +70,48 @@ func TestConditions(t *testing.T) {
 					return
 				}
 				assert.Contains(t, requireReason(t, err, c.reason).Error(), c.says)
+			})
+		})
+	}
+}
+
+// A kind is served a moment after its definition is Established, and by each API server in its own time.
+func TestAKindThatIsNewHasTheGrace(t *testing.T) {
+	const grace = 20 * time.Second
+	for name, c := range map[string]struct {
+		fault func(http.ResponseWriter, *http.Request) bool
+		says  string
+	}{
+		"the group is unknown": {refuse(http.StatusNotFound, "/example.com/v1"), "no kind Widget"},
+		"the group lacks the kind": {func(w http.ResponseWriter, r *http.Request) bool {
+			return strings.HasSuffix(r.URL.Path, "/v1") && json.NewEncoder(w).Encode(metav1.APIResourceList{}) == nil
+		}, "no kind Widget"},
+		"it cannot be listed": {refuse(http.StatusNotFound, "/widgets"), "cannot list widgets"},
+		"it cannot be watched": {func(w http.ResponseWriter, r *http.Request) bool {
+			return isWatch(r) && refuse(http.StatusNotFound, "/widgets")(w, r)
+		}, "cannot watch widgets"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withServer(t, func(t *testing.T, s *server) {
+				s.setFault(c.fault)
+				for option, want := range map[time.Duration]time.Duration{None: 0, grace: grace} {
+					began := time.Now()
+					err := WaitForCondition(t.Context(), s.config(), widgetReady, Options{Grace: option})
+					assert.ErrorContains(t, requireReason(t, err, ReasonAPIError), c.says)
+					assert.WithinRange(t, time.Now(), began.Add(want), began.Add(want+want/4))
+				}
+				err := WaitForCondition(t.Context(), s.config(), widgetReady, Options{Grace: grace, Timeout: grace / 2})
+				assert.ErrorContains(t, requireReason(t, err, ReasonTimeout), c.says)
+
+				served := time.AfterFunc(grace/2, func() {
+					s.setFault(nil)
+					s.put("widgets", widget(t, 1, `conditions: [{type: Ready, status: "True"}]`))
+				})
+				defer served.Stop()
+				var progress []string
+				require.NoError(t, WaitForCondition(t.Context(), s.config(), widgetReady,
+					Options{Grace: grace, OnProgress: func(line string) { progress = append(progress, line) }}))
+				assert.Contains(t, strings.Join(progress, "\n"), c.says)
 			})
 		})
 	}

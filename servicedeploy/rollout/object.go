@@ -21,11 +21,14 @@ import (
 // recordPoll is how often a sync record is read while it cannot be watched.
 const recordPoll = 2 * time.Second
 
+var errNoKind = errors.New("the cluster has no kind")
+
 // WaitForCondition returns nil once the object has the condition at its
 // current generation. That is told by the condition's observedGeneration, or
 // else by status.observedGeneration; for an object with neither, see
 // [Condition.TrustUnknownGeneration]. The opposite status is no failure, since
-// conditions are False while work is under way.
+// conditions are False while work is under way. A kind that the cluster does
+// not serve yet is waited for during [Options.Grace].
 //
 // Otherwise it returns an [*Error], or a plain error for invalid arguments.
 // Of the options, those about pods do not apply.
@@ -41,7 +44,12 @@ func (w *Waiter) WaitForCondition(ctx context.Context, condition Condition, opts
 }
 
 func (w *wait) forCondition(ctx context.Context, c Condition, lim limits) error {
-	resource, err := w.resolve(ctx, c)
+	w.kindGrace = lim.grace
+	var resource schema.GroupVersionResource
+	err := w.retry(ctx, func() (err error) {
+		resource, err = w.resolve(ctx, c)
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -106,9 +114,7 @@ func (w *wait) syncConditions(ctx context.Context, object *unstructured.Unstruct
 func (w *wait) resolve(ctx context.Context, c Condition) (schema.GroupVersionResource, error) {
 	version := schema.FromAPIVersionAndKind(c.APIVersion, c.Kind).GroupVersion()
 	var served metav1.APIResourceList
-	err := w.retry(ctx, func() error {
-		return w.client.Read(ctx, api.Request{Resource: version.WithResource("")}, &served)
-	})
+	err := w.client.Read(ctx, api.Request{Resource: version.WithResource("")}, &served)
 	if err != nil && api.Code(err) != http.StatusNotFound {
 		return schema.GroupVersionResource{}, err
 	}
@@ -123,5 +129,5 @@ func (w *wait) resolve(ctx context.Context, c Condition) (schema.GroupVersionRes
 			return version.WithResource(r.Name), nil
 		}
 	}
-	return schema.GroupVersionResource{}, fmt.Errorf("the cluster has no kind %s in %s: check the spelling, and that its CustomResourceDefinition is installed", c.Kind, c.APIVersion)
+	return schema.GroupVersionResource{}, fmt.Errorf("%w %s in %s: check the spelling, and that its CustomResourceDefinition is installed", errNoKind, c.Kind, c.APIVersion)
 }

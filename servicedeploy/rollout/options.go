@@ -22,7 +22,8 @@ type Options struct {
 
 	// Grace is how long a problem that often heals may last: a failing image
 	// pull, a missing Secret or ConfigMap, a failing mount, pods refused by a
-	// quota or by admission. The default is 20 seconds; [None] fails at once.
+	// quota or by admission, a kind that is not served yet. The default is 20
+	// seconds; [None] fails at once.
 	Grace time.Duration
 
 	// UnschedulableGrace is how long a pod may be unschedulable. The default is

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -32,6 +33,8 @@ type wait struct {
 	subject subject
 	opts    Options
 	began   time.Time
+	// kindGrace is how long the cluster may take to serve the subject's kind.
+	kindGrace time.Duration
 	// masker hides the values that the caller gave.
 	masker *redact.Masker
 
@@ -111,7 +114,7 @@ func (w *wait) follow(ctx context.Context, views []*feed.View, decide decider) e
 		}
 
 		for _, view := range views {
-			if err := view.Err(); api.Permanent(err) {
+			if err := view.Err(); w.hopeless(err) {
 				return err
 			} else if err != nil {
 				w.trouble = err
@@ -162,7 +165,7 @@ func (w *wait) retry(ctx context.Context, attempt func() error) error {
 				w.trouble = errors.New("a request to the API server was still unanswered")
 			}
 			return ctx.Err()
-		case api.Permanent(err):
+		case w.hopeless(err):
 			return err
 		}
 		w.trouble = err
@@ -171,6 +174,15 @@ func (w *wait) retry(ctx context.Context, attempt func() error) error {
 			return ctx.Err()
 		}
 	}
+}
+
+// hopeless says whether trying again is pointless. An unknown kind may be a new
+// one: each API server serves it a moment after its definition is Established.
+func (w *wait) hopeless(err error) bool {
+	if errors.Is(err, errNoKind) || api.Code(err) == http.StatusNotFound {
+		return time.Since(w.began) >= w.kindGrace
+	}
+	return api.Permanent(err)
 }
 
 func (w *wait) sleep(ctx context.Context) error {

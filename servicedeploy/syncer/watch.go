@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -19,6 +21,12 @@ import (
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/syncspec"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/syncstatus"
+)
+
+// A kind is served a moment after it is defined, so a 404 at the start is not believed at once.
+const (
+	newKindGrace = 10 * time.Second
+	newKindPoll  = 250 * time.Millisecond
 )
 
 // Objects selects what [Watch] syncs. An object has one SYNCHRONIZED condition, so at most one loop may
@@ -36,7 +44,7 @@ type Objects struct {
 
 // Watch syncs each selected object whose annotations enable it, until ctx ends. It then waits for running
 // syncs, stores their outcome and returns nil. It returns an error if the objects cannot be listed at the
-// start; later faults are logged and retried.
+// start, where a kind that was just defined gets 10 seconds to appear; later faults are logged and retried.
 //
 // An object that is provisioning or being deleted is put off until that ends.
 func Watch(ctx context.Context, client dynamic.Interface, objects Objects, fn Func, opts Options) error {
@@ -46,7 +54,7 @@ func Watch(ctx context.Context, client dynamic.Interface, objects Objects, fn Fu
 		return err
 	}
 	// The informer would retry a wrong name or a missing permission for ever.
-	if _, err := w.list(ctx, metav1.ListOptions{Limit: 1}); err != nil && ctx.Err() == nil {
+	if err := w.tryList(ctx); err != nil && ctx.Err() == nil {
 		return fmt.Errorf("cannot list %s: check the resource's name and the permission to list and watch it: %w",
 			objects.Resource.GroupResource(), err)
 	}
@@ -96,6 +104,20 @@ func newWatcher(client dynamic.Interface, objects Objects) (*watcher, error) {
 	}
 	objects.Prefix = prefix
 	return &watcher{Objects: objects, client: client}, errors.Join(errs...)
+}
+
+func (w *watcher) tryList(ctx context.Context) error {
+	for began := time.Now(); ; {
+		_, err := w.list(ctx, metav1.ListOptions{Limit: 1})
+		if !apierrors.IsNotFound(err) || time.Since(began) >= newKindGrace {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(newKindPoll):
+		}
+	}
 }
 
 func (w *watcher) list(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {

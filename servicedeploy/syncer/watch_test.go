@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -218,6 +219,46 @@ func TestWatchRestart(t *testing.T) {
 			})
 		})
 	}
+}
+
+// servedAfter has lists answer 404 for a while, as they do for a kind that was just defined.
+func (c *cluster) servedAfter(delay time.Duration) {
+	served := time.Now().Add(delay)
+	c.client.PrependReactor("list", "*", func(k8stesting.Action) (bool, runtime.Object, error) {
+		return time.Now().Before(served), nil, apierrors.NewNotFound(widgets.GroupResource(), "")
+	})
+}
+
+func TestWatchWaitsForAKindThatIsNew(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		k := newCluster(t)
+		k.servedAfter(3 * time.Second)
+		k.watch(syncer.Options{})
+		until("1m")
+		require.Equal(t, "3s", k.starts())
+	})
+}
+
+func TestWatchGivesUpOnAnUnknownKind(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		k := newCluster(t)
+		k.servedAfter(time.Hour)
+		watch := func(ctx context.Context) (time.Duration, error) {
+			began := time.Now()
+			err := syncer.Watch(ctx, k.client, syncer.Objects{Resource: widgets}, k.sync, syncer.Options{})
+			return time.Since(began), err
+		}
+		took, err := watch(t.Context())
+		require.ErrorContains(t, err, "cannot list widgets.example.com")
+		require.True(t, apierrors.IsNotFound(err))
+		require.Equal(t, 10*time.Second, took)
+
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		took, err = watch(ctx)
+		require.NoError(t, err)
+		require.Equal(t, time.Second, took)
+	})
 }
 
 func TestWatchMisuse(t *testing.T) {

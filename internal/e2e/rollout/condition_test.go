@@ -22,6 +22,15 @@ func TestConditionOfACustomResource(t *testing.T) {
 	t.Parallel()
 	namespace, config := kube.Namespace(t), kube.Config(t)
 	widgets := schema.GroupVersionResource{Group: namespace + ".example.com", Version: "v1", Resource: "widgets"}
+	ready := rollout.Condition{APIVersion: widgets.GroupVersion().String(), Kind: "Widget", Namespace: namespace, Name: "w", Type: "Ready"}
+	waitFor := func(opts rollout.Options) error { return rollout.WaitForCondition(t.Context(), config, ready, opts) }
+	require.ErrorContains(t, requireReason(t, waitFor(rollout.Options{Grace: rollout.None}), rollout.ReasonAPIError), "no kind Widget")
+
+	waiting := start(func(opts rollout.Options) error {
+		opts.Grace = giveUp
+		return waitFor(opts)
+	})
+	waiting.shows(t, "no kind Widget")
 	definition := apply(t, "", fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
 		metadata: {name: widgets.%s}, spec: {group: %[1]s, scope: Namespaced, names: {kind: Widget, plural: widgets},
 		versions: [{name: v1, served: true, storage: true, subresources: {status: {}},
@@ -31,7 +40,6 @@ func TestConditionOfACustomResource(t *testing.T) {
 		APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition", Name: definition.GetName(), Type: "Established",
 	}, rollout.Options{Timeout: giveUp}))
 
-	ready := rollout.Condition{APIVersion: widgets.GroupVersion().String(), Kind: "Widget", Namespace: namespace, Name: "w", Type: "Ready"}
 	resize := func(size int) {
 		apply(t, namespace, fmt.Sprintf(`{apiVersion: %s, kind: Widget, metadata: {name: w}, spec: {size: %d}}`, ready.APIVersion, size))
 	}
@@ -40,9 +48,7 @@ func TestConditionOfACustomResource(t *testing.T) {
 			[]byte(`{"status":{"conditions":[{"type":"Ready",`+condition+`}]}}`), metav1.PatchOptions{}, "status")
 		require.NoError(t, err)
 	}
-	waitFor := func(opts rollout.Options) error { return rollout.WaitForCondition(t.Context(), config, ready, opts) }
 
-	waiting := start(waitFor)
 	waiting.shows(t, "waiting for it to be created")
 	resize(1)
 	waiting.shows(t, "no Ready condition yet")
