@@ -27,7 +27,7 @@ func URL(t testing.TB, namespace, service string) string {
 }
 
 // Call sends a GET through a Service and returns the body, which must come with status 200. It retries
-// for a few seconds while there is no answer at all, because kube-proxy lags behind a pod's readiness.
+// for a minute while there is no answer at all, because kube-proxy lags behind a pod's readiness.
 func Call(t testing.TB, namespace, service, path string) string {
 	t.Helper()
 	return call(t, http.MethodGet, URL(t, namespace, service)+path, "")
@@ -46,7 +46,7 @@ func call(t testing.TB, method, url, body string) string {
 		answer string
 		err    error
 	)
-	poll(15*time.Second, func() bool {
+	poll(time.Minute, func() bool {
 		status, answer, err = send(method, url, body)
 		return err == nil
 	})

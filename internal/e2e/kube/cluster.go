@@ -86,8 +86,8 @@ func Namespace(t testing.TB) string {
 		require.NoError(t, ignoreNotFound(namespaces.Delete(ctx, name, metav1.DeleteOptions{})))
 	})
 
-	Eventually(t, "the default service account exists", func() bool {
-		return Exists(t, name, "serviceaccounts", "default")
+	Eventually(t, "the service account and the certificate that pods mount exist", func() bool {
+		return Exists(t, name, "serviceaccounts", "default") && Exists(t, name, "configmaps", "kube-root-ca.crt")
 	})
 	return name
 }

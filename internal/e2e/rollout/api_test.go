@@ -188,7 +188,7 @@ func TestWaitsShareWatches(t *testing.T) {
 		waiting.shows(t, "Unschedulable")
 	}
 	// Deployments, ReplicaSets, pods and two for events.
-	assert.EqualValues(t, 5, p.watches.Load())
+	kube.Eventually(t, "five watches are open", func() bool { return p.watches.Load() == 5 })
 	requests := p.requests.Load()
 	kube.Consistently(t, "nothing polls", time.Second, func() bool { return p.requests.Load() <= requests+5 })
 
@@ -203,12 +203,14 @@ func TestWaitsShareWatches(t *testing.T) {
 func TestExitIsSeenThroughAStaleStatus(t *testing.T) {
 	t.Parallel()
 	namespace, p := kube.Namespace(t), newProxy(t)
-	target := deploy(t, namespace, `containers: [{`+app+`, command: [app, exit, "1", 3s]}]`)
+	target := deploy(t, namespace, `containers: [{`+shell+`, volumeMounts: [{name: v, mountPath: /v}],
+		command: [sh, -c, 'until test -e /v/stop; do sleep 0.2; done; sleep 1; exit 1']}], volumes: [{name: v, emptyDir: {}}]`)
 	var frozen []byte
 	kube.Eventually(t, "the pod is ready", func() bool {
 		frozen = []byte(kube.Kubectl(t, "get", "--raw", "/api/v1/namespaces/"+namespace+"/pods"))
 		return bytes.Contains(frozen, []byte(`"ready":true`))
 	})
+	kube.Kubectl(t, "-n", namespace, "exec", "deployment/web", "--", "touch", "/v/stop")
 	deployment := kube.Get[appsv1.Deployment](t, namespace, "deployments", "web")
 	deployment.Status = appsv1.DeploymentStatus{ObservedGeneration: 1, Replicas: 1, UpdatedReplicas: 1, AvailableReplicas: 1}
 	p.inject(func(w http.ResponseWriter, r *http.Request) bool {

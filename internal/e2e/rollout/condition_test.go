@@ -21,7 +21,7 @@ import (
 func TestConditionOfACustomResource(t *testing.T) {
 	t.Parallel()
 	namespace, config := kube.Namespace(t), kube.Config(t)
-	widgets := schema.GroupVersionResource{Group: namespace + ".example.com", Version: "v1", Resource: "widgets"}
+	widgets := schema.GroupVersionResource{Group: kube.Group(namespace), Version: "v1", Resource: "widgets"}
 	ready := rollout.Condition{APIVersion: widgets.GroupVersion().String(), Kind: "Widget", Namespace: namespace, Name: "w", Type: "Ready"}
 	waitFor := func(opts rollout.Options) error { return rollout.WaitForCondition(t.Context(), config, ready, opts) }
 	require.ErrorContains(t, requireReason(t, waitFor(rollout.Options{Grace: rollout.None}), rollout.ReasonAPIError), "no kind Widget")
@@ -31,13 +31,9 @@ func TestConditionOfACustomResource(t *testing.T) {
 		return waitFor(opts)
 	})
 	waiting.shows(t, "no kind Widget")
-	definition := apply(t, "", fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
-		metadata: {name: widgets.%s}, spec: {group: %[1]s, scope: Namespaced, names: {kind: Widget, plural: widgets},
-		versions: [{name: v1, served: true, storage: true, subresources: {status: {}},
-		schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, widgets.Group))
-	t.Cleanup(func() { kube.Kubectl(t, "delete", "crd", definition.GetName(), "--wait=false") })
+	kube.Define(t, namespace, kube.Kind{Name: "Widget"})
 	require.NoError(t, rollout.WaitForCondition(t.Context(), config, rollout.Condition{
-		APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition", Name: definition.GetName(), Type: "Established",
+		APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition", Name: widgets.GroupResource().String(), Type: "Established",
 	}, rollout.Options{Timeout: giveUp}))
 
 	resize := func(size int) {

@@ -25,7 +25,7 @@ func TestFailures(t *testing.T) {
 		reason            rollout.Reason
 		container         string
 		says              []string
-		// once is what the status line must have shown before the grace starts.
+		// once is what the status line must have shown before the spec is set and the grace starts.
 		once string
 	}{
 		"crash loop": {
@@ -99,7 +99,7 @@ func TestFailures(t *testing.T) {
 		},
 		"progress deadline": {
 			pod: unschedulable, spec: "progressDeadlineSeconds: 2",
-			reason: rollout.ReasonProgressDeadline, says: []string{"Unschedulable"},
+			reason: rollout.ReasonProgressDeadline, once: "Unschedulable", says: []string{"Unschedulable"},
 		},
 		"paused": {pod: healthy, spec: "paused: true", reason: rollout.ReasonPaused, says: []string{"describe deployment/web"}},
 	} {
@@ -113,15 +113,14 @@ func TestFailures(t *testing.T) {
 				})
 			}
 			spec := []string{"replicas: 1"}
+			if c.once != "" {
+				config, target := kube.Config(t), deploy(t, namespace, c.pod, spec...)
+				start(func(opts rollout.Options) error { return rollout.Wait(t.Context(), config, target, opts) }).shows(t, c.once)
+			}
 			if c.spec != "" {
 				spec = append(spec, c.spec)
 			}
-			target := deploy(t, namespace, c.pod, spec...)
-			if c.once != "" {
-				config := kube.Config(t)
-				start(func(opts rollout.Options) error { return rollout.Wait(t.Context(), config, target, opts) }).shows(t, c.once)
-			}
-			report := requireReason(t, wait(t, target, c.opts), c.reason)
+			report := requireReason(t, wait(t, deploy(t, namespace, c.pod, spec...), c.opts), c.reason)
 			assert.Equal(t, c.container, report.Container)
 			for _, text := range c.says {
 				assert.Contains(t, report.Error(), text)

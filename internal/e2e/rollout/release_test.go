@@ -152,6 +152,7 @@ func TestJobs(t *testing.T) {
 	)
 	for name, c := range map[string]struct {
 		pod, spec string
+		grace     time.Duration
 		reason    rollout.Reason
 		says      []string
 	}{
@@ -176,7 +177,7 @@ func TestJobs(t *testing.T) {
 		},
 		"has no image":   {pod: never + `containers: [{name: app, image: "localhost:5000/app:absent"}]`, spec: "backoffLimit: 6", reason: rollout.ReasonImageNotFound},
 		"has no command": {pod: never + `containers: [{` + app + `, command: [/absent]}]`, spec: "backoffLimit: 6", reason: rollout.ReasonRunContainer},
-		"is refused":     {pod: never + crashes + `, serviceAccountName: absent`, spec: "backoffLimit: 6", reason: rollout.ReasonFailedCreate},
+		"is refused":     {pod: never + crashes + `, serviceAccountName: absent`, spec: "backoffLimit: 6", grace: time.Second, reason: rollout.ReasonFailedCreate},
 		"has a sidecar that never starts": {
 			pod: never + crashes + `, initContainers: [{name: proxy, restartPolicy: Always, image: "localhost:5000/app:1",
 				command: [app, exit, "5"], startupProbe: {tcpSocket: {port: 1}}}]`,
@@ -185,7 +186,7 @@ func TestJobs(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			err := wait(t, release(t, kube.Namespace(t), rollout.KindJob, "work", c.pod, c.spec), rollout.Options{Grace: time.Second})
+			err := wait(t, release(t, kube.Namespace(t), rollout.KindJob, "work", c.pod, c.spec), rollout.Options{Grace: c.grace})
 			if c.reason == "" {
 				require.NoError(t, err)
 				return

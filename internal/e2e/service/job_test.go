@@ -60,7 +60,8 @@ func TestVersionsOfAJobNeverRunTogether(t *testing.T) {
 	require.Contains(t, s.Fail(asJob(slow)).Text, "Timeout")
 	require.True(t, *kube.Get[batchv1.Job](t, s.Namespace, "jobs", stuck).Spec.Suspend, "it could have started once its image appeared")
 	kube.Eventually(t, "the slow Job runs", func() bool {
-		return kube.Kubectl(t, "-n", s.Namespace, "get", "pods", "--field-selector=status.phase!=Pending", "-o", "name") != ""
+		return kube.Kubectl(t, "-n", s.Namespace, "get", "pods", "-l", batchv1.JobNameLabel+"!="+stuck,
+			"--field-selector=status.phase!=Pending", "-o", "name") != ""
 	})
 
 	// It fails, so that the earlier Jobs are still there to compare with.

@@ -4,7 +4,6 @@ package service_test
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
@@ -69,22 +68,9 @@ func TestGateOnAWorkloadOfTheUsersOwn(t *testing.T) {
 func TestGateOnACondition(t *testing.T) {
 	t.Parallel()
 	s := stack.New(t)
-	group := strings.ReplaceAll(s.Namespace, "-", "") + ".example.com"
-	kube.Apply(t, s.Namespace, fmt.Sprintf(`
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: certificates.%[1]s}
-spec:
-  group: %[1]s
-  scope: Namespaced
-  names: {plural: certificates, kind: Certificate}
-  versions:
-    - {name: v1, served: true, storage: true, subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
-`, group))
-	t.Cleanup(func() { kube.Kubectl(t, "delete", "crd", "certificates."+group, "--wait=false") })
-	kube.Kubectl(t, "wait", "--for=condition=Established", "crd/certificates."+group)
+	group := kube.Define(t, s.Namespace, kube.Kind{Name: "Certificate"}).Group
 
-	release := func(host string) pulumi.RunFunc {
+	release := func(host string, timeout time.Duration) pulumi.RunFunc {
 		return func(ctx *pulumi.Context) error {
 			metadata := inNamespace(s)
 			metadata.Name = pulumi.String("site")
@@ -96,7 +82,7 @@ spec:
 				return err
 			}
 			issued, err := servicedeploy.AwaitCondition(ctx, "issued", certificate,
-				servicedeploy.Condition{Type: "Ready", Options: rollout.Options{Timeout: 3 * time.Second}})
+				servicedeploy.Condition{Type: "Ready", Options: rollout.Options{Timeout: timeout}})
 			if err != nil {
 				return err
 			}
@@ -107,12 +93,12 @@ spec:
 		kube.Kubectl(t, "-n", s.Namespace, "patch", "certificates."+group, "site", "--subresource=status", "--type=merge", "-p",
 			fmt.Sprintf(`{"status":{"conditions":[{"type":"Ready","status":"True","observedGeneration":%d}]}}`, generation))
 	}
-	require.Contains(t, s.Fail(release("a")).Text, "Timeout")
+	require.Contains(t, s.Fail(release("a", 3*time.Second)).Text, "Timeout")
 	require.False(t, kube.Exists(t, s.Namespace, "configmaps", "after"))
 	issue(1)
-	s.Up(release("a"))
+	s.Up(release("a", time.Minute))
 	require.True(t, kube.Exists(t, s.Namespace, "configmaps", "after"))
-	require.Contains(t, s.Fail(release("b")).Text, "Timeout", "the condition is of the old generation")
+	require.Contains(t, s.Fail(release("b", 3*time.Second)).Text, "Timeout", "the condition is of the old generation")
 	issue(2)
-	s.Up(release("b"))
+	s.Up(release("b", time.Minute))
 }

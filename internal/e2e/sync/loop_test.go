@@ -3,7 +3,6 @@
 package sync
 
 import (
-	"fmt"
 	"testing"
 	"time"
 
@@ -11,7 +10,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/e2e/kube"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/syncstatus"
@@ -20,7 +18,7 @@ import (
 
 const (
 	withSubresource = `{status: {}}`
-	openStatus      = `{type: object, x-kubernetes-preserve-unknown-fields: true}`
+	openStatus      = kube.OpenSchema
 	// standardStatus is what is generated for a list of metav1.Condition. It drops the sync times.
 	standardStatus = `{type: object, properties: {conditions: {type: array,
         x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [type],
@@ -35,33 +33,14 @@ var deployments = appsv1.SchemeGroupVersion.WithResource("deployments")
 func newWidget(t *testing.T, subresources, status, period string) syncer.Objects {
 	t.Helper()
 	namespace := kube.Namespace(t)
-	group := namespace + ".example.com"
-	kube.Apply(t, namespace, fmt.Sprintf(`
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: widgets.%[1]s}
-spec:
-  group: %[1]s
-  scope: Namespaced
-  names: {plural: widgets, kind: Widget}
-  versions:
-  - name: v1
-    served: true
-    storage: true
-    subresources: %s
-    schema: {openAPIV3Schema: {type: object, properties: {size: {type: integer}, status: %s}}}
-`, group, subresources, status))
-	t.Cleanup(func() { kube.Kubectl(t, "delete", "crd", "widgets."+group, "--wait=false") })
-
-	objects := syncer.Objects{Resource: schema.GroupVersionResource{Group: group, Version: "v1", Resource: "widgets"}, Namespace: namespace}
-	widget := &unstructured.Unstructured{Object: map[string]any{"apiVersion": group + "/v1", "kind": "Widget"}}
+	resource := kube.Define(t, namespace, kube.Kind{Name: "Widget", Subresources: subresources,
+		Schema: `{type: object, properties: {size: {type: integer}, status: ` + status + `}}`})
+	widget := &unstructured.Unstructured{Object: map[string]any{"apiVersion": resource.GroupVersion().String(), "kind": "Widget"}}
 	widget.SetName("a")
 	widget.SetAnnotations(map[string]string{"sync.servicedeploy/enabled": "true", "sync.servicedeploy/period": period})
-	kube.Eventually(t, "the definition is served", func() bool {
-		_, err := kube.Client(t).Resource(objects.Resource).Namespace(namespace).Create(t.Context(), widget, metav1.CreateOptions{})
-		return err == nil
-	})
-	return objects
+	_, err := kube.Client(t).Resource(resource).Namespace(namespace).Create(t.Context(), widget, metav1.CreateOptions{})
+	require.NoError(t, err)
+	return syncer.Objects{Resource: resource, Namespace: namespace}
 }
 
 func get(t *testing.T, objects syncer.Objects, name string) *unstructured.Unstructured {
