@@ -1,0 +1,13 @@
+package redact
+
+import (
+	"flag"
+	"log"
+)
+
+// Property tests draw the same cases on every run, unless -rapid.seed is given.
+func init() {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		log.Fatal(err)
+	}
+}
