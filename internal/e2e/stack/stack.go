@@ -29,6 +29,8 @@ type Stack struct {
 	Auto      auto.Stack
 	Namespace string
 	t         testing.TB
+	// lastText is what the last update or preview printed.
+	lastText string
 }
 
 // New makes a stack whose programs run in the test's own process.
@@ -39,6 +41,12 @@ func New(t testing.TB) *Stack {
 	s.Auto, err = auto.NewStackInlineSource(context.Background(), "test", "e2e", func(*pulumi.Context) error { return nil },
 		auto.WorkDir(t.TempDir()), auto.EnvVars(map[string]string{"PULUMI_BACKEND_URL": "file://" + t.TempDir()}))
 	require.NoError(t, err)
+	// Assertions cut a long text short, and Pulumi prints its errors last.
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("the last operation ended with:\n%s", s.lastText[max(len(s.lastText)-8000, 0):])
+		}
+	})
 	return s
 }
 
@@ -93,6 +101,7 @@ func (s *Stack) record(program pulumi.RunFunc, run func(chan<- events.EngineEven
 	if err != nil {
 		text += err.Error()
 	}
+	s.lastText = text
 	return Result{Changes: <-changes, Text: text}, err
 }
 
