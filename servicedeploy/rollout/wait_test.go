@@ -112,8 +112,8 @@ func TestSettleUsesTheClustersClock(t *testing.T) {
 			w.Header().Set("Date", time.Now().Add(-time.Hour).UTC().Format(http.TimeFormat))
 			return false
 		})
-		require.NoError(t, Wait(t.Context(), s.config(), web, Options{}))
-		assert.Equal(t, time.Hour+waitdefaults.Settle-time.Second, time.Since(epoch))
+		require.NoError(t, Wait(t.Context(), s.config(), web, Options{Settle: time.Minute}))
+		assert.Equal(t, time.Hour+time.Minute-time.Second, time.Since(epoch))
 	})
 }
 
@@ -136,6 +136,51 @@ func TestAnEndedLogOutweighsAReadyStatus(t *testing.T) {
 		require.Empty(t, done)
 		require.NoError(t, <-done, "a status that stays ready wins in the end")
 	})
+}
+
+// These delays are those of a node that is short of CPU.
+func TestABusyKubeletDoesNotPassAnExitedContainer(t *testing.T) {
+	for name, c := range map[string]struct{ waitBegins, logOpens, logEnds, statusFollows time.Duration }{
+		"the log is slow to open":            {logOpens: 8 * time.Second, statusFollows: 15 * time.Second},
+		"the log is of a later run":          {waitBegins: 4 * time.Second, logEnds: 3 * time.Second, statusFollows: 10 * time.Second},
+		"the status lags behind the log":     {statusFollows: time.Minute},
+		"the status lags as the wait begins": {waitBegins: time.Minute, statusFollows: 10 * time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withServer(t, func(t *testing.T, s *server) {
+				s.deploy(t, noProbePod)
+				s.setFault(func(w http.ResponseWriter, r *http.Request) bool {
+					if !r.URL.Query().Has("follow") {
+						return false
+					}
+					time.Sleep(c.logOpens)
+					_ = http.NewResponseController(w).Flush()
+					time.Sleep(c.logEnds)
+					return true
+				})
+				time.Sleep(c.waitBegins)
+				done := s.begin(t.Context(), web, Options{})
+				time.Sleep(c.statusFollows)
+				s.deploy(t, `{`+loopStatus+`}`)
+				_ = requireReason(t, <-done, ReasonCrashLoop)
+			})
+		})
+	}
+}
+
+func TestALateWaitFollowsTheLogForTheSettleTime(t *testing.T) {
+	for _, c := range []struct{ waitBegins, settle, takes time.Duration }{
+		{waitBegins: time.Minute, settle: 2 * time.Second, takes: 2 * time.Second},
+		{waitBegins: time.Minute, settle: 30 * time.Second, takes: witnessHold},
+		{waitBegins: time.Hour, settle: 2 * time.Second},
+	} {
+		withServer(t, func(t *testing.T, s *server) {
+			s.deploy(t, noProbePod)
+			time.Sleep(c.waitBegins)
+			require.NoError(t, Wait(t.Context(), s.config(), web, Options{Settle: c.settle}))
+			assert.Equal(t, c.waitBegins+c.takes, time.Since(epoch))
+		})
+	}
 }
 
 func TestAnUnreadableLogLeavesItToTheStatus(t *testing.T) {

@@ -9,10 +9,9 @@ import (
 
 const (
 	// statusLag is how far behind its containers a busy kubelet's status is taken to be, at worst.
-	statusLag = 30 * time.Second
-	// A log must open within witnessOpen, and stay open for at least witnessHold.
-	witnessOpen = 5 * time.Second
-	witnessHold = time.Second
+	statusLag = 2 * time.Minute
+	// witnessHold is how long a log is followed when less of a longer trial is left.
+	witnessHold = 5 * time.Second
 	// maxWitnesses is how many of the newest containers are checked.
 	maxWitnesses = 10
 )
@@ -84,8 +83,6 @@ func (ws *witnesses) clear(t trial, cleared chan<- struct{}) {
 func (ws *witnesses) logEnds(t trial) bool {
 	ctx, cancel := context.WithCancel(ws.ctx)
 	defer cancel()
-	timer := time.AfterFunc(witnessOpen, cancel)
-	defer timer.Stop()
 
 	request := logRequest(t.pod, t.spec.Name)
 	request.Query.Set("follow", "true")
@@ -95,7 +92,10 @@ func (ws *witnesses) logEnds(t trial) bool {
 		return false
 	}
 	defer func() { _ = body.Close() }()
-	timer.Reset(max(t.until.Sub(ws.wait.client.Now()), witnessHold))
+	// The log may be that of a later run than the status tells of, so time that has passed proves little.
+	whole := t.until.Sub(t.status.State.Running.StartedAt.Time)
+	timer := time.AfterFunc(max(t.until.Sub(ws.wait.client.Now()), min(whole, witnessHold)), cancel)
+	defer timer.Stop()
 	_, err = io.Copy(io.Discard, body)
 	return err == nil && ctx.Err() == nil
 }

@@ -93,7 +93,7 @@ func TestEachFailureIsExplained(t *testing.T) {
 		service := func(name string) *builder { return servicedeploy.New(name, image).InNamespace(s.NS()) }
 		return deploying(
 			servicedeploy.New("no-image", missingImage).InNamespace(s.NS()),
-			service("hungry").WithCommand("/bin/app", "oom").WithResources(podbuilder.Resources{MemoryLimit: "32Mi"}),
+			web(s, "hungry", "").WithCommand("/bin/app", "oom").WithResources(podbuilder.Resources{MemoryLimit: "32Mi"}),
 			service("unprobed").WithCommand("/bin/app", "exit", "4", "1s"),
 			service("leaky").WithCommand("/bin/app", "exit", "5", "0", "login $(PASSWORD) and $(TOKEN) refused").WithLogStreaming().
 				WithSecret("PASSWORD", db.Key("password")).WithEnv("TOKEN", pulumi.ToSecret(pulumi.String(token)).(pulumi.StringOutput)),
