@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"pgregory.net/rapid"
+
+	_ "github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/seeded"
 )
 
 func claimVolume(name, claim string, readOnly bool) corev1.Volume {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
+	_ "github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/seeded"
 )
 
 func TestQuantitiesAreSentAsTheAPIServerStoresThem(t *testing.T) {

@@ -10,6 +10,8 @@ import (
 	robfig "github.com/robfig/cron/v3"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	_ "github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/seeded"
 )
 
 func TestNext(t *testing.T) {

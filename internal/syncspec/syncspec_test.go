@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	_ "github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/seeded"
 )
 
 func TestParsePeriod(t *testing.T) {

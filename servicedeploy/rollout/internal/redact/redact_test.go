@@ -11,6 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	_ "github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/seeded"
 )
 
 func TestMasks(t *testing.T) {
