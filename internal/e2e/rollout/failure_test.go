@@ -45,7 +45,7 @@ func TestFailures(t *testing.T) {
 			reason: rollout.ReasonCrashLoop, container: "proxy", says: []string{"| no route"},
 		},
 		"out of memory": {
-			pod:    `containers: [{` + app + `, ` + probe + `, command: [app, oom], resources: {limits: {memory: 32Mi}}}]`,
+			pod:    `containers: [{` + app + `, command: [app, oom], resources: {limits: {memory: 32Mi}}}]`,
 			reason: rollout.ReasonOOMKilled, container: "app", says: []string{"32Mi", "exit code 137"},
 		},
 		"missing image": {
