@@ -60,7 +60,7 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      - path: (^|/)internal/
+      - path: (^|/)(internal|test)/
         linters: [revive]
         text: "^exported:"
 

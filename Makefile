@@ -1,8 +1,8 @@
-LAB := internal/lab/lab
+LAB := test/lab/lab
 
 # Extra flags for `go test`, such as TESTFLAGS='-v -run TestName'.
 TESTFLAGS ?=
-E2E ?= ./internal/e2e/...
+E2E ?= ./test/e2e/... ./test/internal/...
 
 .PHONY: help test e2e lint demo apicheck bench
 
@@ -26,18 +26,18 @@ e2e:
 
 lint:
 	$(LAB) tool golangci-lint run
-	cd internal/lab/tools/gohost && ../../lab tool golangci-lint run
+	cd test/lab/tools/gohost && ../../lab tool golangci-lint run
 
 # A CONTEXT that merely sits in the environment must not send the demo to a real cluster.
 demo:
 ifeq ($(origin CONTEXT),command line)
-	@internal/lab/demo '$(CONTEXT)'
+	@test/lab/demo '$(CONTEXT)'
 else
-	@$(LAB) run internal/lab/demo lab
+	@$(LAB) run test/lab/demo lab
 endif
 
 apicheck:
-	@internal/lab/apicheck '$(BASE)'
+	@test/lab/apicheck '$(BASE)'
 
 # docs/benchmarks.md describes the cases.
 bench: CASES = mocks build chain scale failures
@@ -45,5 +45,5 @@ bench: RUNS = 5
 bench:
 	$(if $(filter-out mocks build chain scale failures,$(CASES)),$(error CASES takes mocks, build, chain, scale and failures))
 	$(LAB) setup helm
-	$(LAB) run go test -tags e2e -vet=off -timeout 0 ./internal/bench -run '^$$' -benchtime $(RUNS)x \
+	$(LAB) run go test -tags e2e -vet=off -timeout 0 ./test/bench -run '^$$' -benchtime $(RUNS)x \
 		-bench "(?i)^Benchmark($$(echo $(CASES) | tr ' ' '|'))$$" $(TESTFLAGS)

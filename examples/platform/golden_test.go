@@ -3,13 +3,13 @@ package main
 import (
 	"testing"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/golden"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/testkit"
 )
 
 func TestAnUpgradeReplacesNothing(t *testing.T) {
 	for _, m := range modes {
 		t.Run(string(m), func(t *testing.T) {
-			golden.Identities(t, "testdata/"+string(m)+".golden", deploy(t, m).Identities())
+			testkit.Identities(t, "testdata/"+string(m)+".golden", deploy(t, m).Identities())
 		})
 	}
 }

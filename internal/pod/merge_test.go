@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"pgregory.net/rapid"
 
-	_ "github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/seeded"
+	_ "github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/testkit" // It seeds the property tests.
 )
 
 func claimVolume(name, claim string, readOnly bool) corev1.Volume {

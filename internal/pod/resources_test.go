@@ -9,7 +9,7 @@ import (
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
-	_ "github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/seeded"
+	_ "github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/testkit" // It seeds the property tests.
 )
 
 func TestQuantitiesAreSentAsTheAPIServerStoresThem(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	_ "github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/seeded"
+	_ "github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/testkit" // It seeds the property tests.
 )
 
 func TestParsePeriod(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"pgregory.net/rapid"
 
-	_ "github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/seeded"
+	_ "github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/testkit" // It seeds the property tests.
 )
 
 func TestProgressNeverLosesAnItemNorTurnsTrueWithoutASuccess(t *testing.T) {

@@ -1,0 +1,31 @@
+// Package library declares a scenario with this library, at its defaults.
+package library
+
+import (
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/podbuilder"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/bench/scenario"
+)
+
+// Deploy declares the services of s.
+func Deploy(ctx *pulumi.Context, s scenario.Scenario) error {
+	var before []pulumi.Resource
+	for _, name := range s.Names() {
+		service, err := servicedeploy.New(name, pulumi.String(s.Image)).
+			InNamespace(pulumi.String(s.Namespace)).
+			WithCommand(s.Command...).
+			WithResources(podbuilder.Resources{MemoryLimit: s.MemoryLimit}).
+			WithHealthCheck("/healthz").
+			DependsOn(before...).
+			Deploy(ctx)
+		if err != nil {
+			return err
+		}
+		if s.Chained {
+			before = []pulumi.Resource{service}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,42 @@
+// Package plain declares the library's objects with nothing but Pulumi's Kubernetes SDK. The
+// benchmarks fail if the two differ in more than the annotations that steer Pulumi.
+package plain
+
+import (
+	appsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
+	corev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/bench/scenario"
+)
+
+// TunedKey is the stack config that turns the Service's wait off.
+const TunedKey = "tuned"
+
+// Deploy declares the services of s. If tuned, Pulumi waits for the Deployments only.
+func Deploy(ctx *pulumi.Context, s scenario.Scenario, tuned bool) error {
+	ns := pulumi.String(s.Namespace)
+	var before []pulumi.Resource
+	for _, name := range s.Names() {
+		container := Server(name, s.Image, s.Command, "/healthz")
+		container.Resources = corev1.ResourceRequirementsArgs{Limits: pulumi.StringMap{"memory": pulumi.String(s.MemoryLimit)}}
+		deployment, err := appsv1.NewDeployment(ctx, name, DeploymentArgs(ns, name, container), pulumi.DependsOn(before))
+		if err != nil {
+			return err
+		}
+
+		// Services that wait before their pods exist could take all of the engine's workers, and stall it.
+		after, annotations := []pulumi.Resource{deployment}, pulumi.StringMapInput(nil)
+		if tuned {
+			after, annotations = before, pulumi.StringMap{"pulumi.com/skipAwait": pulumi.String("true")}
+		}
+		service, err := corev1.NewService(ctx, name, ServiceArgs(ns, name, annotations), pulumi.DependsOn(after))
+		if err != nil {
+			return err
+		}
+		if s.Chained {
+			before = []pulumi.Resource{deployment, service}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,134 @@
+//go:build e2e
+
+package service_test
+
+import (
+	"errors"
+	"testing"
+
+	appsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
+	autoscalingv2 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/autoscaling/v2"
+	batchv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/batch/v1"
+	corev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
+	metav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
+	policyv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/policy/v1"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	"github.com/stretchr/testify/require"
+	apps "k8s.io/api/apps/v1"
+	core "k8s.io/api/core/v1"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/internal/kube"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/internal/stack"
+)
+
+// legacy declares resources as kubernetesx did. The Service of "api" is an auto-named child of its
+// Deployment, and that of "front" is a named child of the stack.
+func legacy(s *stack.Stack) pulumi.RunFunc {
+	return func(ctx *pulumi.Context) error {
+		var all error
+		for _, name := range []string{"api", "front"} {
+			labels := pulumi.StringMap{"app": pulumi.String(name)}
+			selector := metav1.LabelSelectorArgs{MatchLabels: labels}
+			workload, err := appsv1.NewDeployment(ctx, name, &appsv1.DeploymentArgs{Metadata: inNamespace(s), Spec: appsv1.DeploymentSpecArgs{
+				Replicas: pulumi.Int(2), Selector: selector,
+				Template: corev1.PodTemplateSpecArgs{Metadata: metav1.ObjectMetaArgs{Labels: labels}, Spec: corev1.PodSpecArgs{
+					Containers: corev1.ContainerArray{corev1.ContainerArgs{Name: pulumi.String("app"), Image: image}},
+				}},
+			}})
+			if err != nil {
+				return err
+			}
+			metadata := inNamespace(s)
+			metadata.Annotations = pulumi.StringMap{"pulumi.com/skipAwait": pulumi.String("true")}
+			var opts []pulumi.ResourceOption
+			if name == "api" {
+				opts = append(opts, pulumi.Parent(workload))
+			} else {
+				metadata.Name = pulumi.String(name)
+			}
+			all = errors.Join(all,
+				errorOf(corev1.NewService(ctx, name, &corev1.ServiceArgs{Metadata: metadata, Spec: corev1.ServiceSpecArgs{
+					Type: pulumi.String("NodePort"), Selector: labels, Ports: corev1.ServicePortArray{corev1.ServicePortArgs{Port: pulumi.Int(3000)}},
+				}}, opts...)),
+				errorOf(policyv1.NewPodDisruptionBudget(ctx, name+"-pdb", &policyv1.PodDisruptionBudgetArgs{
+					Metadata: inNamespace(s), Spec: policyv1.PodDisruptionBudgetSpecArgs{Selector: selector, MinAvailable: pulumi.Int(1)},
+				})),
+				errorOf(autoscalingv2.NewHorizontalPodAutoscaler(ctx, name+"-autoscaler", &autoscalingv2.HorizontalPodAutoscalerArgs{
+					Metadata: inNamespace(s), Spec: autoscalingv2.HorizontalPodAutoscalerSpecArgs{
+						MaxReplicas: pulumi.Int(3),
+						ScaleTargetRef: autoscalingv2.CrossVersionObjectReferenceArgs{
+							ApiVersion: pulumi.String("apps/v1"), Kind: pulumi.String("Deployment"), Name: workload.Metadata.Name().Elem(),
+						},
+					},
+				})))
+		}
+		return errors.Join(all, errorOf(batchv1.NewJob(ctx, "migrate", &batchv1.JobArgs{Metadata: inNamespace(s), Spec: batchv1.JobSpecArgs{
+			Template: corev1.PodTemplateSpecArgs{Spec: corev1.PodSpecArgs{
+				RestartPolicy: pulumi.String("Never"),
+				Containers:    corev1.ContainerArray{corev1.ContainerArgs{Name: pulumi.String("app"), Image: image, Command: pulumi.ToStringArray([]string{"true"})}},
+			}},
+		}})))
+	}
+}
+
+func TestAdoptionReplacesNothing(t *testing.T) {
+	t.Parallel()
+	s := stack.New(t)
+	const token = "adopted-j0b-s3cret"
+	wait := servicedeploy.WaitNever
+	recreate := func(b *builder) { b.WithRecreate() }
+	adopted := func(command string, changes ...func(*builder)) pulumi.RunFunc {
+		return func(ctx *pulumi.Context) error {
+			migrate, err := servicedeploy.New("migrate", image).InNamespace(s.NS()).WithCommand(command).WithWait(wait).AdoptExisting().
+				WithEnv("TOKEN", pulumi.ToSecret(pulumi.String(token)).(pulumi.StringOutput)).DeployAsJob(ctx)
+			if err != nil {
+				return err
+			}
+			for _, name := range []string{"api", "front"} {
+				service, err := web(s, name, name).With(autoscaled(1)).With(changes...).WithPDB().AdoptExisting().DependsOn(migrate).Deploy(ctx)
+				if err != nil {
+					return err
+				}
+				ctx.Export(name, service.URL)
+			}
+			return nil
+		}
+	}
+	identities := func() string {
+		return kube.Kubectl(t, "-n", s.Namespace, "get", "deployments,services,jobs,pdb,hpa", "-o",
+			"custom-columns=:.kind,:.metadata.name,:.metadata.uid,:.spec.clusterIP,:.spec.ports[0].nodePort,:.spec.scaleTargetRef.name")
+	}
+	s.Up(legacy(s))
+	before := identities()
+
+	require.Empty(t, s.Preview(adopted("true")).Destructive())
+	_, err := s.TryPreview(adopted("true", recreate))
+	require.ErrorContains(t, err, "may not be specified when strategy", "Recreate in the move itself is refused before anything changes")
+	require.Contains(t, s.Fail(adopted("date")).Text, "the adopted Job ran another image or command", "a changed Job must not pass without running")
+	require.Equal(t, before, identities())
+
+	// A stack that has met the library once is past adoption, so start again for the plain case.
+	s, wait = stack.New(t), servicedeploy.WaitByGate
+	s.Up(legacy(s))
+	before = identities()
+	require.Empty(t, s.Fail(adopted("true", crash)).Destructive())
+	require.NotEmpty(t, answer(t, s, "front", "/hostname"), "the adopted pods keep serving through a failed move")
+	up := s.Up(adopted("true"))
+	require.Empty(t, up.Destructive())
+	require.Equal(t, before, identities())
+	for _, service := range kube.List[core.Service](t, s.Namespace, "services") {
+		name := service.Spec.Selector["app"]
+		require.Equal(t, "http://"+service.Name+"."+s.Namespace+".svc.cluster.local:3000", up.Outputs[name].Value)
+		requireAnswer(t, s, service.Name, "/", name)
+	}
+	for _, live := range kube.List[apps.Deployment](t, s.Namespace, "deployments") {
+		requireReplicas(t, s, live.Name, 2)
+	}
+	s.RequireSettled()
+
+	require.Equal(t, []string{"replace Job migrate"}, s.Up(adopted("date", recreate)).Destructive())
+	require.Equal(t, []string{"date"}, onlyJob(t, s).Spec.Template.Spec.Containers[0].Command)
+	s.RequireSettled()
+	require.NotContains(t, s.StoredState(), token)
+}

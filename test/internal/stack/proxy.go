@@ -1,0 +1,94 @@
+//go:build e2e
+
+package stack
+
+import (
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/rest"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/internal/kube"
+)
+
+// Proxy stands before the lab's API server, and counts the library's requests.
+type Proxy struct {
+	// Kubeconfig reaches the proxy through the context "proxy". It has no current context.
+	Kubeconfig string
+
+	mutex  sync.Mutex
+	counts Requests
+	open   int
+}
+
+// Requests counts what the library asked for.
+type Requests struct {
+	Total int
+	// PeakWatches is the most watches that were open at one time.
+	PeakWatches int
+}
+
+// NewProxy starts a proxy that ends with the test.
+func NewProxy(t testing.TB) *Proxy {
+	t.Helper()
+	config := kube.Config(t)
+	target, err := url.Parse(config.Host)
+	require.NoError(t, err)
+	forward := httputil.NewSingleHostReverseProxy(target)
+	forward.FlushInterval, forward.ErrorLog = -1, log.New(io.Discard, "", 0)
+	forward.Transport, err = rest.TransportFor(config)
+	require.NoError(t, err)
+
+	p := &Proxy{}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.UserAgent(), "pulumi-servicedeploy") {
+			defer p.count(r.URL.Query().Get("watch") == "true")()
+		}
+		forward.ServeHTTP(w, r)
+	}))
+	t.Cleanup(func() {
+		server.CloseClientConnections()
+		server.Close()
+	})
+	p.Kubeconfig = fmt.Sprintf(`apiVersion: v1
+kind: Config
+clusters: [{name: proxy, cluster: {server: %q}}]
+users: [{name: proxy, user: {}}]
+contexts: [{name: proxy, context: {cluster: proxy, user: proxy}}]
+`, server.URL)
+	return p
+}
+
+func (p *Proxy) count(watch bool) (done func()) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.counts.Total++
+	if !watch {
+		return func() {}
+	}
+	p.open++
+	p.counts.PeakWatches = max(p.counts.PeakWatches, p.open)
+	return func() {
+		p.mutex.Lock()
+		defer p.mutex.Unlock()
+		p.open--
+	}
+}
+
+// Take returns the counts since the last call.
+func (p *Proxy) Take() Requests {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	counts := p.counts
+	p.counts = Requests{}
+	return counts
+}
