@@ -2,6 +2,7 @@
 # Installs the lab's tools into the cache. Sourced by ./lab.
 
 pulumi_version=3.277.0
+oldest_provider=4.24.0
 oldest_pulumi=3.208.0 # the first with the Stash resource, which the rollout gate needs
 gateway_api=sigs.k8s.io/gateway-api@v1.6.3
 apidiff=golang.org/x/exp/cmd/apidiff@v0.0.0-20261211212107-2c960c75c82f
@@ -42,6 +43,32 @@ installed_pulumi() {
   path=$(command -v pulumi) && [[ $path != "$cache"/* && -x $(dirname "$(realpath "$path")")/pulumi-language-go ]] || return 1
   version=$(PULUMI_HOME=$cache/probe PULUMI_SKIP_UPDATE_CHECK=true "$path" version 2>/dev/null) || return 1
   printf '%s\n' "$oldest_pulumi" "${version#v}" | sort --version-sort --check=quiet
+}
+
+# installed_provider prints the path of the user's Kubernetes provider, or nothing if the lab's own is to run.
+installed_provider() {
+  local name=pulumi-resource-kubernetes plugins=${PULUMI_HOME:-$HOME/.pulumi}/plugins path version
+  if [[ -n ${SERVICEDEPLOY_PROVIDER:-} ]]; then
+    [[ $SERVICEDEPLOY_PROVIDER != lab ]] || return 0
+    [[ -f $SERVICEDEPLOY_PROVIDER && -x $SERVICEDEPLOY_PROVIDER ]] ||
+      die "SERVICEDEPLOY_PROVIDER is '$SERVICEDEPLOY_PROVIDER': set it to the path of a $name program, or to 'lab'"
+    realpath "$SERVICEDEPLOY_PROVIDER"
+  elif path=$(command -v "$name") && [[ $path != "$cache"/* ]]; then
+    realpath "$path"
+  else
+    # Pulumi would run the SDK's version. Failing that, the newest is the closest to what users have.
+    for version in $(sed -n 's#.*/pulumi-kubernetes/sdk/v4 v##p' "$here/../../go.mod") $(plugin_versions "$plugins"); do
+      path=$plugins/resource-kubernetes-v$version/$name
+      # Pulumi marks a download that did not finish.
+      if [[ -x $path && ! -e ${path%/*}.partial ]]; then realpath "$path"; return; fi
+    done
+  fi
+}
+
+# plugin_versions DIR lists the providers in a plugin folder that the library supports, newest first.
+plugin_versions() {
+  { echo "$oldest_provider"; printf '%s\n' "$1"/resource-kubernetes-v4.*/ | sed -nE 's#.*-v([0-9.]+)/$#\1#p'; } |
+    sort --version-sort --reverse | sed "/^$oldest_provider\$/q"
 }
 
 install_debian() {
@@ -88,6 +115,8 @@ setup_cluster() {
 }
 
 setup_pulumi() {
+  local provider
+  provider=$(installed_provider)
   # The cluster's network has no way out, so the project's modules are fetched first.
   go mod download -C "$here/../.."
   if installed_pulumi; then
@@ -101,7 +130,9 @@ setup_pulumi() {
     # Built with the project's flags and versions, it shares all of its compiled packages with the project.
     step language-host "$(sources tools/gohost)" build pulumi/pulumi-language-go tools/gohost -ldflags="-s -w" .
   fi
-  step provider "$(sources tools/provider)" build bin/pulumi-resource-kubernetes tools/provider "${lean[@]}" -ldflags="-s -w" .
+  if [[ -z $provider ]]; then
+    step provider "$(sources tools/provider)" build bin/pulumi-resource-kubernetes tools/provider "${lean[@]}" -ldflags="-s -w" .
+  fi
 }
 
 setup() {
