@@ -14,9 +14,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/mod/modfile"
-	batchv1 "k8s.io/api/batch/v1"
-
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/internal/kube"
 )
 
 // toolModule matches the modules of the programs that develop and test this library.
@@ -60,7 +57,9 @@ func TestAsADependency(t *testing.T) {
 			assert.Equal(t, library.version, goCommand("list", "-m", "-f", "{{.Version}}", modulePath))
 			assert.NoDirExists(t, filepath.Join(modCache, modulePath+"@"+library.version), "the made-up release reached the real module cache")
 			requirePlainModule(t, dir)
-			requireQuickstartAnswers(t, filepath.Join(dir, "shop"))
+			s := newQuickstart(t)
+			s.UseBinary(filepath.Join(dir, "shop"))
+			requireQuickstartDeploys(t, s, s.Namespace)
 		})
 	}
 }
@@ -76,19 +75,4 @@ func requirePlainModule(t *testing.T, dir string) {
 	for _, required := range file.Require {
 		assert.NotRegexp(t, toolModule, required.Mod.Path, "%s requires a tool", name)
 	}
-}
-
-func requireQuickstartAnswers(t *testing.T, binary string) {
-	t.Helper()
-	s := newProject(t, "Pulumi.yaml", binary)
-	s.Configure("namespace", s.Namespace)
-
-	up := s.Up(nil)
-
-	assert.Equal(t, "http://web."+s.Namespace+".svc.cluster.local:3000", up.Outputs["url"].Value)
-	answer := kube.Call(t, s.Namespace, "web", "/")
-	assert.True(t, strings.HasPrefix(answer, "Hello from web-"), answer)
-	jobs := kube.List[batchv1.Job](t, s.Namespace, "jobs")
-	require.Len(t, jobs, 1)
-	assert.EqualValues(t, 1, jobs[0].Status.Succeeded)
 }

@@ -3,12 +3,9 @@
 package examples
 
 import (
-	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/auto"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
@@ -17,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/internal/kube"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/internal/release"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/internal/stack"
 )
 
@@ -36,6 +34,9 @@ var platformSecrets = map[string]string{
 	"paymentToken":     "payment-3fd8a541",
 }
 
+// carrierToken is in the example's env file.
+const carrierToken = "example-yamato-token"
+
 // platform is a stack of the example, which makes a namespace of its own.
 type platform struct {
 	*stack.Stack
@@ -46,11 +47,8 @@ func TestPlatform(t *testing.T) {
 	t.Parallel()
 	p := newPlatform(t)
 
-	preview := p.Preview(nil)
-	assert.Subset(t, preview.Changes, []string{"create Deployment shipping", "create Job migrate", "create CronJob sales-report"})
-	p.requireNoSecretIn(t, preview.Text)
-
 	up := p.switchTo(t, "production")
+	assert.Subset(t, up.Changes, []string{"create Deployment shipping", "create Job migrate", "create CronJob sales-report"})
 	assert.Equal(t, "http://gateway."+p.namespace+".svc.cluster.local:80", up.Outputs["url"].Value)
 	assert.Len(t, p.requireAnswers(t), len(services), "each service has pods of its own")
 	p.requireJobsRanInOrder(t)
@@ -62,6 +60,8 @@ func TestPlatform(t *testing.T) {
 	assert.Len(t, p.requireAnswers(t), 1, "one pod answers for every service")
 	p.requireKept(t, addresses, migration)
 
+	// The language host has compiled the program for each step so far. From here on that would only cost time.
+	p.UseBinary(release.BuildCheckout(t, platformDir))
 	p.Configure("images", `{"seed": "localhost:5000/app:2"}`)
 	p.switchTo(t, "suspended")
 	assert.Nil(t, p.job(t, "seed").Status.StartTime, "a Job that changed while suspended must wait")
@@ -80,23 +80,20 @@ func TestPlatform(t *testing.T) {
 	assert.Equal(t, new(false), kube.Get[batchv1.CronJob](t, p.namespace, "cronjobs", "sales-report").Spec.Suspend)
 	p.requireKept(t, addresses, migration)
 
-	p.requireNoSecretIn(t, p.StoredState())
+	p.Destroy()
+	assert.False(t, kube.Exists(t, "", "namespaces", p.namespace))
 }
 
 func newPlatform(t *testing.T) platform {
 	t.Helper()
-	binary := filepath.Join(t.TempDir(), "platform")
-	run(t, exec.CommandContext(t.Context(), "go", "build", "-C", filepath.Join(checkout, platformDir), "-o", binary))
-	s := newProject(t, filepath.Join(platformDir, "Pulumi.yaml"), binary)
-	write(t, read(t, checkout, platformDir, "carriers.example.env"), s.Auto.Workspace().WorkDir(), "carriers.example.env")
+	s := stack.New(t, stack.FromProject(filepath.Join(checkout, platformDir, "Pulumi.yaml")))
 
 	p := platform{Stack: s, namespace: s.Namespace + "-shop"}
 	t.Cleanup(func() { kube.Kubectl(t, "delete", "namespace", p.namespace, "--ignore-not-found", "--wait=false") })
-	config := auto.ConfigMap{"namespace": {Value: p.namespace}, "livePayments": {Value: "true"}}
-	for key, value := range platformSecrets {
-		config[key] = auto.ConfigValue{Value: value, Secret: true}
-	}
-	require.NoError(t, s.Auto.SetAllConfig(t.Context(), config))
+	s.Configure("namespace", p.namespace)
+	s.Configure("livePayments", "true")
+	s.ConfigureSecrets(platformSecrets)
+	s.Secret(carrierToken)
 	return p
 }
 
@@ -104,9 +101,7 @@ func (p platform) switchTo(t *testing.T, mode string) stack.Result {
 	t.Helper()
 	t.Logf("deploying in %s mode", mode)
 	p.Configure("mode", mode)
-	result := p.Up(nil)
-	p.requireNoSecretIn(t, result.Text)
-	return result
+	return p.Up(nil)
 }
 
 // requireAnswers calls every Service, and returns the names of the pods that answered.
@@ -118,7 +113,7 @@ func (p platform) requireAnswers(t *testing.T) map[string]bool {
 	}
 	for _, check := range []struct{ service, path, want string }{
 		{"cache", "/healthz", "ok"},
-		{"shipping", "/env/YAMATO_TOKEN", "example-yamato-token"},
+		{"shipping", "/env/YAMATO_TOKEN", carrierToken},
 		{"payments", "/env/PAYMENT_TOKEN", platformSecrets["paymentToken"]},
 		{"orders", "/env/DATABASE_URL", platformSecrets["databaseUrl"]},
 		{"payments", "/env/ORDERS_URL", "http://orders." + p.namespace + ".svc.cluster.local:3000"},
@@ -148,14 +143,6 @@ func (p platform) requireKept(t *testing.T, addresses map[string]string, migrati
 	t.Helper()
 	assert.Equal(t, addresses, p.clusterIPs(t), "a Service was replaced")
 	assert.Equal(t, migration, p.job(t, "migrate").UID, "the migration was replaced, so it runs again")
-}
-
-func (p platform) requireNoSecretIn(t *testing.T, text string) {
-	t.Helper()
-	for key, value := range platformSecrets {
-		require.False(t, strings.Contains(text, value), "the secret %s is in plain text", key)
-	}
-	require.False(t, strings.Contains(text, "example-yamato-token"), "a value of the env file is in plain text")
 }
 
 func (p platform) job(t *testing.T, name string) batchv1.Job {

@@ -21,14 +21,14 @@ import (
 
 const modulePath = "github.com/pulumiservicedeploy/pulumi-servicedeploy"
 
-// release is a made-up version of this module.
-type release struct {
+// madeUpRelease is a made-up version of this module.
+type madeUpRelease struct {
 	version, dir string
 }
 
 // newRelease copies the tracked files as they are now, so the test covers uncommitted edits and
 // needs no history.
-func newRelease(t *testing.T) release {
+func newRelease(t *testing.T) madeUpRelease {
 	t.Helper()
 	dir := t.TempDir()
 	names := run(t, exec.CommandContext(t.Context(), "git", "-C", checkout, "ls-files", "-z"))
@@ -43,11 +43,11 @@ func newRelease(t *testing.T) release {
 	// Go's build cache trusts a version never to change, so other files need another version.
 	hash, err := dirhash.HashDir(dir, "", dirhash.Hash1)
 	require.NoError(t, err)
-	return release{version: fmt.Sprintf("v0.999.0-x%.12x", hash), dir: dir}
+	return madeUpRelease{version: fmt.Sprintf("v0.999.0-x%.12x", hash), dir: dir}
 }
 
 // publishToGit makes the release a repository, and returns the environment that fetches the module from it.
-func (r release) publishToGit(t *testing.T, dependencies string) []string {
+func (r madeUpRelease) publishToGit(t *testing.T, dependencies string) []string {
 	t.Helper()
 	isolated := []string{"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_NOSYSTEM=1"}
 	for _, args := range [][]string{
@@ -67,7 +67,7 @@ func (r release) publishToGit(t *testing.T, dependencies string) []string {
 }
 
 // publishToProxy zips the release by a module proxy's rules, and returns the environment that fetches the zip.
-func (r release) publishToProxy(t *testing.T, dependencies string) []string {
+func (r madeUpRelease) publishToProxy(t *testing.T, dependencies string) []string {
 	t.Helper()
 	var archive bytes.Buffer
 	require.NoError(t, zip.CreateFromDir(&archive, module.Version{Path: modulePath, Version: r.version}, r.dir))

@@ -75,7 +75,7 @@ func legacy(s *stack.Stack) pulumi.RunFunc {
 func TestAdoptionReplacesNothing(t *testing.T) {
 	t.Parallel()
 	s := stack.New(t)
-	const token = "adopted-j0b-s3cret"
+	token := s.Secret("adopted-j0b-s3cret")
 	wait := servicedeploy.WaitNever
 	recreate := func(b *builder) { b.WithRecreate() }
 	adopted := func(command string, changes ...func(*builder)) pulumi.RunFunc {
@@ -110,6 +110,7 @@ func TestAdoptionReplacesNothing(t *testing.T) {
 
 	// A stack that has met the library once is past adoption, so start again for the plain case.
 	s, wait = stack.New(t), servicedeploy.WaitByGate
+	s.Secret(token)
 	s.Up(legacy(s))
 	before = identities()
 	require.Empty(t, s.Fail(adopted("true", crash)).Destructive())
@@ -130,5 +131,4 @@ func TestAdoptionReplacesNothing(t *testing.T) {
 	require.Equal(t, []string{"replace Job migrate"}, s.Up(adopted("date", recreate)).Destructive())
 	require.Equal(t, []string{"date"}, onlyJob(t, s).Spec.Template.Spec.Containers[0].Command)
 	s.RequireSettled()
-	require.NotContains(t, s.StoredState(), token)
 }

@@ -3,16 +3,11 @@
 package service_test
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
-	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
@@ -37,7 +32,7 @@ func TestAChangeRollsExactlyItsUsers(t *testing.T) {
 			s.Configure("kubernetes:enableConfigMapMutable", mutable)
 			envFile := filepath.Join(t.TempDir(), ".env")
 			release := func(password, color string) pulumi.RunFunc {
-				require.NoError(t, os.WriteFile(envFile, []byte("\ufeffexport PASSWORD='"+password+"'\r\n"), 0o600))
+				require.NoError(t, os.WriteFile(envFile, []byte("\ufeffexport PASSWORD='"+s.Secret(password)+"'\r\n"), 0o600))
 				return func(ctx *pulumi.Context) error {
 					db, err := secrets.FromEnvFile("db", envFile).InNamespace(s.NS()).Deploy(ctx)
 					config, configErr := configmaps.New("config", pulumi.StringMap{"COLOR": pulumi.String(color)}).InNamespace(s.NS()).Deploy(ctx)
@@ -68,44 +63,11 @@ func TestAChangeRollsExactlyItsUsers(t *testing.T) {
 	}
 }
 
-// traffic is the outcome of steady requests to one Service of the lab.
-type traffic struct {
-	answers  map[string]int
-	failures []string
-}
-
-// sendTraffic sends 50 requests a second, each on a new connection, for at most ten minutes.
-func sendTraffic(t *testing.T, url string) (stop func() traffic) {
-	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute)
-	done := make(chan traffic, 1)
-	go func() {
-		seen := traffic{answers: map[string]int{}}
-		client := http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
-		for ctx.Err() == nil {
-			time.Sleep(20 * time.Millisecond)
-			response, err := client.Get(url)
-			if err != nil {
-				seen.failures = append(seen.failures, err.Error())
-				continue
-			}
-			body, err := io.ReadAll(response.Body)
-			if err = errors.Join(err, response.Body.Close()); err != nil || response.StatusCode != http.StatusOK {
-				seen.failures = append(seen.failures, fmt.Sprint(response.Status, err))
-			}
-			seen.answers[strings.TrimSpace(string(body))]++
-		}
-		done <- seen
-	}()
-	return func() traffic {
-		cancel()
-		return <-done
-	}
-}
-
 func TestNoRequestIsDropped(t *testing.T) {
 	t.Parallel()
 	s := stack.New(t)
 	release := func(tag, message string, changes ...func(*builder)) pulumi.RunFunc {
+		s.Secret(message)
 		return func(ctx *pulumi.Context) error {
 			secret, err := secrets.New("message", pulumi.StringMap{"text": pulumi.String(message)}).InNamespace(s.NS()).Deploy(ctx)
 			if err != nil {
@@ -116,24 +78,24 @@ func TestNoRequestIsDropped(t *testing.T) {
 		}
 	}
 	oldPodsGone := func() bool { return len(kube.List[core.Pod](t, s.Namespace, "pods")) == 2 }
-	s.Up(release("1", "first"))
-	require.Equal(t, "first", answer(t, s, "api", "/"))
+	s.Up(release("1", "first-s3cret"))
+	require.Equal(t, "first-s3cret", answer(t, s, "api", "/"))
 
-	stop := sendTraffic(t, kube.URL(t, s.Namespace, "api"))
-	s.Up(release("2", "first"))
-	s.Up(release("2", "second"))
+	stop := kube.SendTraffic(t, kube.URL(t, s.Namespace, "api"))
+	s.Up(release("2", "first-s3cret"))
+	s.Up(release("2", "second-s3cret"))
 	kube.Eventually(t, "the old pods are gone", oldPodsGone)
-	s.Fail(release("2", "third", crash))
-	s.Fail(release("2", "third", crash), optup.ContinueOnError())
+	s.Fail(release("2", "third-s3cret", crash))
+	s.Fail(release("2", "third-s3cret", crash), optup.ContinueOnError())
 	seen := stop()
-	t.Logf("answers: %v", seen.answers)
-	require.Empty(t, seen.failures)
-	require.Positive(t, seen.answers["first"])
-	require.Positive(t, seen.answers["second"])
-	require.Len(t, seen.answers, 2)
+	t.Logf("answers: %v", seen.Answers)
+	require.Empty(t, seen.Failures)
+	require.Positive(t, seen.Answers["first-s3cret"])
+	require.Positive(t, seen.Answers["second-s3cret"])
+	require.Len(t, seen.Answers, 2)
 
 	// The old pods can start again only if their Secret outlived both failed releases.
 	kube.Kubectl(t, "-n", s.Namespace, "delete", "pods", "--all")
 	kube.Eventually(t, "the old release runs again", func() bool { return deployment(t, s, "api").Status.ReadyReplicas == 2 })
-	require.Equal(t, "second", answer(t, s, "api", "/"))
+	require.Equal(t, "second-s3cret", answer(t, s, "api", "/"))
 }

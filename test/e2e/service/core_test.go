@@ -24,7 +24,8 @@ import (
 func TestSecretJobAndService(t *testing.T) {
 	t.Parallel()
 	s := stack.New(t)
-	const password, token = "c0rrect-h0rse-battery", "inline-$$-t0ken-value"
+	// The token's dollars are doubled on the way, so only its end is sure to stay as it is.
+	password, token := s.Secret("c0rrect-h0rse-battery"), "inline-$$-"+s.Secret("t0ken-value")
 	program := func(ctx *pulumi.Context) error {
 		db, err := secrets.New("db", pulumi.StringMap{"password": pulumi.String(password)}).InNamespace(s.NS()).Deploy(ctx)
 		if err != nil {
@@ -143,8 +144,9 @@ func TestSecretInAnotherNamespaceFailsThePreview(t *testing.T) {
 	t.Parallel()
 	s := stack.New(t)
 	// The service is left to the provider's namespace, which only the engine knows.
+	url := s.Secret("postgres://elsewhere")
 	_, err := s.TryPreview(func(ctx *pulumi.Context) error {
-		db, err := secrets.New("db", pulumi.StringMap{"url": pulumi.String("x")}).InNamespace(s.NS()).Deploy(ctx)
+		db, err := secrets.New("db", pulumi.StringMap{"url": pulumi.String(url)}).InNamespace(s.NS()).Deploy(ctx)
 		if err != nil {
 			return err
 		}

@@ -84,7 +84,8 @@ func TestFailedReleaseStaysFailedAndHoldsDependents(t *testing.T) {
 func TestEachFailureIsExplained(t *testing.T) {
 	t.Parallel()
 	s := stack.New(t)
-	const password, token = "s3cr3t-from-a-Secret", "s3cr3t-given-inline"
+	// Searching for what they share also finds one that was masked only in part.
+	password, token := s.Secret("s3cr3t-")+"from-a-Secret", "s3cr3t-given-inline"
 	failed := s.Fail(func(ctx *pulumi.Context) error {
 		db, err := secrets.New("db", pulumi.StringMap{"password": pulumi.String(password)}).InNamespace(s.NS()).Deploy(ctx)
 		if err != nil {
@@ -109,7 +110,6 @@ func TestEachFailureIsExplained(t *testing.T) {
 		require.Contains(t, failed.Text, want)
 	}
 	require.NotContains(t, failed.Text, "/unwatched: CrashLoopBackOff")
-	require.NotContains(t, failed.Text+s.StoredState(), "s3cr3t")
 }
 
 func TestLogStreamingShowsAHealthyRelease(t *testing.T) {
@@ -125,7 +125,7 @@ func TestLogStreamingShowsAHealthyRelease(t *testing.T) {
 func TestOnlyAChangeMakesRequests(t *testing.T) {
 	t.Parallel()
 	s := stack.New(t)
-	proxy := stack.NewProxy(t)
+	proxy := s.NewProxy()
 	release := func(changes ...func(*builder)) pulumi.RunFunc {
 		return func(ctx *pulumi.Context) error {
 			provider, err := kubernetes.NewProvider(ctx, "explicit", &kubernetes.ProviderArgs{
@@ -168,7 +168,7 @@ func TestOnlyAChangeMakesRequests(t *testing.T) {
 func TestDefaultProviderConfigChoosesTheCluster(t *testing.T) {
 	t.Parallel()
 	s := stack.New(t)
-	proxy := stack.NewProxy(t)
+	proxy := s.NewProxy()
 	s.Configure("kubernetes:kubeconfig", proxy.Kubeconfig)
 	s.Configure("kubernetes:context", "proxy")
 	s.Up(deploying(web(s, "a", ""), web(s, "b", ""), web(s, "c", ""), web(s, "d", "")))
@@ -182,7 +182,7 @@ func TestProviderWaitsWhereTheClusterIsNotKnown(t *testing.T) {
 	s := stack.New(t)
 	// Only the CLI and the provider have the kubeconfig with this context.
 	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
-	require.NoError(t, os.WriteFile(kubeconfig, []byte(stack.NewProxy(t).Kubeconfig), 0o600))
+	require.NoError(t, os.WriteFile(kubeconfig, []byte(s.NewProxy().Kubeconfig), 0o600))
 	s.Auto.Workspace().SetEnvVar("KUBECONFIG", kubeconfig)
 	s.Configure("kubernetes:context", "proxy")
 
@@ -217,8 +217,9 @@ func TestContinueOnErrorDeletesNothingAfterAFailure(t *testing.T) {
 	t.Parallel()
 	s := stack.New(t)
 	release := func(version string, migration func(*builder)) pulumi.RunFunc {
+		key := s.Secret("s3cret-of-" + version)
 		return func(ctx *pulumi.Context) error {
-			secret, err := secrets.New("own", pulumi.StringMap{"key": pulumi.String(version)}).InNamespace(s.NS()).Deploy(ctx)
+			secret, err := secrets.New("own", pulumi.StringMap{"key": pulumi.String(key)}).InNamespace(s.NS()).Deploy(ctx)
 			migrate, jobErr := web(s, "migrate", "").WithCommand("true").With(migration).DeployAsJob(ctx)
 			return errors.Join(err, jobErr, deploying(
 				web(s, "held", version).WithSecret("KEY", secret.Key("key")).DependsOn(migrate),

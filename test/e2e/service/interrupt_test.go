@@ -62,7 +62,7 @@ func TestCtrlCEndsTheWaitAndTheNextUpdateWaitsAgain(t *testing.T) {
 
 	for range 2 {
 		var output lockedBuffer
-		up := cli("up", "--yes", "--skip-preview")
+		up := cli("up", "--yes")
 		up.Stdout, up.Stderr = &output, &output
 		require.NoError(t, up.Start())
 		ended := make(chan error, 1)

@@ -32,7 +32,7 @@ func after(ctx *pulumi.Context, s *stack.Stack, gate pulumi.Resource) error {
 func TestGateOnAWorkloadOfTheUsersOwn(t *testing.T) {
 	t.Parallel()
 	s := stack.New(t)
-	const token = "own-w0rkload-s3cret"
+	token := s.Secret("own-w0rkload-s3cret")
 	release := func(command ...string) pulumi.RunFunc {
 		return func(ctx *pulumi.Context) error {
 			container := podbuilder.NewContainer("agent", image).WithCommand(command...).WithPort("http", 3000).WithHealthCheck("/healthz").
@@ -57,7 +57,6 @@ func TestGateOnAWorkloadOfTheUsersOwn(t *testing.T) {
 	for range 2 {
 		failed := s.Fail(release("/bin/app", "exit", "7", "0", "bad $(TOKEN)"))
 		require.Contains(t, failed.Text, "exit code 7")
-		require.NotContains(t, failed.Text, token)
 		require.False(t, kube.Exists(t, s.Namespace, "configmaps", "after"))
 	}
 	s.Up(release("/bin/app"))

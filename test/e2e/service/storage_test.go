@@ -3,7 +3,6 @@
 package service_test
 
 import (
-	"fmt"
 	"testing"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
@@ -17,16 +16,10 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/internal/stack"
 )
 
-// provision stands in for a provisioner: it makes one volume, of a class named after the namespace.
+// provision makes one volume, of a class named after the namespace.
 func provision(t *testing.T, s *stack.Stack) servicedeploy.Storage {
 	t.Helper()
-	kube.Apply(t, s.Namespace, fmt.Sprintf(`
-apiVersion: v1
-kind: PersistentVolume
-metadata: {name: %[1]s}
-spec: {storageClassName: %[1]s, capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: %[2]q}}
-`, s.Namespace, t.TempDir()))
-	t.Cleanup(func() { kube.Kubectl(t, "delete", "pv", s.Namespace, "--wait=false") })
+	kube.Volume(t, s.Namespace)
 	return servicedeploy.Storage{Size: "1Gi", Class: s.Namespace, MountPath: "/data"}
 }
 

@@ -4,7 +4,6 @@ package sync
 
 import (
 	"context"
-	"encoding/base64"
 	"fmt"
 	"os/exec"
 	"path/filepath"
@@ -44,6 +43,7 @@ func (p project) repair() drift.Report {
 	report, err := drift.Repair(p.t.Context(), p.Stack, drift.Options{Output: &output})
 	require.NoError(p.t, err, output.String())
 	p.t.Log(report.Err())
+	p.harness.RequireNoLeak(output.String() + fmt.Sprint(report, report.Err()))
 	return report
 }
 
@@ -117,7 +117,6 @@ func TestApplyHoldsWhatWouldSurprise(t *testing.T) {
 	report := p.repair()
 	require.ElementsMatch(t, []string{"db missing", "api changed", "api missing"}, summary(report.Repaired))
 	require.ElementsMatch(t, []string{"asleep changed held", "next undeployed held", "next added held"}, summary(report.Differences))
-	require.NotContains(t, report.Err().Error(), password)
 
 	require.EqualValues(t, 0, *p.deployment("asleep").Spec.Replicas)
 	require.Equal(t, "hello", p.message("next"), "a change to the program is not deployed")
@@ -189,15 +188,11 @@ func TestSwappedSecretIsReplacedAndNeverShown(t *testing.T) {
 	p := deploy(t, "api")
 	swapped := kube.List[corev1.Secret](t, p.namespace, "secrets")[0].Name
 	p.kubectl("delete", "secret", swapped)
-	p.kubectl("create", "secret", "generic", swapped, "--from-literal=password=swapped-value")
+	p.kubectl("create", "secret", "generic", swapped, "--from-literal=password="+p.harness.Secret("swapped-value"))
 
 	report := p.repair()
 	require.Empty(t, report.Differences)
 	require.ElementsMatch(t, []string{"db changed", "api changed"}, summary(report.Repaired))
-	for _, value := range []string{password, "swapped-value"} {
-		require.NotContains(t, fmt.Sprint(report), value)
-		require.NotContains(t, fmt.Sprint(report), base64.StdEncoding.EncodeToString([]byte(value)))
-	}
 	secrets := kube.List[corev1.Secret](t, p.namespace, "secrets")
 	require.Len(t, secrets, 1)
 	require.Equal(t, password, string(secrets[0].Data["password"]))
@@ -212,8 +207,12 @@ func TestCommandExitCodes(t *testing.T) {
 	require.NoError(t, err, string(built))
 	expect := func(code int, text, policy string) {
 		t.Helper()
-		cmd := exec.CommandContext(t.Context(), command, "-dir", p.dir, "-stack", p.namespace, "-once", "-policy", policy)
+		cmd := exec.CommandContext(t.Context(), command, "-dir", p.dir, "-stack", p.Name(), "-once", "-policy", policy)
+		for key, value := range p.Workspace().GetEnvVars() {
+			cmd.Env = append(cmd.Environ(), key+"="+value)
+		}
 		output, err := cmd.CombinedOutput()
+		p.harness.RequireNoLeak(string(output))
 		require.Equal(t, code, cmd.ProcessState.ExitCode(), "%v\n%s", err, output)
 		require.Contains(t, string(output), text)
 	}
@@ -229,8 +228,7 @@ func TestCommandExitCodes(t *testing.T) {
 
 	// A refresh hides drift from the state, and must not hide it from the check.
 	p.kubectl("scale", "deployment/api", "--replicas=0")
-	_, err = p.Refresh(t.Context())
-	require.NoError(t, err)
+	p.harness.Refresh()
 	expect(2, "api undeployed: spec.replicas", "apply")
 }
 

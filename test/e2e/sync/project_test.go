@@ -3,7 +3,6 @@
 package sync
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -15,7 +14,6 @@ import (
 	core "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
 	meta "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/auto"
-	"github.com/pulumi/pulumi/sdk/v3/go/auto/optremove"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/config"
 	"github.com/stretchr/testify/require"
@@ -25,6 +23,7 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/secrets"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/internal/kube"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/internal/stack"
 )
 
 const (
@@ -35,7 +34,7 @@ const (
 // program is what the test binary runs when Pulumi starts it. A project on disk, and not an inline
 // program, because the example command needs one.
 func program(ctx *pulumi.Context) error {
-	namespace := pulumi.String(ctx.Stack())
+	namespace := pulumi.String(config.Require(ctx, "namespace"))
 	db, err := secrets.New("db", pulumi.StringMap{"password": config.RequireSecret(ctx, "password")}).InNamespace(namespace).Deploy(ctx)
 	if err != nil {
 		return err
@@ -68,7 +67,7 @@ func program(ctx *pulumi.Context) error {
 
 // plainDeployment is a user's own: it has no patchForce, and an explicit provider.
 func plainDeployment(ctx *pulumi.Context) error {
-	provider, err := kubernetes.NewProvider(ctx, "explicit", &kubernetes.ProviderArgs{Namespace: pulumi.String(ctx.Stack())})
+	provider, err := kubernetes.NewProvider(ctx, "explicit", &kubernetes.ProviderArgs{Namespace: pulumi.String(config.Require(ctx, "namespace"))})
 	if err != nil {
 		return err
 	}
@@ -89,31 +88,27 @@ func plainDeployment(ctx *pulumi.Context) error {
 	return err
 }
 
-// project is a deployed stack, named as its namespace.
+// project is a deployed stack. Its Stack is the plain Automation API, as the drift package gets it.
 type project struct {
 	auto.Stack
+	harness        *stack.Stack
 	t              *testing.T
 	dir, namespace string
 }
 
 func deploy(t *testing.T, services string) project {
 	t.Helper()
-	p := project{t: t, dir: t.TempDir(), namespace: kube.Namespace(t)}
 	self, err := os.Executable()
 	require.NoError(t, err)
-	settings := fmt.Sprintf("name: %s\nruntime: {name: go, options: {binary: %q}}\n", projectName, self)
-	require.NoError(t, os.WriteFile(filepath.Join(p.dir, "Pulumi.yaml"), []byte(settings), 0o600))
+	file := filepath.Join(t.TempDir(), "Pulumi.yaml")
+	require.NoError(t, os.WriteFile(file, fmt.Appendf(nil, "name: %s\nruntime: {name: go, options: {binary: %q}}\n", projectName, self), 0o600))
 
-	p.Stack, err = auto.NewStackLocalSource(t.Context(), p.namespace, p.dir)
-	require.NoError(t, err)
-	// Deleting the namespace removes the resources.
-	t.Cleanup(func() {
-		require.NoError(t, p.Workspace().RemoveStack(context.Background(), p.namespace, optremove.Force()))
-	})
-	require.NoError(t, p.SetAllConfig(t.Context(), auto.ConfigMap{"services": {Value: services}, "password": {Value: password, Secret: true}}))
-	_, err = p.Up(t.Context())
-	require.NoError(t, err)
-	return p
+	s := stack.New(t, stack.FromProject(file))
+	s.Configure("namespace", s.Namespace)
+	s.Configure("services", services)
+	s.ConfigureSecrets(map[string]string{"password": password})
+	s.Up(nil)
+	return project{Stack: s.Auto, harness: s, t: t, dir: s.Auto.Workspace().WorkDir(), namespace: s.Namespace}
 }
 
 func (p project) kubectl(args ...string) {
@@ -154,8 +149,8 @@ func (p project) state() string {
 // lock leaves the file that a running update holds.
 func (p project) lock() (unlock func()) {
 	p.t.Helper()
-	backend := strings.TrimPrefix(os.Getenv("PULUMI_BACKEND_URL"), "file://")
-	path := filepath.Join(backend, ".pulumi", "locks", "organization", projectName, p.namespace, "test.json")
+	backend := strings.TrimPrefix(p.Workspace().GetEnvVars()["PULUMI_BACKEND_URL"], "file://")
+	path := filepath.Join(backend, ".pulumi", "locks", "organization", projectName, p.Name(), "test.json")
 	require.NoError(p.t, os.MkdirAll(filepath.Dir(path), 0o750))
 	require.NoError(p.t, os.WriteFile(path, []byte(`{"pid":1,"username":"ci"}`), 0o600))
 	unlock = func() { require.NoError(p.t, os.RemoveAll(path)) }

@@ -37,8 +37,22 @@ type Requests struct {
 	PeakWatches int
 }
 
-// NewProxy starts a proxy that ends with the test.
+// NewProxy starts a proxy that changes no request, and ends with the test.
 func NewProxy(t testing.TB) *Proxy {
+	t.Helper()
+	return newProxy(t, nil)
+}
+
+// NewProxy starts a proxy for this stack's providers. It imitates newer creates if the stack does.
+func (s *Stack) NewProxy() *Proxy {
+	s.t.Helper()
+	if s.imitates() {
+		return newProxy(s.t, s.imitateCreate)
+	}
+	return NewProxy(s.t)
+}
+
+func newProxy(t testing.TB, rewrite func(*http.Request) error) *Proxy {
 	t.Helper()
 	config := kube.Config(t)
 	target, err := url.Parse(config.Host)
@@ -52,6 +66,11 @@ func NewProxy(t testing.TB) *Proxy {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasPrefix(r.UserAgent(), "pulumi-servicedeploy") {
 			defer p.count(r.URL.Query().Get("watch") == "true")()
+		}
+		if rewrite != nil {
+			if err := rewrite(r); err != nil {
+				t.Errorf("rewriting %s %s: %v", r.Method, r.URL, err)
+			}
 		}
 		forward.ServeHTTP(w, r)
 	}))

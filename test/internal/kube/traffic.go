@@ -1,0 +1,48 @@
+//go:build e2e
+
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+)
+
+// Traffic is the outcome of steady requests to one Service of the lab.
+type Traffic struct {
+	Answers  map[string]int
+	Failures []string
+}
+
+// SendTraffic sends 50 requests a second, each on a new connection, for at most ten minutes.
+func SendTraffic(t testing.TB, url string) (stop func() Traffic) {
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute)
+	done := make(chan Traffic, 1)
+	go func() {
+		seen := Traffic{Answers: map[string]int{}}
+		client := http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
+		for ctx.Err() == nil {
+			time.Sleep(20 * time.Millisecond)
+			response, err := client.Get(url)
+			if err != nil {
+				seen.Failures = append(seen.Failures, err.Error())
+				continue
+			}
+			body, err := io.ReadAll(response.Body)
+			if err = errors.Join(err, response.Body.Close()); err != nil || response.StatusCode != http.StatusOK {
+				seen.Failures = append(seen.Failures, fmt.Sprint(response.Status, err))
+			}
+			seen.Answers[strings.TrimSpace(string(body))]++
+		}
+		done <- seen
+	}()
+	return func() Traffic {
+		cancel()
+		return <-done
+	}
+}
