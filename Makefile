@@ -12,7 +12,7 @@ help:
 	@echo 'make lint                  golangci-lint'
 	@echo 'make demo                  deploy the quickstart to a throwaway local cluster (Debian, root)'
 	@echo 'make demo CONTEXT=<name>   the same, with that kubectl context and your Pulumi login'
-	@echo 'make apicheck BASE=<rev>   fail if the exported API breaks users of that commit'
+	@echo 'make apicheck [BASE=<rev>] fail if the exported API breaks users of the last release, or of that commit'
 	@echo 'make bench [CASES=<names>] the library beside plain Pulumi, Helm and kubectl (Debian, root)'
 
 # Vet is off in both because lint runs it, and here it would analyse every dependency again.
@@ -22,7 +22,7 @@ test:
 # The lab has no network, and one test fetches the library as a user would, from the module cache.
 e2e:
 	go mod download
-	$(LAB) run go test -tags e2e -vet=off -count=1 -parallel 4 -timeout 30m $(TESTFLAGS) $(E2E)
+	$(LAB) run go test -tags e2e -vet=off -count=1 -parallel 4 -timeout 45m $(E2E) $(TESTFLAGS)
 
 lint:
 	$(LAB) tool golangci-lint run
@@ -36,6 +36,7 @@ else
 	@$(LAB) run test/lab/demo lab
 endif
 
+apicheck: BASE = $(shell cat test/last-release)
 apicheck:
 	@test/lab/apicheck '$(BASE)'
 

@@ -1,0 +1,42 @@
+//go:build e2e
+
+package examples
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/internal/kube"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/internal/release"
+)
+
+func TestQuickstartUpgrades(t *testing.T) {
+	t.Parallel()
+	const dir = "examples/quickstart"
+	s := newQuickstart(t)
+	s.UseBinary(release.BuildLast(t, dir))
+	requireQuickstartDeploys(t, s, s.Namespace)
+
+	release.Upgrade(t, s, s.Namespace, release.BuildCheckout(t, dir))
+	s.RequireSettled()
+
+	s.Destroy()
+	requireNoQuickstartIn(t, s.Namespace)
+}
+
+func TestPlatformUpgrades(t *testing.T) {
+	t.Parallel()
+	p := newPlatform(t)
+	p.UseBinary(release.BuildLast(t, platformDir))
+	p.Up(nil)
+
+	release.Upgrade(t, p.Stack, p.namespace, release.BuildCheckout(t, platformDir))
+	p.requireAnswers(t)
+
+	p.Configure("images", `{"reviews": "localhost:5000/app:2"}`)
+	changed := p.Up(nil)
+	assert.Contains(t, changed.Changes, "update Deployment reviews")
+	assert.Empty(t, changed.Destructive())
+	kube.Eventually(t, "the new image answers", func() bool { return kube.Call(t, p.namespace, "reviews", "/env/LAB_IMAGE") == "app:2" })
+}

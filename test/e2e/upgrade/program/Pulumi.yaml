@@ -1,0 +1,2 @@
+name: upgrade
+runtime: go
