@@ -40,7 +40,8 @@ func BuildWithLastLibrary(t testing.TB, dir string) string {
 func build(t testing.TB, module string, program ...string) string {
 	t.Helper()
 	binary := filepath.Join(t.TempDir(), "program")
-	run(t, module, "go", append([]string{"build", "-tags", "e2e", "-buildvcs=false", "-ldflags=-s -w", "-o", binary}, program...)...)
+	// One at a time, also across test packages, so that only the first compiles the library.
+	run(t, module, "flock", append([]string{module, "go", "build", "-tags", "e2e", "-buildvcs=false", "-ldflags=-s -w", "-o", binary}, program...)...)
 	return binary
 }
 
