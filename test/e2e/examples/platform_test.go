@@ -46,6 +46,7 @@ type platform struct {
 func TestPlatform(t *testing.T) {
 	t.Parallel()
 	p := newPlatform(t)
+	precompile(p.Stack)
 
 	up := p.switchTo(t, "production")
 	assert.Subset(t, up.Changes, []string{"create Deployment shipping", "create Job migrate", "create CronJob sales-report"})

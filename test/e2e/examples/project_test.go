@@ -7,13 +7,26 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/internal/stack"
 )
 
 // checkout is relative to this package, where its tests run.
 const checkout = "../../.."
+
+var compiling sync.Mutex
+
+// precompile has the language host compile the program, one stack at a time. The official host builds
+// with -trimpath, so its first build compiles every dependency again, and two at once would both do that.
+func precompile(s *stack.Stack) {
+	compiling.Lock()
+	defer compiling.Unlock()
+	s.Preview(nil)
+}
 
 // run returns the standard output of a command that must succeed.
 func run(t *testing.T, cmd *exec.Cmd) string {

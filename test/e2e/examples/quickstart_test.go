@@ -21,6 +21,7 @@ import (
 func TestQuickstart(t *testing.T) {
 	t.Parallel()
 	s := newQuickstart(t)
+	precompile(s)
 	requireQuickstartDeploys(t, s, s.Namespace)
 
 	moved := kube.Namespace(t)
