@@ -16,7 +16,8 @@ import (
 )
 
 var (
-	firstSeed = flag.Uint64("sequence.seed", 1, "the seed of the first sequence")
+	// The default three take most steps before their destroy, on a broken stack and on a green one.
+	firstSeed = flag.Uint64("sequence.seed", 35, "the seed of the first sequence")
 	count     = flag.Uint64("sequence.count", 3, "how many sequences to run, with consecutive seeds")
 	length    = flag.Int("sequence.steps", len(steps), "how many steps follow the first update")
 )
