@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	corev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
+	metav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/internals"
 
@@ -47,18 +48,26 @@ func (b *Builder[K]) Deploy(ctx *pulumi.Context, opts ...pulumi.ResourceOption) 
 	}
 	text, binary := split(ctx, &draft)
 	// The provider replaces an immutable ConfigMap even under enableConfigMapMutable.
-	args := &corev1.ConfigMapArgs{Metadata: draft.Metadata(), Immutable: pulumi.Bool(true)}
+	args := &corev1.ConfigMapArgs{Immutable: pulumi.Bool(true)}
 	if len(text) > 0 {
 		args.Data = text
 	}
 	if len(binary) > 0 {
 		args.BinaryData = binary
 	}
-	resource, err := corev1.NewConfigMap(ctx, draft.Name, args, opts...)
+	var resource *corev1.ConfigMap
+	object, name, err := draft.Register(ctx, opts, func(metadata metav1.ObjectMetaArgs, opts []pulumi.ResourceOption) (_ source.Resource, err error) {
+		args.Metadata = metadata
+		if resource, err = corev1.NewConfigMap(ctx, draft.Name, args, opts...); err != nil {
+			return source.Resource{}, err
+		}
+		return source.Resource{CustomResource: resource, Metadata: resource.Metadata, Contents: []source.Content{
+			{Wanted: args.Data, Stored: resource.Data}, {Wanted: args.BinaryData, Stored: resource.BinaryData},
+		}}, nil
+	})
 	if err != nil {
 		return nil, err
 	}
-	object, name := draft.Registered(resource.Metadata)
 	return &ConfigMap[K]{CustomResource: resource, handle: source.NewConfigMapHandle(object), Name: name, ConfigMap: resource}, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	corev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
+	metav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	core "k8s.io/api/core/v1"
 
@@ -56,15 +57,24 @@ func (b *Builder[K]) Deploy(ctx *pulumi.Context, opts ...pulumi.ResourceOption) 
 		d.check = nil // Mocked outputs are not real certificates.
 	}
 	// The provider replaces an immutable Secret even under enableSecretMutable.
-	args := &corev1.SecretArgs{Metadata: d.Metadata(), Type: pulumi.String(d.secretType), Immutable: pulumi.Bool(true)}
+	args := &corev1.SecretArgs{Type: pulumi.String(d.secretType), Immutable: pulumi.Bool(true)}
 	if len(d.Data) > 0 {
 		args.Data = pulumi.ToSecret(pulumi.StringMap(d.Data).ToStringMapOutput().ApplyT(d.encode)).(pulumi.StringMapOutput)
 	}
-	resource, err := corev1.NewSecret(ctx, d.Name, args, opts...)
+	var resource *corev1.Secret
+	object, name, err := d.Register(ctx, opts, func(metadata metav1.ObjectMetaArgs, opts []pulumi.ResourceOption) (_ source.Resource, err error) {
+		args.Metadata = metadata
+		if resource, err = corev1.NewSecret(ctx, d.Name, args, opts...); err != nil {
+			return source.Resource{}, err
+		}
+		return source.Resource{CustomResource: resource, Metadata: resource.Metadata, Contents: []source.Content{
+			{Wanted: args.Data, Stored: resource.Data},
+			{Wanted: pulumi.StringMap{"type": pulumi.String(d.secretType)}, Stored: pulumi.StringMap{"type": resource.Type}.ToStringMapOutput()},
+		}}, nil
+	})
 	if err != nil {
 		return nil, err
 	}
-	object, name := d.Registered(resource.Metadata)
 	object.Type = d.secretType
 	object.Values = append(object.Values, d.masked...)
 	for _, key := range object.Keys {

@@ -36,6 +36,7 @@ kind: Deployment
 metadata:
   annotations:
     pulumi.com/patchForce: "true"
+    pulumi.com/skipAwait: "true"
     pulumi.com/waitFor: jsonpath={.metadata.uid}
   labels:
     app: api

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"time"
 
 	appsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
 	batchv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/batch/v1"
@@ -13,8 +14,8 @@ import (
 	k8smeta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/gate"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/register"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
@@ -51,35 +52,20 @@ func DeployGated[
 		return nil, err
 	}
 
-	guard := gate.NewGuard(ctx, name)
-	noteWrites, err := guard.NoteWrites()
+	kind := rollout.Kind(reflect.TypeFor[R]().Elem().Name())
+	own := reflect.ValueOf(new(*args)).Elem()
+	workload, marker, err := register.Gated(ctx, register.Own{
+		Name: name, Kind: kind, Options: options,
+		Metadata: own.FieldByName("Metadata").Addr().Interface().(*metav1.ObjectMetaPtrInput),
+		Spec:     own.FieldByName("Spec").Interface(),
+		Construct: func(extra pulumi.ResourceOption) (pulumi.CustomResource, error) {
+			return construct(ctx, name, own.Addr().Interface().(*A), append(opts, extra)...)
+		},
+	})
 	if err != nil {
 		return nil, err
 	}
-	// Its provider, and so whether the gate can stand in, is known only once it is registered.
-	waitFor, resolveWaitFor := pulumi.DeferredOutput[string](ctx.Context())
-	own := *args
-	metadata := reflect.ValueOf(&own).Elem().FieldByName("Metadata").Addr().Interface().(*metav1.ObjectMetaPtrInput)
-	*metadata = gate.WithWaitFor(*metadata, pulumi.StringOutput{OutputState: waitFor.OutputState})
-	workload, err := construct(ctx, name, &own, append(opts, noteWrites)...)
-	if err != nil {
-		resolveWaitFor(pulumi.String("").ToStringOutput())
-		return nil, err
-	}
-	cluster := gate.Locate(ctx, any(workload).(gate.ProviderSource))
-	resolveWaitFor(cluster.WaitFor())
-
-	wait := gate.Rollout{
-		Waiting:  gate.Waiting{Cluster: cluster, Status: workload, Options: options},
-		Kind:     rollout.Kind(reflect.TypeFor[R]().Elem().Name()),
-		Metadata: outputOf(workload, "Metadata"),
-		Spec:     outputOf(workload, "Spec"),
-	}
-	marker, err := guard.Mark(gate.LastWrite(wait.Metadata), func() error { return wait.Wait(ctx) }, pulumi.Parent(workload))
-	if err != nil {
-		return nil, err
-	}
-	return &Gated[R]{Gate: newGate(marker), Workload: workload}, nil
+	return &Gated[R]{Gate: newGate(marker), Workload: workload.(R)}, nil
 }
 
 // Condition is a status condition to wait for.
@@ -113,7 +99,7 @@ func AwaitCondition(ctx *pulumi.Context, name string, object pulumi.CustomResour
 	}
 	wait := gate.Condition{
 		Condition:  rollout.Condition{Type: condition.Type, Status: condition.Status, TrustUnknownGeneration: condition.TrustUnknownGeneration},
-		APIVersion: outputOf(object, "ApiVersion"), Kind: outputOf(object, "Kind"), Metadata: outputOf(object, "Metadata"),
+		APIVersion: register.OutputOf(object, "ApiVersion"), Kind: register.OutputOf(object, "Kind"), Metadata: register.OutputOf(object, "Metadata"),
 	}
 	providers, ok := object.(gate.ProviderSource)
 	if !ok || wait.APIVersion == nil || wait.Kind == nil || wait.Metadata == nil {
@@ -125,24 +111,12 @@ func AwaitCondition(ctx *pulumi.Context, name string, object pulumi.CustomResour
 	wait.Waiting = gate.Waiting{Cluster: gate.Locate(ctx, providers), Status: object, Options: condition.Options}
 	// Package drift finds the type here, so that a repair never waits for its own sync.
 	identity := pulumi.Sprintf("%s %s=%s", gate.LastWrite(wait.Metadata), condition.Type, string(cmp.Or(condition.Status, k8smeta.ConditionTrue)))
-	marker, err := gate.NewGuard(ctx, name).Mark(identity, func() error { return wait.Wait(ctx) }, append([]pulumi.ResourceOption{pulumi.Parent(object)}, opts...)...)
+	start := time.Now()
+	identity = gate.UnknownInPreview(ctx, identity, func() bool { return !ctx.RunningWithMocks() && gate.WrittenSince(ctx, wait.Metadata, start) })
+	mark := gate.Mark{Identity: identity, Wait: func() error { return wait.Wait(ctx) }}
+	marker, err := gate.NewGuard(ctx, name).Mark(mark, append([]pulumi.ResourceOption{pulumi.Parent(object)}, opts...)...)
 	if err != nil {
 		return nil, err
 	}
 	return new(newGate(marker)), nil
-}
-
-// outputOf returns a resource's output of that name, or nil. The SDK's resources, and those
-// generated for custom resources, have these fields in common but no interface for them.
-func outputOf(resource pulumi.Resource, name string) pulumi.Output {
-	value := reflect.Indirect(reflect.ValueOf(resource))
-	if value.Kind() != reflect.Struct {
-		return nil
-	}
-	if field := value.FieldByName(name); field.IsValid() {
-		if output, ok := field.Interface().(pulumi.Output); ok && !leaf.IsNil(output) {
-			return output
-		}
-	}
-	return nil
 }

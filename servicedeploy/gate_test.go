@@ -29,7 +29,7 @@ func TestDeployGatedKeepsTheUsersMetadataAndURN(t *testing.T) {
 				require.NoError(t, err)
 				return errorOf(service("seed").DependsOn(db).DeployAsJob(ctx))
 			})
-			assert.Equal(t, map[string]string{"own": "kept", "pulumi.com/waitFor": "jsonpath={.metadata.uid}"},
+			assert.Equal(t, map[string]string{"own": "kept", "pulumi.com/skipAwait": "true", "pulumi.com/waitFor": "jsonpath={.metadata.uid}"},
 				deploytest.Get[apps.StatefulSet](t, stack, "db").Annotations)
 			assert.Len(t, own, 1, "the caller's map was modified")
 			assert.Equal(t, "urn:pulumi:test::project::kubernetes:apps/v1:StatefulSet::db", stack.Resources()[1].URN)

@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync"
-	"weak"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/internals"
@@ -19,6 +17,7 @@ import (
 	clientapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/labels"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
@@ -64,8 +63,24 @@ func Locate(ctx *pulumi.Context, resource ProviderSource) Cluster {
 			config("kubeconfig"), config("context"), config("cluster"), ctx.RunningWithMocks() || config("renderYamlToDirectory") != "",
 		}))
 	}
-	return Cluster{provider.URN().ApplyT(func(urn pulumi.URN) any { return readProvider(ctx, urn) }).(pulumi.AnyOutput)}
+	return Cluster{provider.URN().ApplyT(func(urn pulumi.URN) any {
+		found := readProvider(ctx, urn)
+		if found.unknown != nil && ctx.DryRun() && leaf.Await(ctx.Context(), provider.ID(), new(string)) != nil {
+			return pulumi.UnsafeUnknownOutput(nil) // Its kubeconfig may come from a cluster that is yet to be made.
+		}
+		return found
+	}).(pulumi.AnyOutput)}
 }
+
+// Deferred returns a Cluster for a resource that is yet to be registered, and the function that says which it is.
+func Deferred() (Cluster, func(Cluster)) {
+	later, resolve, _ := pulumi.NewOutput()
+	connection := later.ApplyT(func(actual any) any { return actual.(Cluster).connection }).(pulumi.AnyOutput)
+	return Cluster{connection}, func(actual Cluster) { resolve(actual) }
+}
+
+// Nowhere is the Cluster of a resource that could not be registered.
+func Nowhere() Cluster { return known(&connection{offline: true}) }
 
 func known(c *connection) Cluster {
 	return Cluster{pulumi.String("").ToStringOutput().ApplyT(func(string) any { return c }).(pulumi.AnyOutput)}
@@ -90,17 +105,11 @@ func readProvider(ctx *pulumi.Context, urn pulumi.URN) *connection {
 	return connect(ctx, settings{values[0], values[1], values[2], values[3] != ""})
 }
 
-// connections holds, for each running program, its connections by settings. Sharing one shares
-// its watches. The key is weak, because one process may run programs for ever.
-var connections sync.Map
+// connections holds a program's connections by their settings. Sharing one shares its watches.
+type connections struct{ sync.Map }
 
 func connect(ctx *pulumi.Context, s settings) *connection {
-	program := weak.Make(ctx)
-	bySettings, seen := connections.LoadOrStore(program, &sync.Map{})
-	if !seen {
-		runtime.AddCleanup(ctx, func(key weak.Pointer[pulumi.Context]) { connections.Delete(key) }, program)
-	}
-	open, _ := bySettings.(*sync.Map).LoadOrStore(s, sync.OnceValue(s.open))
+	open, _ := leaf.PerRun[connections](ctx).LoadOrStore(s, sync.OnceValue(s.open))
 	return open.(func() *connection)()
 }
 
@@ -147,30 +156,33 @@ func (s settings) restConfig() (*rest.Config, error) {
 	return clientcmd.NewDefaultClientConfig(*loaded, overrides).ClientConfig()
 }
 
-// WaitFor is the value of a workload's waitFor annotation. It turns the provider's wait off only
-// if the gate can take its place. Otherwise it is empty, which the provider reads as not set.
-func (c Cluster) WaitFor() pulumi.StringOutput {
-	return c.connection.ApplyT(func(value any) string {
-		if value.(*connection).unknown != nil {
-			return ""
-		}
-		return labels.Exists
-	}).(pulumi.StringOutput)
+// Unreachable says that the gate cannot take the place of the provider's wait.
+func (c Cluster) Unreachable() pulumi.BoolOutput {
+	return c.connection.ApplyT(func(value any) bool { return value.(*connection).unknown != nil }).(pulumi.BoolOutput)
+}
+
+// NoProviderWait returns the annotations that turn the provider's wait off, unless the cluster is
+// Unreachable. Without skipAwait, a refresh would store a failed container's output unencrypted.
+func (c Cluster) NoProviderWait() map[string]pulumi.StringOutput {
+	unlessUnreachable := func(text string) pulumi.StringOutput {
+		return c.Unreachable().ApplyT(func(unreachable bool) string {
+			if unreachable {
+				return "" // The provider reads this as not set.
+			}
+			return text
+		}).(pulumi.StringOutput)
+	}
+	return map[string]pulumi.StringOutput{labels.WaitFor: unlessUnreachable(labels.Exists), labels.SkipAwait: unlessUnreachable("true")}
 }
 
 // get is for hooks, which run after the provider is configured.
 func (c Cluster) get(ctx context.Context) (*connection, error) {
-	value, err := await(ctx, c.connection)
+	result, err := internals.UnsafeAwaitOutput(ctx, c.connection)
 	if err != nil {
 		return nil, err
 	}
-	return value.(*connection), nil
-}
-
-func await(ctx context.Context, output pulumi.Output) (any, error) {
-	result, err := internals.UnsafeAwaitOutput(ctx, output)
-	if err == nil && !result.Known {
-		err = errors.New("a value that the gate needs is unknown, because a resource was skipped; run a full update")
+	if !result.Known {
+		return nil, leaf.ErrUnknown
 	}
-	return result.Value, err
+	return result.Value.(*connection), nil
 }

@@ -49,7 +49,7 @@ type Scale struct {
 // last, and until then it would undo a fixed count, so it is pinned to that count.
 func (g *Guard) Handover(cluster Cluster, scale Scale) (pulumi.ResourceOption, error) {
 	ctx := g.ctx
-	hook, err := g.hook("hand over the replicas of", func(args *pulumi.ResourceHookArgs) error {
+	hook, err := g.hook("hand over the replicas of", false, func(args *pulumi.ResourceHookArgs) error {
 		wasAutoscaled := lookup(args.OldInputs, "metadata", "annotations", labels.Autoscaled).IsString()
 		if !scale.Autoscaled && (!wasAutoscaled || scale.Least == 0) {
 			return nil

@@ -26,12 +26,7 @@ func LastWrite(metadata pulumi.Output) pulumi.StringOutput {
 		if err := leaf.Decode(resolved, &object); err != nil {
 			return "", err
 		}
-		var latest time.Time
-		for _, entry := range object.ManagedFields {
-			if strings.HasPrefix(entry.Manager, "pulumi") && entry.Time != nil && entry.Time.After(latest) {
-				latest = entry.Time.Time
-			}
-		}
+		latest := lastWriteTime(&object)
 		if latest.IsZero() {
 			return fmt.Sprintf("%s generation %d", object.UID, object.Generation), nil
 		}
@@ -39,9 +34,34 @@ func LastWrite(metadata pulumi.Output) pulumi.StringOutput {
 	}).(pulumi.StringOutput)
 }
 
-// WithWaitFor returns metadata with the waitFor annotation, leaving its other fields as visible to
+func lastWriteTime(object *k8smeta.ObjectMeta) (latest time.Time) {
+	for _, entry := range object.ManagedFields {
+		if strings.HasPrefix(entry.Manager, "pulumi") && entry.Time != nil && entry.Time.After(latest) {
+			latest = entry.Time.Time
+		}
+	}
+	return latest
+}
+
+// WrittenSince reports, in a preview, whether metadata comes from a dry run made after start. It is for
+// an object that the program declared without the guard's hooks, and goes by the API server's clock.
+func WrittenSince(ctx *pulumi.Context, metadata pulumi.Output, start time.Time) bool {
+	var object k8smeta.ObjectMeta
+	return leaf.Await(ctx.Context(), metadata, &object) != nil || object.UID == "" || !lastWriteTime(&object).Before(start.Truncate(time.Second))
+}
+
+// AnnotationPath names an annotation in a resource option.
+func AnnotationPath(key string) string { return fmt.Sprintf("metadata.annotations[%q]", key) }
+
+// KeepJobAnnotations leaves a Job without skipAwait as it is, since it may have been collected. One
+// that has completed shows no output, and any other is replaced.
+func KeepJobAnnotations() pulumi.ResourceOption {
+	return pulumi.IgnoreChanges([]string{AnnotationPath(labels.SkipAwait)})
+}
+
+// WithAnnotations returns metadata with added annotations, leaving its other fields as visible to
 // a preview as they were.
-func WithWaitFor(metadata metav1.ObjectMetaPtrInput, waitFor pulumi.StringOutput) metav1.ObjectMetaPtrInput {
+func WithAnnotations(metadata metav1.ObjectMetaPtrInput, added pulumi.StringMap) metav1.ObjectMetaPtrInput {
 	var args metav1.ObjectMetaArgs
 	switch given := metadata.(type) {
 	case nil:
@@ -50,10 +70,10 @@ func WithWaitFor(metadata metav1.ObjectMetaPtrInput, waitFor pulumi.StringOutput
 	case *metav1.ObjectMetaArgs:
 		args = ptr.Deref(given, args)
 	default:
-		return pulumi.All(given.ToObjectMetaPtrOutput(), waitFor).ApplyT(func(values []any) *metav1.ObjectMeta {
+		return pulumi.All(given.ToObjectMetaPtrOutput(), added).ApplyT(func(values []any) *metav1.ObjectMeta {
 			whole, _ := values[0].(*metav1.ObjectMeta)
 			own := ptr.Deref(whole, metav1.ObjectMeta{})
-			own.Annotations = pod.Union(own.Annotations, map[string]string{labels.WaitFor: values[1].(string)})
+			own.Annotations = pod.Union(own.Annotations, values[1].(map[string]string))
 			return &own
 		}).(metav1.ObjectMetaPtrOutput)
 	}
@@ -62,12 +82,12 @@ func WithWaitFor(metadata metav1.ObjectMetaPtrInput, waitFor pulumi.StringOutput
 		own, _ := given.(pulumi.StringMap)
 		annotations := pulumi.StringMap{}
 		maps.Copy(annotations, own)
-		annotations[labels.WaitFor] = waitFor
+		maps.Copy(annotations, added)
 		args.Annotations = annotations
 	default:
-		args.Annotations = pulumi.All(given, waitFor).ApplyT(func(values []any) map[string]string {
+		args.Annotations = pulumi.All(given, added).ApplyT(func(values []any) map[string]string {
 			own, _ := values[0].(map[string]string)
-			return pod.Union(own, map[string]string{labels.WaitFor: values[1].(string)})
+			return pod.Union(own, values[1].(map[string]string))
 		}).(pulumi.StringMapOutput)
 	}
 	return args

@@ -30,7 +30,7 @@ var (
 // waited for. One that has not started, as with a missing image, is suspended so that it never does.
 func (g *Guard) NoOverlap(service string, waiting Waiting) (pulumi.ResourceOption, error) {
 	ctx := g.ctx
-	hook, err := g.hook("wait for earlier runs of", func(args *pulumi.ResourceHookArgs) error {
+	hook, err := g.hook("wait for earlier runs of", false, func(args *pulumi.ResourceHookArgs) error {
 		connection, err := waiting.Cluster.get(ctx.Context())
 		namespace := text(args.NewInputs, "metadata", "namespace")
 		if err != nil || connection.offline || connection.unknown != nil {

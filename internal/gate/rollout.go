@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/labels"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/source"
@@ -61,7 +63,7 @@ func (r Rollout) Wait(ctx *pulumi.Context) error {
 		Replicas *int32
 		Template corev1.PodTemplateSpec
 	}
-	if err := errors.Join(Decode(ctx.Context(), r.Metadata, &metadata), Decode(ctx.Context(), r.Spec, &spec)); err != nil {
+	if err := errors.Join(leaf.Await(ctx.Context(), r.Metadata, &metadata), leaf.Await(ctx.Context(), r.Spec, &spec)); err != nil {
 		return err
 	}
 	if r.Verify != nil {
@@ -83,19 +85,14 @@ func (r Rollout) Wait(ctx *pulumi.Context) error {
 	if err := r.addMasks(ctx.Context(), &options, &spec.Template); err != nil {
 		return err
 	}
-	return explain(connection.waiter.Wait(ctx.Context(), rollout.Target{
+	err = explain(connection.waiter.Wait(ctx.Context(), rollout.Target{
 		Kind: r.Kind, Namespace: metadata.Namespace, Name: metadata.Name, UID: metadata.UID,
 		Generation: metadata.Generation, Template: &spec.Template, MinReplicas: r.MinReplicas,
 	}, options), r.Owners)
-}
-
-// Decode waits for one of a resource's outputs, and fills a k8s.io/api struct from it.
-func Decode(ctx context.Context, output pulumi.Output, into any) error {
-	value, err := await(ctx, output)
-	if err != nil {
-		return err
+	if err != nil && metadata.Annotations[labels.SkipAwait] != "true" {
+		return fmt.Errorf("%w\nDo not refresh the stack until this %s is replaced or deleted: the provider would store its output unmasked", err, r.Kind)
 	}
-	return leaf.Decode(value, into)
+	return err
 }
 
 // options adds Pulumi's display to the user's own callbacks.
@@ -129,11 +126,13 @@ func (r Rollout) addMasks(ctx context.Context, options *rollout.Options, templat
 		for _, value := range object.Values {
 			all = append(all, value)
 		}
-		texts, err := await(ctx, all.ToStringArrayOutput())
-		if err != nil {
-			return err
+		// Not through JSON, which would change a binary value.
+		result, err := internals.UnsafeAwaitOutput(ctx, all.ToStringArrayOutput())
+		texts, ok := result.Value.([]string)
+		if !ok {
+			return cmp.Or(err, leaf.ErrUnknown)
 		}
-		known[texts.([]string)[0]] = texts.([]string)[1:]
+		known[texts[0]] = texts[1:]
 	}
 	var inline []string
 	for _, input := range r.Inputs {
@@ -199,9 +198,9 @@ func (c Condition) Wait(ctx *pulumi.Context) error {
 	condition := c.Condition
 	var metadata metav1.ObjectMeta
 	if err := errors.Join(
-		Decode(ctx.Context(), c.APIVersion, &condition.APIVersion),
-		Decode(ctx.Context(), c.Kind, &condition.Kind),
-		Decode(ctx.Context(), c.Metadata, &metadata),
+		leaf.Await(ctx.Context(), c.APIVersion, &condition.APIVersion),
+		leaf.Await(ctx.Context(), c.Kind, &condition.Kind),
+		leaf.Await(ctx.Context(), c.Metadata, &metadata),
 	); err != nil {
 		return err
 	}

@@ -19,6 +19,19 @@ const (
 	Trigger = "servicedeploy/trigger"
 	// Owner names the stack and component that made a Job, which its versions have in common.
 	Owner = "servicedeploy/owner"
+	// Attempt counts how often a Job was made again with no change. It is absent on the first.
+	Attempt = "servicedeploy/attempt"
+
+	// ManagedBy has the value Library on every object that the library makes.
+	ManagedBy = "app.kubernetes.io/managed-by"
+	Library   = "pulumi-servicedeploy"
+	// Name holds the name of the service, Secret or ConfigMap in the program.
+	Name = "app.kubernetes.io/name"
+
+	// ClaimManager is the field manager of claims.
+	ClaimManager = "pulumi-servicedeploy"
+	// ClaimOwnerSuffix follows a claim's name in that of the ConfigMap that may own it.
+	ClaimOwnerSuffix = "-claim-owner"
 
 	memberPrefix = "member.servicedeploy/"
 )
@@ -30,9 +43,9 @@ const (
 	PatchForce     = "pulumi.com/patchForce"
 	FieldManager   = "pulumi.com/patchFieldManager"
 	ReplaceUnready = "pulumi.com/replaceUnready"
-	TimeoutSeconds = "pulumi.com/timeoutSeconds"
+	AutoNamed      = "pulumi.com/autonamed"
 
-	// Exists is a WaitFor value that holds at once. Unlike SkipAwait, it keeps the wait on delete.
+	// Exists is a WaitFor value that holds at once. Jobs of format 1 have it without SkipAwait.
 	Exists = "jsonpath={.metadata.uid}"
 )
 
@@ -44,9 +57,9 @@ func Member(name string) map[string]string { return map[string]string{memberPref
 
 // Recommended returns Kubernetes' recommended labels for the named object.
 func Recommended(name string) map[string]string {
-	set := map[string]string{"app.kubernetes.io/managed-by": "pulumi-servicedeploy"}
+	set := map[string]string{ManagedBy: Library}
 	if len(validation.IsValidLabelValue(name)) == 0 {
-		set["app.kubernetes.io/name"] = name
+		set[Name] = name
 		set["app.kubernetes.io/instance"] = name
 	}
 	return set

@@ -191,6 +191,9 @@ func (t Table) resolveWith(tree any, render func(pulumi.StringOutput, string) st
 	}).(pulumi.AnyOutput)
 }
 
+// Resolve returns object as a tree, once every output in it is known.
+func (t Table) Resolve(object any) pulumi.AnyOutput { return t.resolve(Tree(object)) }
+
 // Digest identifies the resolved value of object. It is secret if any part of object is.
 func (t Table) Digest(object any) pulumi.StringOutput {
 	return t.resolve(Tree(object)).ApplyT(digest).(pulumi.StringOutput)

@@ -13,6 +13,7 @@ func podTypes() []pulumi.Input {
 		pulumi.Int(0), pulumi.Bool(false), pulumi.IntArray{}, pulumi.StringArray{}, pulumi.StringMap{},
 
 		metav1.ObjectMetaArgs{}, metav1.LabelSelectorArgs{},
+		metav1.ObjectMetaPatchArgs{}, metav1.OwnerReferencePatchArgs{}, metav1.OwnerReferencePatchArray{},
 
 		corev1.PodTemplateSpecArgs{}, corev1.PodSpecArgs{}, corev1.PodSecurityContextArgs{}, corev1.SeccompProfileArgs{},
 		corev1.LocalObjectReferenceArgs{}, corev1.LocalObjectReferenceArray{},

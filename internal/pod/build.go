@@ -32,7 +32,12 @@ type Built struct {
 	Outputs  leaf.Table
 	// Sources are the Secrets and ConfigMaps that the template refers to.
 	Sources []*source.Object
+	// Renamed maps the name of each container that an edit renamed to its new one.
+	Renamed map[string]string
 }
+
+// NameOf returns the name that a container has after the edits.
+func (b Built) NameOf(container string) string { return cmp.Or(b.Renamed[container], container) }
 
 // Options say what a template is for.
 type Options struct {
@@ -99,13 +104,19 @@ func (p *Pod) Build(options Options) (Built, problem.List) {
 	if options.Finish != nil {
 		options.Finish(spec)
 	}
-	edited := p.applyEdits(spec)
+	edited := p.edited()
+	if edited {
+		before := spec.DeepCopy()
+		p.applyEdits(spec)
+		b.Renamed = renamed(before, spec)
+		checkReferences(&problems, before, &b.Template, b.Built)
+	}
 	// The API server fills in this deprecated field, and would bring a removed account back from it.
 	spec.DeprecatedServiceAccount = cmp.Or(spec.ServiceAccountName, spec.DeprecatedServiceAccount)
 	validate(&b.Template, p.Name, &problems)
 	if edited {
 		if _, err := leaf.Args[corev1api.PodTemplateSpecArgs](converter, b.Outputs, b.Template); err != nil {
-			problems.Addf("EditPod or EditContainer", "%v", err)
+			problems.Addf(editCall, "%v", err)
 		}
 	} else if _, err := b.Outputs.Used(b.Template); err != nil {
 		problems.Addf("a probe or volume", "%v", err)
@@ -172,30 +183,6 @@ func Containers(spec *corev1.PodSpec) []*corev1.Container {
 		}
 	}
 	return all
-}
-
-func (p *Pod) applyEdits(spec *corev1.PodSpec) (edited bool) {
-	// Found before any edit, which may rename its container.
-	containers := map[string]*corev1.Container{}
-	for _, container := range Containers(spec) {
-		containers[container.Name] = container
-	}
-	for _, part := range p.Parts {
-		for _, edit := range part.Container.Edits {
-			edit(containers[part.Container.Name])
-			edited = true
-		}
-	}
-	for _, edit := range p.Edits {
-		edit(spec)
-		edited = true
-	}
-	if edited {
-		// An edit may have stored the caller's own maps and slices.
-		*spec = *spec.DeepCopy()
-		roundResources(spec)
-	}
-	return edited
 }
 
 func (b *build) container(c *Container, problems *problem.List) corev1.Container {

@@ -111,6 +111,14 @@ func startEarly(members []Member) map[string]bool {
 	return early
 }
 
+// ContainerName is the name that a member's container has in a merged pod.
+func ContainerName(member, container string) string {
+	if container == member || container == "" {
+		return container
+	}
+	return member + "-" + container
+}
+
 // PortName is the name that a member's port has in a merged pod.
 func PortName(member, port string) string {
 	name := member + "-" + port
@@ -145,12 +153,6 @@ func (m *merger) claim(owners map[string]string, what, name, member string) {
 
 func (m *merger) addParts(member string, own *corev1.PodSpec, early bool) {
 	spec := &m.Template.Spec
-	containerName := func(name string) string {
-		if name == member || name == "" {
-			return name
-		}
-		return member + "-" + name
-	}
 	volumeNames := map[string]string{}
 	readOnly := map[string]bool{}
 	for _, volume := range own.Volumes {
@@ -172,7 +174,7 @@ func (m *merger) addParts(member string, own *corev1.PodSpec, early bool) {
 		if volume.DownwardAPI != nil {
 			for _, file := range volume.DownwardAPI.Items {
 				if file.ResourceFieldRef != nil {
-					file.ResourceFieldRef.ContainerName = containerName(file.ResourceFieldRef.ContainerName)
+					file.ResourceFieldRef.ContainerName = ContainerName(member, file.ResourceFieldRef.ContainerName)
 				}
 			}
 		}
@@ -180,7 +182,7 @@ func (m *merger) addParts(member string, own *corev1.PodSpec, early bool) {
 		spec.Volumes = append(spec.Volumes, volume)
 	}
 	for _, container := range Containers(own) {
-		container.Name = containerName(container.Name)
+		container.Name = ContainerName(member, container.Name)
 		m.claim(m.Owners, "container", container.Name, member)
 		for i, mount := range container.VolumeMounts {
 			container.VolumeMounts[i].Name = volumeNames[mount.Name]
@@ -191,7 +193,7 @@ func (m *merger) addParts(member string, own *corev1.PodSpec, early bool) {
 		}
 		for _, variable := range container.Env {
 			if from := variable.ValueFrom; from != nil && from.ResourceFieldRef != nil {
-				from.ResourceFieldRef.ContainerName = containerName(from.ResourceFieldRef.ContainerName)
+				from.ResourceFieldRef.ContainerName = ContainerName(member, from.ResourceFieldRef.ContainerName)
 			} else if from != nil && from.FileKeyRef != nil {
 				from.FileKeyRef.VolumeName = volumeNames[from.FileKeyRef.VolumeName]
 			}

@@ -27,18 +27,7 @@ func (c *component) addPrerequisites() {
 	// The API server refuses a binding to a missing Role from anyone who is not an administrator.
 	c.RoleBinding = add(c, rbacv1.NewRoleBinding, "", plan.RoleBinding, pulumi.DependsOn(append([]pulumi.Resource{}, c.children...)))
 	c.NetworkPolicy = add(c, networkingv1.NewNetworkPolicy, "", plan.NetworkPolicy)
-
-	c.Claims, c.ClaimNames = map[string]pulumi.CustomResource{}, map[string]pulumi.StringOutput{}
-	for _, claim := range plan.Claims {
-		suffix := "-" + claim.Storage
-		if owner := add(c, corev1.NewConfigMap, suffix+"-claim-owner", claim.Owner); owner != nil {
-			plan.Outputs.Bind(service.OwnerUID, owner.Metadata.Uid().Elem())
-		}
-		if patch := add(c, corev1.NewPersistentVolumeClaimPatch, suffix, claim.Claim, pulumi.RetainOnDelete(true)); patch != nil {
-			c.Claims[claim.Storage] = patch
-			c.ClaimNames[claim.Storage] = patch.URN().ApplyT(func(pulumi.URN) string { return claim.Claim.Name }).(pulumi.StringOutput)
-		}
-	}
+	c.addClaims()
 }
 
 // addNetwork registers the Service and the ways in to it.
@@ -49,6 +38,10 @@ func (c *component) addNetwork() {
 	if plan.KeepServiceType {
 		adopting = pulumi.Composite(adopting, pulumi.IgnoreChanges([]string{"spec.type"}))
 	}
+	if plan.Service != nil && len(plan.Service.Spec.Ports) > 0 {
+		port := &plan.Service.Spec.Ports[0]
+		port.Protocol = withoutDryRun(c, port.Protocol)
+	}
 	if c.Service = add(c, corev1.NewService, "", plan.Service, adopting); c.Service == nil {
 		return
 	}
@@ -56,9 +49,7 @@ func (c *component) addNetwork() {
 	plan.Outputs.Bind(service.ServiceName, name)
 	address := plan.Address
 	if address.Namespace == "" {
-		address.Namespace = plan.Outputs.Add(c.Service.Metadata.ApplyT(func(m metav1.ObjectMeta) string {
-			return ptr.Deref(m.Namespace, k8smeta.NamespaceDefault)
-		}).(pulumi.StringOutput))
+		address.Namespace = plan.Outputs.Add(namespaceOf(c.Service.Metadata))
 	}
 	c.URL = plan.Outputs.Input(address.URL(service.ServiceName)).ToStringOutput()
 	if plan.GaveURL && !plan.ExactNames {
@@ -71,7 +62,9 @@ func (c *component) addNetwork() {
 	}
 
 	afterService := pulumi.DependsOn([]pulumi.Resource{c.Service})
-	c.Ingress = add(c, networkingv1.NewIngress, "", plan.Ingress, afterService)
+	if c.Ingress = add(c, networkingv1.NewIngress, "", plan.Ingress, afterService); c.Ingress != nil {
+		c.consume(plan.Ingress.Spec, c.Ingress.Metadata, c.Ingress.Spec)
+	}
 	if plan.Route != nil {
 		c.Route = add(c, c.newRoute, "", plan.Route.Metadata, afterService)
 	}
@@ -94,4 +87,8 @@ func (c *component) nameOf(metadata metav1.ObjectMetaOutput) pulumi.StringOutput
 		return pulumi.String(c.plan.Name).ToStringOutput()
 	}
 	return source.NameOr(metadata, c.plan.Name)
+}
+
+func namespaceOf(metadata metav1.ObjectMetaOutput) pulumi.StringOutput {
+	return metadata.ApplyT(func(m metav1.ObjectMeta) string { return ptr.Deref(m.Namespace, k8smeta.NamespaceDefault) }).(pulumi.StringOutput)
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apiextensions"
 	appsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
@@ -83,6 +85,21 @@ type component struct {
 	// checks are outputs that fail if something known only later is wrong. The marker awaits them.
 	checks pulumi.StringArray
 	err    error
+
+	// watch is the option for every Kubernetes object, and objects are those that have it.
+	watch     pulumi.ResourceOption
+	objects   []pulumi.Resource
+	consumers []gate.Consumer
+	// namespace is the workload's.
+	namespace   pulumi.StringOutput
+	claimOwners []*corev1.ConfigMap
+	// memory returns what the last update stored. It blocks.
+	memory func() (memory, error)
+
+	// definition is a digest of what makes a Job run again.
+	definition      pulumi.StringOutput
+	attempt         int
+	ignoresMutation atomic.Bool
 }
 
 // Service registers a plan that has its own workload.
@@ -106,6 +123,8 @@ func newComponent(ctx *pulumi.Context, plan *service.Plan, settings Settings, op
 		return c
 	}
 	c.cluster = gate.Locate(ctx, c.state)
+	c.memory = sync.OnceValues(c.readMemory)
+	c.watch, c.err = c.guard.Watch(c.waiting(), c.options.RetainOnDelete)
 	for _, warning := range plan.Warnings {
 		c.err = errors.Join(c.err, ctx.Log.Warn(warning, nil))
 	}
@@ -136,7 +155,7 @@ func add[A any, R pulumi.Resource](
 		return resource
 	}
 	if resource, c.err = construct(c.ctx, c.plan.LogicalName+suffix, args, c.kubernetesOptions(opts...)...); c.err == nil {
-		c.children = append(c.children, resource)
+		c.children, c.objects = append(c.children, resource), append(c.objects, resource)
 	}
 	return resource
 }
@@ -148,18 +167,17 @@ func (c *component) kubernetesOptions(extra ...pulumi.ResourceOption) []pulumi.R
 	if c.options.PluginDownloadURL != "" {
 		extra = append(extra, pulumi.PluginDownloadURL(c.options.PluginDownloadURL))
 	}
-	return c.childOptions(extra...)
+	return c.childOptions(append(extra, c.watch)...)
 }
 
-// mark registers the marker as the last child, and closes the component.
-func (c *component) mark(identity pulumi.StringOutput, wait func() error) {
+// mark registers the marker as the last child.
+func (c *component) mark(mark gate.Mark) {
 	if c.err != nil {
 		return
 	}
 	if len(c.checks) > 0 {
-		identity = append(pulumi.StringArray{identity}, c.checks...).ToStringArrayOutput().Index(pulumi.Int(0))
+		mark.Identity = append(pulumi.StringArray{mark.Identity}, c.checks...).ToStringArrayOutput().Index(pulumi.Int(0))
 	}
-	c.Marker, c.err = c.guard.Mark(identity, wait, c.childOptions(pulumi.DependsOn(c.children))...)
-	// The call blocks until the component's dependencies are done, which must not hold up the program.
-	c.state.URN().ApplyT(func(pulumi.URN) (bool, error) { return true, c.ctx.RegisterResourceOutputs(c.state, pulumi.Map{}) })
+	mark.Finish = c.finish
+	c.Marker, c.err = c.guard.Mark(mark, c.childOptions(pulumi.DependsOn(c.children))...)
 }

@@ -22,7 +22,7 @@ func All(ctx *pulumi.Context, name string, members []pulumi.Resource, opts []pul
 	if err != nil {
 		return gate.Marker{}, err
 	}
-	return gate.NewGuard(ctx, name).Mark(pulumi.String(name), nil,
+	return gate.NewGuard(ctx, name).Mark(gate.Mark{Identity: pulumi.String(name)},
 		pulumi.Parent(options.Parent), pulumi.Providers(options.Providers...), pulumi.DependsOn(members))
 }
 
@@ -50,9 +50,9 @@ func Monopod(ctx *pulumi.Context, monopod service.Monopod, settings []Settings, 
 	}
 	results := make([]*Result, len(members))
 	for i, member := range members {
-		member.Deployment = host.Deployment
+		member.Deployment, member.namespace = host.Deployment, host.namespace
 		member.children = append(member.children, host.Marker.Stash)
-		member.mark(host.Marker.Input.ApplyT(func(identity any) string { return fmt.Sprint(identity) }).(pulumi.StringOutput), nil)
+		member.mark(gate.Mark{Identity: host.Marker.Input.ApplyT(func(identity any) string { return fmt.Sprint(identity) }).(pulumi.StringOutput)})
 		if member.err != nil {
 			return nil, member.err
 		}

@@ -71,6 +71,21 @@ func (c *component) adopting(suffix string, types ...tokens.Type) pulumi.Resourc
 	return pulumi.Composite(pulumi.Aliases(aliases), pulumi.IgnoreChanges([]string{"metadata.name"}))
 }
 
+// withoutDryRun returns text for a field of an adopted object, and is unknown in the preview of its
+// adoption. The provider then makes no dry run, which would keep the fields of the old program and fail.
+func withoutDryRun[T ~string](c *component, text T) T {
+	if !c.plan.Adopt || !c.ctx.DryRun() || c.ctx.RunningWithMocks() {
+		return text
+	}
+	return T(c.plan.Outputs.Add(leaf.Later(func() (any, error) {
+		m, err := c.memory()
+		if err == nil && m.Format < format {
+			err = leaf.ErrUnknown
+		}
+		return string(text), err
+	})))
+}
+
 const (
 	deploymentType tokens.Type = "kubernetes:apps/v1:Deployment"
 	jobType        tokens.Type = "kubernetes:batch/v1:Job"

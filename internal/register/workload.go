@@ -2,10 +2,6 @@ package register
 
 import (
 	"errors"
-	"fmt"
-	"path"
-	"slices"
-	"time"
 
 	appsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
 	autoscalingv2 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/autoscaling/v2"
@@ -18,8 +14,8 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/gate"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/labels"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/service"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/waitdefaults"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
@@ -28,27 +24,38 @@ func (c *component) addWorkload(prerequisites []pulumi.Resource) {
 	if c.err != nil {
 		return
 	}
-	var noteWrites pulumi.ResourceOption
-	noteWrites, c.err = c.guard.NoteWrites()
-	opts := pulumi.Composite(pulumi.DependsOn(prerequisites), c.workloadOptions(), noteWrites)
+	opts := pulumi.Composite(pulumi.DependsOn(prerequisites), c.workloadOptions())
 	switch {
 	case c.plan.Deployment != nil:
 		c.addDeployment(opts)
 	case c.plan.Job != nil:
 		c.addJob(opts)
 	default:
-		c.CronJob = add(c, batchv1.NewCronJob, "", c.plan.CronJob, opts, c.adopting("", "kubernetes:batch/v1:CronJob"))
-		if c.CronJob != nil {
-			c.checkSources(c.CronJob.Metadata)
-			c.mark(c.CronJob.Metadata.Uid().Elem(), nil)
-		}
+		c.addCronJob(opts)
 	}
+}
+
+func (c *component) addCronJob(opts pulumi.ResourceOption) {
+	cronJob := c.plan.CronJob
+	cronJob.Spec.ConcurrencyPolicy = withoutDryRun(c, cronJob.Spec.ConcurrencyPolicy)
+	if c.CronJob = add(c, batchv1.NewCronJob, "", cronJob, opts, c.adopting("", "kubernetes:batch/v1:CronJob")); c.CronJob == nil {
+		return
+	}
+	c.applied(c.CronJob.Metadata)
+	c.consume(cronJob.Spec, c.CronJob.Metadata, c.CronJob.Spec)
+	c.mark(gate.Mark{Identity: gate.UnknownInPreview(c.ctx, c.CronJob.Metadata.Uid().Elem(), c.guard.WriteOf(c.CronJob).Created)})
 }
 
 func (c *component) addDeployment(opts pulumi.ResourceOption) {
 	plan := c.plan
-	spec := plan.Deployment.Spec
-	c.chooseWait(plan.Deployment.Annotations)
+	spec := &plan.Deployment.Spec
+	pod.HideOutput(&spec.Template.Spec, &plan.Outputs, c.chooseWait(plan.Deployment.Annotations))
+	if spec.Strategy.RollingUpdate != nil { // The dry run catches a move to Recreate, which can be refused in an adoption.
+		spec.Strategy.Type = withoutDryRun(c, spec.Strategy.Type)
+	}
+	if budget := plan.Budget; budget != nil {
+		budget.Spec.UnhealthyPodEvictionPolicy = new(withoutDryRun(c, *budget.Spec.UnhealthyPodEvictionPolicy))
+	}
 
 	scale := gate.Scale{Service: plan.Name, Autoscaled: spec.Replicas == nil}
 	var minReplicas int32
@@ -72,92 +79,29 @@ func (c *component) addDeployment(opts pulumi.ResourceOption) {
 	c.Budget = add(c, policyv1.NewPodDisruptionBudget, "-pdb", plan.Budget,
 		c.adopting("-pdb", "kubernetes:policy/v1:PodDisruptionBudget", "kubernetes:policy/v1beta1:PodDisruptionBudget"))
 
-	c.checkSources(c.Deployment.Metadata)
+	c.applied(c.Deployment.Metadata)
+	c.consume(spec, c.Deployment.Metadata, c.Deployment.Spec)
 	// The digest tells apart two writes within one second, and sees what is not in the Deployment.
 	identity := pulumi.Sprintf("%s %s", gate.LastWrite(c.Deployment.Metadata), plan.Outputs.PublicDigest([]any{spec, minReplicas, c.Wait}))
 	wait := c.rollout(rollout.KindDeployment, c.Deployment.Metadata, c.Deployment.Spec, spec.Template)
 	wait.MinReplicas = minReplicas
-	c.markWaiting(identity, wait)
+	c.mark(c.waitingMark(c.Deployment, identity, wait))
 }
 
-func (c *component) addJob(opts pulumi.ResourceOption) {
-	plan := c.plan
-	job := plan.Job
-	job.Annotations[labels.Owner] = c.owner()
-	if job.Spec.Suspend != nil {
-		c.Wait = ByNobody
-	}
-	c.chooseWait(job.Annotations)
-	if deadline := job.Spec.ActiveDeadlineSeconds; deadline != nil && c.Rollout.Timeout == 0 {
-		c.Rollout.Timeout = max(waitdefaults.Timeout, time.Duration(*deadline)*time.Second+time.Minute)
-	}
-	if c.Wait != ByNobody {
-		// The provider replaces a Job that has not completed, so a failed one runs again.
-		job.Annotations[labels.ReplaceUnready] = "true"
-		noOverlap, err := c.guard.NoOverlap(plan.Name, c.waiting())
-		c.err = errors.Join(c.err, err)
-		opts = pulumi.Composite(opts, noOverlap)
-	}
-	// Kubernetes would change the last two in place, and the Job would not run again.
-	definition := []string{"spec.template", "spec.backoffLimit", "spec.activeDeadlineSeconds"}
-	rerun := pulumi.ReplaceOnChanges(definition)
-	if plan.Adopt {
-		// The adopted Job has another template and must not run again for that. The engine ignores
-		// a trigger when it first appears, and makes a replacement from the program's own inputs.
-		trigger := plan.Outputs.Digest([]any{job.Spec.Template, job.Spec.BackoffLimit, job.Spec.ActiveDeadlineSeconds})
-		rerun = pulumi.Composite(pulumi.IgnoreChanges(definition), pulumi.ReplacementTrigger(trigger))
-	}
-	if c.Job = add(c, batchv1.NewJob, "", job, opts, rerun, c.adopting("", jobType)); c.Job == nil {
-		return
-	}
-	c.checkSources(c.Job.Metadata)
-	wait := c.rollout(rollout.KindJob, c.Job.Metadata, c.Job.Spec, job.Spec.Template)
-	if plan.Adopt {
-		wait.Verify = c.verifyAdoptedJob
-	}
-	c.markWaiting(pulumi.Sprintf("%s %d", c.Job.Metadata.Uid().Elem(), int(c.Wait)), wait)
-}
-
-// owner tells this component from others. Its URN would not do: an input made from that depends on
-// the component's children, and so on itself.
-func (c *component) owner() string {
-	parentType := ""
-	if c.options.Parent != nil {
-		parentType = c.options.Parent.PulumiResourceType()
-	}
-	return path.Join(c.ctx.Project(), c.ctx.Stack(), parentType, c.plan.LogicalName)
-}
-
-// verifyAdoptedJob refuses to count an old run as this release's if it ran something else.
-func (c *component) verifyAdoptedJob(applied *core.PodTemplateSpec) error {
-	runs := func(container core.Container) []string {
-		return slices.Concat([]string{container.Image}, container.Command, container.Args)
-	}
-	var inputs pulumi.StringArray
-	for _, text := range runs(c.plan.Job.Spec.Template.Spec.Containers[0]) {
-		inputs = append(inputs, c.plan.Outputs.Input(text))
-	}
-	var wanted []string
-	var urn string
-	if err := errors.Join(gate.Decode(c.ctx.Context(), inputs.ToStringArrayOutput(), &wanted), gate.Decode(c.ctx.Context(), c.Job.URN(), &urn)); err != nil {
-		return err
-	}
-	if slices.ContainsFunc(applied.Spec.Containers, func(container core.Container) bool { return slices.Equal(runs(container), wanted) }) {
-		return nil
-	}
-	return fmt.Errorf("%s: the adopted Job ran another image or command than the program gives; run it again with `pulumi up --replace '%s'`",
-		c.plan.Subject, urn)
-}
-
-// chooseWait turns the provider's wait off, unless it is wanted or the gate cannot take its place.
-func (c *component) chooseWait(annotations map[string]string) {
+// chooseWait turns the provider's wait off, unless it is wanted or the gate cannot take its place. It
+// returns whether the provider waits.
+func (c *component) chooseWait(annotations map[string]string) pulumi.BoolOutput {
 	switch c.Wait {
 	case ByGate:
-		annotations[labels.WaitFor] = c.plan.Outputs.Add(c.cluster.WaitFor())
+		for key, value := range c.cluster.NoProviderWait() {
+			annotations[key] = c.plan.Outputs.Add(value)
+		}
+		return c.cluster.Unreachable()
 	case ByNobody:
-		annotations[labels.WaitFor] = labels.Exists
+		annotations[labels.WaitFor], annotations[labels.SkipAwait] = labels.Exists, "true"
 	case ByProvider:
 	}
+	return pulumi.Bool(c.Wait == ByProvider).ToBoolOutput()
 }
 
 func (c *component) waiting() gate.Waiting {
@@ -175,17 +119,22 @@ func (c *component) rollout(kind rollout.Kind, metadata, spec pulumi.Output, tem
 	}
 }
 
-func (c *component) markWaiting(identity pulumi.StringOutput, wait gate.Rollout) {
-	wait.OnlyVerify = c.Wait != ByGate
-	if wait.OnlyVerify && wait.Verify == nil {
-		c.mark(identity, nil)
-		return
+func (c *component) waitingMark(workload pulumi.Resource, identity pulumi.StringOutput, wait gate.Rollout) gate.Mark {
+	mark := gate.Mark{Identity: identity, Workload: c.guard.WriteOf(workload)}
+	if wait.OnlyVerify = c.Wait != ByGate; !wait.OnlyVerify || wait.Verify != nil {
+		mark.Wait = func() error { return wait.Wait(c.ctx) }
 	}
-	c.mark(identity, func() error { return wait.Wait(c.ctx) })
+	return mark
 }
 
-// checkSources compares namespaces that the pod could not, because the provider chooses its own.
-func (c *component) checkSources(workload metav1.ObjectMetaOutput) {
+// consume notes an object that keeps using the Secrets and ConfigMaps in its spec.
+func (c *component) consume(spec any, metadata, applied pulumi.Output) {
+	c.consumers = append(c.consumers, gate.Consumer{Wanted: c.plan.Outputs.Resolve(spec), Metadata: metadata, Applied: applied})
+}
+
+// applied notes the workload's namespace, and compares those that the pod could not because the provider chooses its own.
+func (c *component) applied(workload metav1.ObjectMetaOutput) {
+	c.namespace = namespaceOf(workload)
 	if c.plan.Address.Namespace != "" {
 		return
 	}

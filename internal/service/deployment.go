@@ -27,7 +27,7 @@ const progressDeadline = 10 * time.Minute
 func RenderDeployment(definition *Definition) (*Plan, problem.List) {
 	r := newRenderer(definition)
 	template := r.serving()
-	r.addDeployment(template, map[string]bool{r.Name(): true})
+	r.addDeployment(template, map[string]bool{r.mainContainer: true})
 	r.addNetwork(template.Spec)
 	return r.plan, r.problems
 }
@@ -129,7 +129,7 @@ func (r *renderer) metric(spec *corev1.PodSpec, resource corev1.ResourceName, fi
 	measured := false
 	containers := pod.Containers(spec)
 	for _, container := range containers {
-		if container.Name == r.Name() {
+		if container.Name == r.mainContainer {
 			// A request that is not set defaults to the limit.
 			request, set := container.Resources.Requests[resource]
 			if !set {
@@ -150,7 +150,7 @@ func (r *renderer) metric(spec *corev1.PodSpec, resource corev1.ResourceName, fi
 	}
 	return autoscalingv2.MetricSpec{
 		Type:              autoscalingv2.ContainerResourceMetricSourceType,
-		ContainerResource: &autoscalingv2.ContainerResourceMetricSource{Name: resource, Container: r.Name(), Target: target},
+		ContainerResource: &autoscalingv2.ContainerResourceMetricSource{Name: resource, Container: r.mainContainer, Target: target},
 	}
 }
 

@@ -67,9 +67,11 @@ func (r *renderer) hostAll(members []*renderer) {
 	restricted := slices.ContainsFunc(members, func(m *renderer) bool { return m.Restricted })
 
 	var pods []pod.Member
+	apps := map[string]bool{}
 	var podLabels, podAnnotations, annotations []contribution
 	for _, member := range members {
 		template := member.asMember(names, needed[member.Name()], restricted)
+		apps[pod.ContainerName(member.Name(), member.mainContainer)] = true
 		r.checkNamespace(members[0], member)
 		r.plan.Outputs.Include(member.plan.Outputs)
 		r.Timeout = max(r.Timeout, member.Timeout)
@@ -94,7 +96,7 @@ func (r *renderer) hostAll(members []*renderer) {
 	r.Annotations = r.agreed("annotation", annotations, true)
 	merged.Template.Labels = pod.Union(labels.Recommended(r.Name()), r.Pod.Labels)
 	merged.Template.Annotations = r.agreed("pod annotation", podAnnotations, true)
-	r.addDeployment(merged.Template, names)
+	r.addDeployment(merged.Template, apps)
 	maps.DeleteFunc(r.plan.Deployment.Labels, func(key, _ string) bool {
 		_, own := labels.Member(r.Name())[key]
 		return own

@@ -24,7 +24,7 @@ func (r *renderer) addNetwork(spec corev1.PodSpec) {
 		}
 		return
 	}
-	r.addService()
+	r.addService(spec)
 	r.addIngress()
 	r.addRoute()
 	fromOutside := r.Ingress != nil || r.Route != nil || r.Metrics != nil
@@ -50,20 +50,25 @@ func (r *renderer) checkGivenURLs() {
 	}
 }
 
-// targetPort goes by name, so that old pods keep serving while the number changes. The pods of an
-// adopted Deployment may not have the name.
-func (r *renderer) targetPort(port pod.Port) intstr.IntOrString {
+// targetPort goes by name, so that old pods keep serving while the number changes. It goes by number
+// where old pods may lack the name: after an adoption, or when an edit has renamed the port.
+func (r *renderer) targetPort(declared pod.Port, spec corev1.PodSpec) intstr.IntOrString {
+	port, found := pod.FindPort(&spec, declared)
 	switch {
+	case !found && len(r.problems) == 0:
+		r.problems.Addf("EditPod or EditContainer", "the Service targets the port %q (%d), and the pod no longer has it; "+
+			"keep its name or its number, and use WithPort or AsWorker to change or drop it", declared.Name, declared.Number)
+		return intstr.IntOrString{}
+	case port.Name != declared.Name || r.Adopt && r.host == r.Name():
+		return intstr.FromInt32(port.ContainerPort)
 	case r.host != r.Name():
 		return intstr.FromString(pod.PortName(r.Name(), port.Name))
-	case r.Adopt:
-		return intstr.FromInt(port.Number)
 	default:
 		return intstr.FromString(port.Name)
 	}
 }
 
-func (r *renderer) addService() {
+func (r *renderer) addService(spec corev1.PodSpec) {
 	serviceType := cmp.Or(r.ServiceType, corev1.ServiceTypeClusterIP)
 	if !slices.Contains([]corev1.ServiceType{corev1.ServiceTypeClusterIP, corev1.ServiceTypeNodePort, corev1.ServiceTypeLoadBalancer}, serviceType) {
 		r.problems.Addf("WithServiceType", "%q cannot be used; use ClusterIP, NodePort or LoadBalancer", serviceType)
@@ -88,7 +93,7 @@ func (r *renderer) addService() {
 			r.problems.Addf("WithServicePort", "the extra port %q is %d too; give one another number", port.Name, number)
 		}
 		service.Spec.Ports = append(service.Spec.Ports, corev1.ServicePort{
-			Name: port.Name, Protocol: port.Protocol, TargetPort: r.targetPort(port),
+			Name: port.Name, Protocol: port.Protocol, TargetPort: r.targetPort(port, spec),
 			Port: int32(number), // A bad port is reported with the pod.
 		})
 	}

@@ -41,6 +41,9 @@ type Plan struct {
 	GaveURL bool
 	Address Address
 
+	// Mounted names the claims that the service's pod mounts, its own included.
+	Mounted []string
+
 	Claims         []Claim
 	ServiceAccount *corev1.ServiceAccount
 	Role           *rbacv1.Role
@@ -74,6 +77,8 @@ type renderer struct {
 	host string
 	// listenPort and metricsPort are where it listens, which a monopod may move from the default.
 	listenPort, metricsPort int
+	// mainContainer is the name of the service's own container, which an edit may have changed.
+	mainContainer string
 }
 
 func newRenderer(definition *Definition) *renderer {

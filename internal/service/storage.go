@@ -26,6 +26,9 @@ type Claim struct {
 	Owner *corev1.ConfigMap
 }
 
+// DeleteWithService reports whether Kubernetes collects the claim with its Owner.
+func (c Claim) DeleteWithService() bool { return len(c.Claim.OwnerReferences) > 0 }
+
 // singleWriter returns the first volume that only one node can mount.
 func (d *Definition) singleWriter() *Storage {
 	for i, storage := range d.Storage {
@@ -66,7 +69,7 @@ func (r *renderer) addClaim(name string, storage Storage) {
 	size, _ := pod.Bytes(&r.problems, "WithStorage", "Size", storage.Size)
 	claim := Claim{Storage: storage.Name, Claim: &corev1.PersistentVolumeClaim{
 		// The field manager is fixed, so that an update after a destroy owns what the first one set.
-		ObjectMeta: r.metadata(name, noWait(map[string]string{labels.FieldManager: "pulumi-servicedeploy"})),
+		ObjectMeta: r.metadata(name, noWait(map[string]string{labels.FieldManager: labels.ClaimManager})),
 		Spec: corev1.PersistentVolumeClaimSpec{
 			AccessModes: []corev1.PersistentVolumeAccessMode{storage.AccessMode},
 			Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: size}},
@@ -76,7 +79,7 @@ func (r *renderer) addClaim(name string, storage Storage) {
 		r.problems.Check("WithStorage", "storage class", storage.Class, validation.IsDNS1123Subdomain(storage.Class))
 		claim.Claim.Spec.StorageClassName = &storage.Class
 	}
-	claim.Owner = &corev1.ConfigMap{ObjectMeta: r.metadata(name + "-claim-owner")}
+	claim.Owner = &corev1.ConfigMap{ObjectMeta: r.metadata(name + labels.ClaimOwnerSuffix)}
 	if storage.DeleteWithService {
 		claim.Claim.OwnerReferences = []metav1.OwnerReference{{
 			APIVersion: "v1", Kind: "ConfigMap", Name: claim.Owner.Name, UID: types.UID(OwnerUID), BlockOwnerDeletion: new(true),

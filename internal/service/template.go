@@ -51,6 +51,8 @@ func (r *renderer) template(runsToCompletion bool) corev1.PodTemplateSpec {
 	r.problems.Include("", problems)
 	r.plan.Outputs.Include(built.Outputs)
 	r.plan.Sources = built.Sources
+	r.plan.Mounted = pod.Claims(&built.Template.Spec)
+	r.mainContainer = built.NameOf(r.Name())
 	built.Template.Labels = pod.Union(built.Template.Labels, labels.Member(r.Name()))
 	return built.Template
 }

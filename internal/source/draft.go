@@ -5,13 +5,11 @@ import (
 	"maps"
 	"slices"
 
-	metav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/envfile"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/labels"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
 )
@@ -101,39 +99,4 @@ func CheckSize(values map[string]string) error {
 			size, corev1.MaxSecretSize)
 	}
 	return nil
-}
-
-// Metadata has no name, so that Pulumi names each version anew and keeps the old one until the
-// pods that use it are gone.
-func (d *Draft) Metadata() metav1.ObjectMetaArgs {
-	metadata := metav1.ObjectMetaArgs{Labels: pulumi.ToStringMap(labels.Recommended(d.Name))}
-	if d.Namespace != nil {
-		metadata.Namespace = d.Namespace.ToStringOutput()
-	}
-	return metadata
-}
-
-// Registered describes the object that the draft became, and returns its name.
-func (d *Draft) Registered(metadata metav1.ObjectMetaOutput) (*Object, pulumi.StringOutput) {
-	name := NameOr(metadata, d.Name)
-	object := &Object{Kind: d.Kind, Label: d.Name, Name: name, Namespace: d.Namespace, Keys: d.Keys(), Managed: true}
-	for _, key := range object.Keys {
-		if text, _ := leaf.Plain(d.Data[key]); !FitsVariable(key, text) {
-			object.FilesOnly = append(object.FilesOnly, key)
-		}
-	}
-	if object.Namespace == nil {
-		object.Namespace = metadata.Namespace().Elem()
-	}
-	return object, name
-}
-
-// NameOr returns the name in metadata, or fallback under mocks that do not auto-name.
-func NameOr(metadata metav1.ObjectMetaOutput, fallback string) pulumi.StringOutput {
-	return metadata.ApplyT(func(m metav1.ObjectMeta) string {
-		if m.Name == nil {
-			return fallback
-		}
-		return *m.Name
-	}).(pulumi.StringOutput)
 }

@@ -30,6 +30,7 @@ const (
 func compare(cluster, state plan) []Difference {
 	var differences []Difference
 	for _, s := range cluster.resources() {
+		s = withoutMutations(s, state[s.urn])
 		d, differs := classify(s, cluster, state)
 		if differs {
 			differences = append(differences, d)

@@ -24,6 +24,8 @@ type step struct {
 	fields       []string
 	// desired is the program's inputs and live is the state's outputs. Pulumi has blanked their secrets.
 	desired, live map[string]any
+	// sent is the inputs of the last update, if that succeeded.
+	sent map[string]any
 }
 
 // plan is a preview's steps by URN. It has only resources that exist outside the state, and markers.
@@ -59,6 +61,9 @@ func newStep(event apitype.StepEventMetadata, parent string) step {
 	}
 	if event.Old != nil {
 		s.live = event.Old.Outputs
+		if len(event.Old.InitErrors) == 0 {
+			s.sent = event.Old.Inputs
+		}
 		// Pulumi updates an unhealthy resource only to wait for it again.
 		if s.op == apitype.OpUpdate && len(s.fields) == 0 && len(event.Old.InitErrors) > 0 {
 			s.op = apitype.OpSame

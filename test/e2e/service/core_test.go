@@ -77,7 +77,7 @@ func TestSecretJobAndService(t *testing.T) {
 	}
 
 	s.Destroy()
-	require.Empty(t, kube.List[core.Pod](t, s.Namespace, "pods"), "a destroy waits until the pods are gone")
+	kube.Eventually(t, "the pods are gone", func() bool { return len(kube.List[core.Pod](t, s.Namespace, "pods")) == 0 })
 }
 
 // Each step changes most options at once, and the last goes back to the first.

@@ -3,9 +3,11 @@
 package service_test
 
 import (
+	"context"
 	"testing"
 	"time"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/stretchr/testify/require"
 	batchv1 "k8s.io/api/batch/v1"
@@ -76,4 +78,54 @@ func TestVersionsOfAJobNeverRunTogether(t *testing.T) {
 	}
 	require.NotNil(t, finished.Status.CompletionTime)
 	require.False(t, next.CreationTimestamp.Before(finished.Status.CompletionTime))
+}
+
+func TestAFailedJobThatWasCollectedRunsAgain(t *testing.T) {
+	t.Parallel()
+	s := stack.New(t)
+	withTTL := pulumi.Transforms([]pulumi.ResourceTransform{func(_ context.Context, args *pulumi.ResourceTransformArgs) *pulumi.ResourceTransformResult {
+		if args.Type == "kubernetes:batch/v1:Job" {
+			args.Props["spec"] = args.Props["spec"].(pulumi.MapInput).ToMapOutput().ApplyT(func(spec map[string]any) map[string]any {
+				spec["ttlSecondsAfterFinished"] = 10
+				return spec
+			})
+		}
+		return &pulumi.ResourceTransformResult{Props: args.Props, Opts: args.Opts}
+	}})
+	// It fails until the Service that it calls exists.
+	migrate := func(ctx *pulumi.Context) error {
+		return errorOf(web(s, "migrate", "").WithCommand("/bin/app", "get", "http://db:3000/").DeployAsJob(ctx, withTTL))
+	}
+	collected := func() {
+		kube.Eventually(t, "the Job is collected", func() bool { return len(kube.List[batchv1.Job](t, s.Namespace, "jobs")) == 0 })
+	}
+	require.Contains(t, s.Fail(migrate).Text, "JobFailed")
+	collected()
+	failed, _ := s.UpWithPlan(nil)
+	require.Contains(t, failed.Text, "JobFailed")
+	collected()
+
+	database := stack.New(t)
+	database.Up(deploying(web(s, "db", "")))
+	answer(t, s, "db", "/")
+	require.Contains(t, s.Up(nil).Changes, "replace Job migrate")
+	collected()
+	require.Empty(t, s.Up(nil).Changes, "a Job that passed must not run again")
+}
+
+func TestAMutatedJobRunsOncePerChange(t *testing.T) {
+	t.Parallel()
+	s := stack.New(t)
+	kube.RewriteImages(t, s.Namespace, "localhost:5000/app:2")
+	job := func(version string) pulumi.RunFunc { return asJob(web(s, "migrate", version).WithCommand("true")) }
+	s.Up(job("v1"))
+	first := onlyJob(t, s)
+	require.Equal(t, "localhost:5000/app:2", first.Spec.Template.Spec.Containers[0].Image)
+	require.Empty(t, s.Up(nil).Changes)
+	_, err := s.UpStrict(nil, optup.Refresh())
+	require.NoError(t, err)
+	require.Equal(t, first.UID, onlyJob(t, s).UID)
+
+	require.Contains(t, s.Up(job("v2")).Changes, "replace Job migrate")
+	require.Empty(t, s.Up(nil).Changes)
 }
