@@ -6,30 +6,30 @@ import (
 	"sync"
 	"unicode/utf8"
 
-	corev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
-	metav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
+	pcorev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
+	pmetav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/internals"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/configref"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/opaque"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/source"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
 )
 
 // Builder describes a ConfigMap with keys of type K. Deploy reports any misuse.
-type Builder[K ~string] opaque.Box[source.Draft]
+type Builder[K ~string] opaque.Box[configref.Draft]
 
-func (b *Builder[K]) model() *source.Draft { return opaque.Open((*opaque.Box[source.Draft])(b)) }
+func (b *Builder[K]) model() *configref.Draft { return opaque.Open((*opaque.Box[configref.Draft])(b)) }
 
 // New describes a ConfigMap. The values may be plain or outputs, and plain ones may be binary.
 func New[K ~string](name string, data map[K]pulumi.StringInput) *Builder[K] {
-	return opaque.New[Builder[K]](source.NewDraft(name, data))
+	return opaque.New[Builder[K]](configref.NewDraft(name, data))
 }
 
 // FromEnvFile describes a ConfigMap with the variables of the .env file at path. Values are taken
 // as written: nothing is expanded, and nothing comes from the environment.
 func FromEnvFile(name, path string) *Builder[string] {
-	return opaque.New[Builder[string]](source.DraftFromEnvFile(name, path))
+	return opaque.New[Builder[string]](configref.DraftFromEnvFile(name, path))
 }
 
 // InNamespace sets the namespace. The default is the provider's.
@@ -42,47 +42,47 @@ func (b *Builder[K]) InNamespace(namespace pulumi.StringInput) *Builder[K] {
 // lists every problem.
 func (b *Builder[K]) Deploy(ctx *pulumi.Context, opts ...pulumi.ResourceOption) (*ConfigMap[K], error) {
 	draft := *b.model()
-	draft.Kind = source.KindConfigMap
+	draft.Kind = configref.KindConfigMap
 	if err := draft.Validate(ctx, opts); err != nil {
 		return nil, err
 	}
 	text, binary := split(ctx, &draft)
 	// The provider replaces an immutable ConfigMap even under enableConfigMapMutable.
-	args := &corev1.ConfigMapArgs{Immutable: pulumi.Bool(true)}
+	args := &pcorev1.ConfigMapArgs{Immutable: pulumi.Bool(true)}
 	if len(text) > 0 {
 		args.Data = text
 	}
 	if len(binary) > 0 {
 		args.BinaryData = binary
 	}
-	var resource *corev1.ConfigMap
-	object, name, err := draft.Register(ctx, opts, func(metadata metav1.ObjectMetaArgs, opts []pulumi.ResourceOption) (_ source.Resource, err error) {
+	var resource *pcorev1.ConfigMap
+	object, name, err := draft.Register(ctx, opts, func(metadata pmetav1.ObjectMetaArgs, opts []pulumi.ResourceOption) (_ configref.Resource, err error) {
 		args.Metadata = metadata
-		if resource, err = corev1.NewConfigMap(ctx, draft.Name, args, opts...); err != nil {
-			return source.Resource{}, err
+		if resource, err = pcorev1.NewConfigMap(ctx, draft.Name, args, opts...); err != nil {
+			return configref.Resource{}, err
 		}
-		return source.Resource{CustomResource: resource, Metadata: resource.Metadata, Contents: []source.Content{
+		return configref.Resource{CustomResource: resource, Metadata: resource.Metadata, Contents: []configref.Content{
 			{Wanted: args.Data, Stored: resource.Data}, {Wanted: args.BinaryData, Stored: resource.BinaryData},
 		}}, nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &ConfigMap[K]{CustomResource: resource, handle: source.NewConfigMapHandle(object), Name: name, ConfigMap: resource}, nil
+	return &ConfigMap[K]{CustomResource: resource, handle: configref.NewConfigMapHandle(object), Name: name, ConfigMap: resource}, nil
 }
 
 // split sorts the values into text and base64. Each stays a leaf, so a preview shows the known ones.
-func split(ctx *pulumi.Context, draft *source.Draft) (text, binary pulumi.StringMap) {
+func split(ctx *pulumi.Context, draft *configref.Draft) (text, binary pulumi.StringMap) {
 	text, binary = pulumi.StringMap{}, pulumi.StringMap{}
-	checkSize := sync.OnceValue(func() error { return source.CheckSize(known(ctx, draft.Data)) })
+	checkSize := sync.OnceValue(func() error { return configref.CheckSize(known(ctx, draft.Data)) })
 	for key, value := range draft.Data {
-		switch plainText, plain := leaf.Plain(value); {
+		switch plainText, plain := outputs.Plain(value); {
 		case plain && utf8.ValidString(plainText):
 			text[key] = value
 		case plain:
 			binary[key] = pulumi.String(base64.StdEncoding.EncodeToString([]byte(plainText)))
 		default:
-			public := leaf.Public(fmt.Sprintf("%s: key %q", draft.Subject(), key), value.ToStringOutput())
+			public := outputs.Public(fmt.Sprintf("%s: key %q", draft.Subject(), key), value.ToStringOutput())
 			text[key] = public.ApplyT(func(resolved string) (string, error) {
 				if err := checkSize(); err != nil {
 					return "", fmt.Errorf("%s: %w", draft.Subject(), err)

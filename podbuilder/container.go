@@ -5,10 +5,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/configmaps"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/configref"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/opaque"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/source"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/secrets"
 )
 
@@ -31,10 +31,10 @@ func (c *Container) model() *pod.Container { return opaque.Open((*opaque.Box[pod
 // Literal escapes a variable's value or an argument, so that it reaches the program exactly as it
 // is. Without it, Kubernetes replaces $(NAME) with that variable, and $$ with $.
 func Literal(value pulumi.StringInput) pulumi.StringInput {
-	if leaf.IsNil(value) {
+	if outputs.IsNil(value) {
 		return nil
 	}
-	if text, plain := leaf.Plain(value); plain {
+	if text, plain := outputs.Plain(value); plain {
 		return pulumi.String(pod.Literal(text))
 	}
 	return value.ToStringOutput().ApplyT(pod.Literal).(pulumi.StringOutput)
@@ -88,7 +88,7 @@ func (c *Container) WithSecret(name string, key secrets.Ref) *Container {
 
 // WithSecretEnv makes every key of secret a variable. Variables set by name win.
 func (c *Container) WithSecretEnv(secret secrets.Source) *Container {
-	c.model().AddEnvFrom("WithSecretEnv", source.OfSecret(secret))
+	c.model().AddEnvFrom("WithSecretEnv", configref.OfSecret(secret))
 	return c
 }
 
@@ -100,7 +100,7 @@ func (c *Container) WithSecretFile(path string, key secrets.Ref) *Container {
 
 // WithSecretFiles mounts every key of secret as a read-only file in directory.
 func (c *Container) WithSecretFiles(directory string, secret secrets.Source) *Container {
-	c.model().MountAll("WithSecretFiles", directory, source.OfSecret(secret))
+	c.model().MountAll("WithSecretFiles", directory, configref.OfSecret(secret))
 	return c
 }
 
@@ -112,7 +112,7 @@ func (c *Container) WithConfig(name string, key configmaps.Ref) *Container {
 
 // WithConfigEnv makes every key of config a variable. Variables set by name win.
 func (c *Container) WithConfigEnv(config configmaps.Source) *Container {
-	c.model().AddEnvFrom("WithConfigEnv", source.OfConfigMap(config))
+	c.model().AddEnvFrom("WithConfigEnv", configref.OfConfigMap(config))
 	return c
 }
 
@@ -124,7 +124,7 @@ func (c *Container) WithConfigFile(path string, key configmaps.Ref) *Container {
 
 // WithConfigFiles mounts every key of config as a read-only file in directory.
 func (c *Container) WithConfigFiles(directory string, config configmaps.Source) *Container {
-	c.model().MountAll("WithConfigFiles", directory, source.OfConfigMap(config))
+	c.model().MountAll("WithConfigFiles", directory, configref.OfConfigMap(config))
 	return c
 }
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	appsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
+	pappsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	corev1 "k8s.io/api/core/v1"
 
@@ -30,7 +30,7 @@ func Example() {
 		if err != nil {
 			return err
 		}
-		_, err = appsv1.NewDeployment(ctx, "cache", &appsv1.DeploymentArgs{Spec: spec})
+		_, err = pappsv1.NewDeployment(ctx, "cache", &pappsv1.DeploymentArgs{Spec: spec})
 		return err
 	})
 	fmt.Println(stack.Resources()[0].Type, err)

@@ -1,7 +1,7 @@
 package podbuilder_test
 
 import (
-	corev1api "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
+	pcorev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -33,7 +33,7 @@ func registering(describe func(*pulumi.Context) *pod) pulumi.RunFunc {
 	return func(ctx *pulumi.Context) error {
 		template, err := describe(ctx).Template()
 		if err == nil {
-			_, err = corev1api.NewPodTemplate(ctx, "pod", &corev1api.PodTemplateArgs{Template: template})
+			_, err = pcorev1.NewPodTemplate(ctx, "pod", &pcorev1.PodTemplateArgs{Template: template})
 		}
 		return err
 	}

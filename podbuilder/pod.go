@@ -6,9 +6,9 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/configref"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/opaque"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/source"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/secrets"
 )
 
@@ -65,7 +65,7 @@ func (p *Pod) WithVolume(volume Volume) *Pod {
 
 // WithImagePullSecret adds a registry login to pull images with.
 func (p *Pod) WithImagePullSecret(secret secrets.Source) *Pod {
-	p.model().AddPullSecret(source.OfSecret(secret))
+	p.model().AddPullSecret(configref.OfSecret(secret))
 	return p
 }
 

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"testing"
 
-	appsv1api "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
-	batchv1api "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/batch/v1"
+	pappsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
+	pbatchv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/batch/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -48,9 +48,9 @@ func TestOnePodAsThreeWorkloads(t *testing.T) {
 		job, err2 := p.JobSpec()
 		cron, err3 := p.CronJobSpec("@daily", "")
 		require.NoError(t, errors.Join(err1, err2, err3))
-		_, err1 = appsv1api.NewDeployment(ctx, "app", &appsv1api.DeploymentArgs{Spec: deployment})
-		_, err2 = batchv1api.NewJob(ctx, "app", &batchv1api.JobArgs{Spec: job})
-		_, err3 = batchv1api.NewCronJob(ctx, "app", &batchv1api.CronJobArgs{Spec: cron})
+		_, err1 = pappsv1.NewDeployment(ctx, "app", &pappsv1.DeploymentArgs{Spec: deployment})
+		_, err2 = pbatchv1.NewJob(ctx, "app", &pbatchv1.JobArgs{Spec: job})
+		_, err3 = pbatchv1.NewCronJob(ctx, "app", &pbatchv1.CronJobArgs{Spec: cron})
 		return errors.Join(err1, err2, err3)
 	})
 

@@ -3,11 +3,11 @@ package podbuilder_test
 import (
 	"testing"
 
-	corev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
+	pcorev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	core "k8s.io/api/core/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/podbuilder"
@@ -23,13 +23,13 @@ func TestServiceSpecSelectsThePodAndItsListeners(t *testing.T) {
 	stack := deploytest.Run(t, func(ctx *pulumi.Context) error {
 		spec, err := cache.WithSidecar(named("dns").WithUDPPort("dns", 53)).ServiceSpec()
 		require.NoError(t, err)
-		_, err = corev1.NewService(ctx, "cache", &corev1.ServiceArgs{Spec: spec})
+		_, err = pcorev1.NewService(ctx, "cache", &pcorev1.ServiceArgs{Spec: spec})
 		return err
 	})
-	assert.Equal(t, core.ServiceSpec{
+	assert.Equal(t, corev1.ServiceSpec{
 		Selector: map[string]string{"app": "cache"},
-		Ports:    []core.ServicePort{{Name: "dns", Protocol: "UDP", Port: 53, TargetPort: intstr.FromString("dns")}},
-	}, deploytest.Get[core.Service](t, stack, "cache").Spec)
+		Ports:    []corev1.ServicePort{{Name: "dns", Protocol: "UDP", Port: 53, TargetPort: intstr.FromString("dns")}},
+	}, deploytest.Get[corev1.Service](t, stack, "cache").Spec)
 }
 
 func TestHardeningWithAnotherUserAndAToken(t *testing.T) {
@@ -37,10 +37,10 @@ func TestHardeningWithAnotherUserAndAToken(t *testing.T) {
 		template, err := podbuilder.New("cache").WithHardening().WithUser(999).WithAPIToken().
 			WithContainer(podbuilder.NewContainer("server", pulumi.String("app"))).Template()
 		require.NoError(t, err)
-		_, err = corev1.NewPodTemplate(ctx, "cache", &corev1.PodTemplateArgs{Template: template})
+		_, err = pcorev1.NewPodTemplate(ctx, "cache", &pcorev1.PodTemplateArgs{Template: template})
 		return err
 	})
-	spec := deploytest.Get[core.PodTemplate](t, stack, "cache").Template.Spec
+	spec := deploytest.Get[corev1.PodTemplate](t, stack, "cache").Template.Spec
 	assert.True(t, *spec.AutomountServiceAccountToken)
 	assert.True(t, *spec.Containers[0].SecurityContext.ReadOnlyRootFilesystem)
 	assert.EqualValues(t, 999, *spec.Containers[0].SecurityContext.RunAsUser)

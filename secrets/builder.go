@@ -4,13 +4,13 @@ import (
 	"encoding/base64"
 	"fmt"
 
-	corev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
-	metav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
+	pcorev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
+	pmetav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
-	core "k8s.io/api/core/v1"
+	corev1 "k8s.io/api/core/v1"
 
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/configref"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/opaque"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/source"
 )
 
 // Builder describes a Secret with keys of type K. Deploy reports any misuse. Printing a Builder
@@ -18,8 +18,8 @@ import (
 type Builder[K ~string] opaque.Box[draft]
 
 type draft struct {
-	source.Draft
-	secretType core.SecretType
+	configref.Draft
+	secretType corev1.SecretType
 	// check looks at the resolved values. Its error must not quote them.
 	check func(values map[string]string) error
 	// masked are secret parts of the values that could be printed on their own.
@@ -30,13 +30,13 @@ func (b *Builder[K]) model() *draft { return opaque.Open((*opaque.Box[draft])(b)
 
 // New describes an Opaque Secret. The values may be plain, outputs, or binary.
 func New[K ~string](name string, data map[K]pulumi.StringInput) *Builder[K] {
-	return opaque.New[Builder[K]](draft{Draft: source.NewDraft(name, data), secretType: core.SecretTypeOpaque})
+	return opaque.New[Builder[K]](draft{Draft: configref.NewDraft(name, data), secretType: corev1.SecretTypeOpaque})
 }
 
 // FromEnvFile describes an Opaque Secret with the variables of the .env file at path. Values are
 // taken as written: nothing is expanded, and nothing comes from the environment.
 func FromEnvFile(name, path string) *Builder[string] {
-	return opaque.New[Builder[string]](draft{Draft: source.DraftFromEnvFile(name, path), secretType: core.SecretTypeOpaque})
+	return opaque.New[Builder[string]](draft{Draft: configref.DraftFromEnvFile(name, path), secretType: corev1.SecretTypeOpaque})
 }
 
 // InNamespace sets the namespace. The default is the provider's.
@@ -49,7 +49,7 @@ func (b *Builder[K]) InNamespace(namespace pulumi.StringInput) *Builder[K] {
 // lists every problem.
 func (b *Builder[K]) Deploy(ctx *pulumi.Context, opts ...pulumi.ResourceOption) (*Secret[K], error) {
 	d := *b.model()
-	d.Kind = source.KindSecret
+	d.Kind = configref.KindSecret
 	if err := d.Validate(ctx, opts); err != nil {
 		return nil, err
 	}
@@ -57,17 +57,17 @@ func (b *Builder[K]) Deploy(ctx *pulumi.Context, opts ...pulumi.ResourceOption) 
 		d.check = nil // Mocked outputs are not real certificates.
 	}
 	// The provider replaces an immutable Secret even under enableSecretMutable.
-	args := &corev1.SecretArgs{Type: pulumi.String(d.secretType), Immutable: pulumi.Bool(true)}
+	args := &pcorev1.SecretArgs{Type: pulumi.String(d.secretType), Immutable: pulumi.Bool(true)}
 	if len(d.Data) > 0 {
 		args.Data = pulumi.ToSecret(pulumi.StringMap(d.Data).ToStringMapOutput().ApplyT(d.encode)).(pulumi.StringMapOutput)
 	}
-	var resource *corev1.Secret
-	object, name, err := d.Register(ctx, opts, func(metadata metav1.ObjectMetaArgs, opts []pulumi.ResourceOption) (_ source.Resource, err error) {
+	var resource *pcorev1.Secret
+	object, name, err := d.Register(ctx, opts, func(metadata pmetav1.ObjectMetaArgs, opts []pulumi.ResourceOption) (_ configref.Resource, err error) {
 		args.Metadata = metadata
-		if resource, err = corev1.NewSecret(ctx, d.Name, args, opts...); err != nil {
-			return source.Resource{}, err
+		if resource, err = pcorev1.NewSecret(ctx, d.Name, args, opts...); err != nil {
+			return configref.Resource{}, err
 		}
-		return source.Resource{CustomResource: resource, Metadata: resource.Metadata, Contents: []source.Content{
+		return configref.Resource{CustomResource: resource, Metadata: resource.Metadata, Contents: []configref.Content{
 			{Wanted: args.Data, Stored: resource.Data},
 			{Wanted: pulumi.StringMap{"type": pulumi.String(d.secretType)}, Stored: pulumi.StringMap{"type": resource.Type}.ToStringMapOutput()},
 		}}, nil
@@ -80,12 +80,12 @@ func (b *Builder[K]) Deploy(ctx *pulumi.Context, opts ...pulumi.ResourceOption) 
 	for _, key := range object.Keys {
 		object.Values = append(object.Values, d.Data[key].ToStringOutput())
 	}
-	return &Secret[K]{CustomResource: resource, handle: source.NewSecretHandle(object), Name: name, Secret: resource}, nil
+	return &Secret[K]{CustomResource: resource, handle: configref.NewSecretHandle(object), Name: name, Secret: resource}, nil
 }
 
 // encode checks the resolved values and returns them as a Secret's data.
 func (d *draft) encode(values map[string]string) (map[string]string, error) {
-	err := source.CheckSize(values)
+	err := configref.CheckSize(values)
 	if err == nil && d.check != nil {
 		err = d.check(values)
 	}

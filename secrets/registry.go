@@ -5,9 +5,9 @@ import (
 	"encoding/json"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
-	core "k8s.io/api/core/v1"
+	corev1 "k8s.io/api/core/v1"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
 )
 
@@ -31,7 +31,7 @@ func NewRegistry(name string, login RegistryLogin) *Builder[RegistryKey] {
 	var problems problem.List
 	fields := pulumi.StringArray{login.Server, login.Username, login.Password}
 	for i, field := range []string{"Server", "Username", "Password"} {
-		if text, plain := leaf.Plain(fields[i]); leaf.IsNil(fields[i]) || plain && text == "" {
+		if text, plain := outputs.Plain(fields[i]); outputs.IsNil(fields[i]) || plain && text == "" {
 			problems.Addf("NewRegistry", "%s is missing; set it", field)
 			fields[i] = pulumi.String("")
 		}
@@ -40,7 +40,7 @@ func NewRegistry(name string, login RegistryLogin) *Builder[RegistryKey] {
 		DockerConfig: fields.ToStringArrayOutput().ApplyT(dockerConfig).(pulumi.StringOutput),
 	})
 	d := b.model()
-	d.secretType = core.SecretTypeDockerConfigJson
+	d.secretType = corev1.SecretTypeDockerConfigJson
 	d.Problems = problems
 	d.masked = []pulumi.StringOutput{fields[2].ToStringOutput()}
 	return b

@@ -1,23 +1,23 @@
 package secrets
 
 import (
-	corev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
+	pcorev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/configref"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/opaque"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/source"
 )
 
-type handle = source.SecretHandle
+type handle = configref.SecretHandle
 
 // Source is a whole Secret: a *[Secret] or an *[External].
-type Source interface{ source.Secret }
+type Source interface{ configref.Secret }
 
 // Ref names one key of a Secret. The zero Ref refers to no Secret.
-type Ref opaque.Sealed[source.Key]
+type Ref opaque.Sealed[configref.Key]
 
 func ref(of Source, key string) Ref {
-	return opaque.Wrap[Ref](source.Key{Object: source.OfSecret(of), Name: key})
+	return opaque.Wrap[Ref](configref.Key{Object: configref.OfSecret(of), Name: key})
 }
 
 // Secret is a Secret that the stack manages, with keys of type K. It is a [pulumi.Resource].
@@ -28,7 +28,7 @@ type Secret[K ~string] struct {
 	// Name is the Secret's name in the cluster, which changes with its values.
 	Name pulumi.StringOutput
 	// Secret is the Kubernetes resource.
-	Secret *corev1.Secret
+	Secret *pcorev1.Secret
 }
 
 // Key refers to one of the Secret's keys. On a nil Secret it returns a Ref to no Secret.
@@ -40,14 +40,14 @@ type External[K ~string] struct{ handle }
 // Existing refers to a Secret that is in the cluster already. Nothing is read or registered. If
 // keys are given, binding any other key is an error at preview.
 func Existing[K ~string](name pulumi.StringInput, keys ...K) *External[K] {
-	return &External[K]{source.NewSecretHandle(source.Existing(source.KindSecret, name, keys))}
+	return &External[K]{configref.NewSecretHandle(configref.Existing(configref.KindSecret, name, keys))}
 }
 
 // InNamespace says where the Secret is, so that binding it from another namespace is an error at
 // preview. By default it is taken to be in the namespace of the pod that uses it.
 func (e *External[K]) InNamespace(namespace pulumi.StringInput) *External[K] {
 	if e != nil {
-		e.handle = source.NewSecretHandle(source.OfSecret(e).InNamespace(namespace))
+		e.handle = configref.NewSecretHandle(configref.OfSecret(e).InNamespace(namespace))
 	}
 	return e
 }

@@ -5,9 +5,9 @@ import (
 	"errors"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
-	core "k8s.io/api/core/v1"
+	corev1 "k8s.io/api/core/v1"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
 )
 
 // TLSKey is a key of a TLS Secret.
@@ -24,12 +24,12 @@ const (
 func NewTLS(name string, certificate, privateKey pulumi.StringInput) *Builder[TLSKey] {
 	b := New(name, map[TLSKey]pulumi.StringInput{TLSCertificate: certificate, TLSPrivateKey: privateKey})
 	d := b.model()
-	d.secretType = core.SecretTypeTLS
+	d.secretType = corev1.SecretTypeTLS
 	d.check = func(values map[string]string) error {
 		return checkPair(values[string(TLSCertificate)], values[string(TLSPrivateKey)])
 	}
-	plainCertificate, certificateKnown := leaf.Plain(certificate)
-	plainKey, keyKnown := leaf.Plain(privateKey)
+	plainCertificate, certificateKnown := outputs.Plain(certificate)
+	plainKey, keyKnown := outputs.Plain(privateKey)
 	if certificateKnown && keyKnown {
 		if err := checkPair(plainCertificate, plainKey); err != nil {
 			d.Problems.Addf("NewTLS", "%v", err)

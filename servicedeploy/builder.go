@@ -8,36 +8,40 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/opaque"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/register"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/service"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/engine"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
 )
 
 // ServiceDeployment describes a service. It is not safe for concurrent use; give each goroutine a Clone.
 type ServiceDeployment opaque.Box[state]
 
 type state struct {
-	definition service.Definition
-	settings   register.Settings
+	definition plan.Definition
+	settings   engine.Settings
 }
 
 // New starts a service that runs image. name is the name of its workload, its Service and its
 // main container, and its pods have the label app=name.
 func New(name string, image pulumi.StringInput) *ServiceDeployment {
-	return opaque.New[ServiceDeployment](state{definition: service.Definition{Main: pod.NewContainer("New", name, image), Pod: pod.Pod{Name: name}}})
+	return opaque.New[ServiceDeployment](state{definition: plan.Definition{Main: pod.NewContainer("New", name, image), Pod: pod.Pod{Name: name}}})
 }
 
-func (b *ServiceDeployment) state() *state                { return opaque.Open((*opaque.Box[state])(b)) }
-func (b *ServiceDeployment) settings() *register.Settings { return &b.state().settings }
-func (b *ServiceDeployment) model() *service.Definition   { return &b.state().definition }
-func (b *ServiceDeployment) main() *pod.Container         { return &b.model().Main }
-func (b *ServiceDeployment) pod() *pod.Pod                { return &b.model().Pod }
-func (b *ServiceDeployment) problems() *problem.List      { return &b.pod().Problems }
+func (b *ServiceDeployment) state() *state              { return opaque.Open((*opaque.Box[state])(b)) }
+func (b *ServiceDeployment) settings() *engine.Settings { return &b.state().settings }
+func (b *ServiceDeployment) model() *plan.Definition    { return &b.state().definition }
+func (b *ServiceDeployment) main() *pod.Container       { return &b.model().Main }
+func (b *ServiceDeployment) pod() *pod.Pod              { return &b.model().Pod }
+func (b *ServiceDeployment) problems() *problem.List    { return &b.pod().Problems }
 
-// Clone returns an independent copy.
+// Clone returns an independent copy. An address that URL has given out binds only the original.
 func (b *ServiceDeployment) Clone() *ServiceDeployment {
-	clone := state{b.model().Clone(), *b.settings()}
-	clone.settings.DependsOn = slices.Clone(clone.settings.DependsOn)
-	return opaque.New[ServiceDeployment](clone)
+	clone := b.snapshot()
+	clone.model().Network.GivenURLs = nil
+	return clone
+}
+
+func (b *ServiceDeployment) snapshot() *ServiceDeployment {
+	return opaque.New[ServiceDeployment](state{b.model().Clone(), *b.settings()})
 }
 
 // With applies shared defaults, in order. Later calls override what they set. Nil ones are skipped.
@@ -60,7 +64,7 @@ func (b *ServiceDeployment) InNamespace(namespace pulumi.StringInput) *ServiceDe
 // done when it is ready. Nil ones are ignored.
 func (b *ServiceDeployment) DependsOn(resources ...pulumi.Resource) *ServiceDeployment {
 	settings := b.settings()
-	settings.DependsOn = append(settings.DependsOn, resources...)
+	settings.DependsOn = slices.Concat(settings.DependsOn, resources)
 	return b
 }
 
@@ -73,7 +77,7 @@ func (b *ServiceDeployment) WithLabels(labels pulumi.StringMap) *ServiceDeployme
 
 // WithAnnotations adds annotations to the Deployment, Job or CronJob.
 func (b *ServiceDeployment) WithAnnotations(annotations pulumi.StringMap) *ServiceDeployment {
-	b.pod().AddPublic("WithAnnotations", &b.model().Annotations, annotations)
+	b.pod().AddPublic("WithAnnotations", &b.model().Workload.Annotations, annotations)
 	return b
 }
 
@@ -87,14 +91,14 @@ func (b *ServiceDeployment) WithPodAnnotations(annotations pulumi.StringMap) *Se
 // when one stack has services of the same name in several namespaces or clusters. Changing it on a
 // deployed service needs a [pulumi.Aliases] option.
 func (b *ServiceDeployment) WithLogicalName(name string) *ServiceDeployment {
-	b.model().LogicalName = name
+	b.model().Naming.Logical = name
 	return b
 }
 
 // WithAutoNaming lets Pulumi add a random suffix to the names of the Deployment or CronJob and
 // what surrounds it. The selector, the claims and the service account keep their names.
 func (b *ServiceDeployment) WithAutoNaming() *ServiceDeployment {
-	b.model().AutoName = true
+	b.model().Naming.Auto = true
 	return b
 }
 
@@ -103,7 +107,7 @@ func (b *ServiceDeployment) WithAutoNaming() *ServiceDeployment {
 // <name>-autoscaler, and the Service <name>, which may be a child of that Deployment instead. The
 // Deployment must select app=<name>. Keep the call for as long as those resources live.
 func (b *ServiceDeployment) AdoptExisting() *ServiceDeployment {
-	b.model().Adopt = true
+	b.model().Naming.Adopt = true
 	return b
 }
 
@@ -111,7 +115,7 @@ func (b *ServiceDeployment) AdoptExisting() *ServiceDeployment {
 // starting. With false, which is the default, they run again. A Job that has completed stays so.
 // What is suspended counts as done, and does not hold its dependents back.
 func (b *ServiceDeployment) Suspended(suspended bool) *ServiceDeployment {
-	b.model().Suspended = suspended
+	b.model().Workload.Suspended = suspended
 	return b
 }
 

@@ -63,7 +63,7 @@ func (b *ServiceDeployment) WithHealthCheck(path string) *ServiceDeployment {
 // WithProbePort sends probes to port. The default is the service's own port. One that the pod does
 // not use otherwise is in the variable PROBE_PORT, and the Service does not expose it.
 func (b *ServiceDeployment) WithProbePort(port int) *ServiceDeployment {
-	b.model().ProbePort = &port
+	b.model().Network.ProbePort = &port
 	return b
 }
 

@@ -1,11 +1,12 @@
 package servicedeploy
 
 import (
+	pbatchv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/batch/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/register"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/service"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/engine"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
 )
 
 // Deploy registers the service as a Deployment behind a Service. Calls that are only for Jobs and
@@ -14,7 +15,7 @@ import (
 // opts apply to the service's component. Its parent, provider, protection and dependencies reach
 // every child, and IgnoreChanges and Timeouts reach the workload.
 func (b *ServiceDeployment) Deploy(ctx *pulumi.Context, opts ...pulumi.ResourceOption) (*Service, error) {
-	result, err := b.deploy(ctx, "Deploy", service.RenderDeployment, opts)
+	result, err := b.deploy(ctx, "Deploy", plan.Deployment, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -25,37 +26,35 @@ func (b *ServiceDeployment) Deploy(ctx *pulumi.Context, opts ...pulumi.ResourceO
 // once more, an unchanged one does not, and a failed one runs again on the next update. The main
 // container's ports and probes, and calls about scaling and routing, have no effect.
 func (b *ServiceDeployment) DeployAsJob(ctx *pulumi.Context, opts ...pulumi.ResourceOption) (*Job, error) {
-	result, err := b.deploy(ctx, "DeployAsJob", service.RenderJob, opts)
+	result, err := b.deploy(ctx, "DeployAsJob", plan.Job, opts)
 	if err != nil {
 		return nil, err
 	}
-	return &Job{Workload: newWorkload(result), Job: result.Job}, nil
+	return &Job{Workload: newWorkload(result), Job: registered[*pbatchv1.Job](result, plan.WorkloadKey)}, nil
 }
 
 // DeployAsCronJob registers the service as a CronJob. Nothing waits for its runs. The same calls
 // have no effect as with DeployAsJob.
 func (b *ServiceDeployment) DeployAsCronJob(ctx *pulumi.Context, schedule Schedule, opts ...pulumi.ResourceOption) (*CronJob, error) {
-	result, err := b.deploy(ctx, "DeployAsCronJob", func(definition *service.Definition) (*service.Plan, problem.List) {
-		return service.RenderCronJob(definition, schedule.Cron, schedule.TimeZone)
-	}, opts)
+	scheduled := b.snapshot()
+	scheduled.model().Runs.Cron, scheduled.model().Runs.TimeZone = schedule.Cron, schedule.TimeZone
+	result, err := scheduled.deploy(ctx, "DeployAsCronJob", plan.CronJob, opts)
 	if err != nil {
 		return nil, err
 	}
-	return &CronJob{Workload: newWorkload(result), CronJob: result.CronJob}, nil
+	return &CronJob{Workload: newWorkload(result), CronJob: registered[*pbatchv1.CronJob](result, plan.WorkloadKey)}, nil
 }
 
-func (b *ServiceDeployment) deploy(
-	ctx *pulumi.Context, call string, render func(*service.Definition) (*service.Plan, problem.List), opts []pulumi.ResourceOption,
-) (*register.Result, error) {
-	plan, problems := render(b.model())
+func (b *ServiceDeployment) deploy(ctx *pulumi.Context, call string, kind plan.Kind, opts []pulumi.ResourceOption) (*engine.Result, error) {
+	rendered, problems := plan.Render(kind, b.model())
 	opts = checkFinalCall(&problems, call, ctx, opts)
 	if len(b.model().After) > 0 {
 		problems.Addf("After", "it orders the members of a Group; deploy the service in one, or use DependsOn")
 	}
-	if err := problems.Err(plan.Subject); err != nil {
+	if err := problems.Err(rendered.Subject); err != nil {
 		return nil, err
 	}
-	return register.Service(ctx, plan, *b.settings(), opts)
+	return engine.Service(ctx, rendered, *b.settings(), opts)
 }
 
 // checkFinalCall returns the options to register with.
@@ -63,5 +62,5 @@ func checkFinalCall(problems *problem.List, call string, ctx *pulumi.Context, op
 	if ctx == nil {
 		problems.Addf(call, "the context is nil; pass the one that pulumi.Run gave you")
 	}
-	return register.CheckOptions(problems, call, opts)
+	return engine.CheckOptions(problems, call, opts)
 }

@@ -14,5 +14,5 @@
 // [AwaitCondition] put the gate on resources that you declare yourself.
 //
 // Types named corev1, batchv1 and rbacv1 in the builder's calls are those of k8s.io/api. The
-// fields of results are resources of Pulumi's Kubernetes SDK.
+// fields of results are resources of Pulumi's Kubernetes SDK, whose packages have a p in front.
 package servicedeploy

@@ -2,12 +2,13 @@ package servicedeploy
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/configmaps"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/configref"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/opaque"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/source"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/secrets"
 )
 
@@ -43,7 +44,7 @@ func (b *ServiceDeployment) WithConditionalSecret(enabled bool, name string, key
 	switch model := b.model(); {
 	case !enabled:
 	case opaque.Value(key).Object == nil:
-		model.Warnings = append(model.Warnings, fmt.Sprintf("WithConditionalSecret(%q) is enabled, but there is no Secret, so nothing is bound", name))
+		model.Warnings = append(slices.Clip(model.Warnings), fmt.Sprintf("WithConditionalSecret(%q) is enabled, but there is no Secret, so nothing is bound", name))
 	default:
 		model.Main.SetEnvKey("WithConditionalSecret", name, opaque.Value(key))
 	}
@@ -52,7 +53,7 @@ func (b *ServiceDeployment) WithConditionalSecret(enabled bool, name string, key
 
 // WithSecretEnv makes every key of secret a variable. Variables set by name win.
 func (b *ServiceDeployment) WithSecretEnv(secret secrets.Source) *ServiceDeployment {
-	b.main().AddEnvFrom("WithSecretEnv", source.OfSecret(secret))
+	b.main().AddEnvFrom("WithSecretEnv", configref.OfSecret(secret))
 	return b
 }
 
@@ -64,7 +65,7 @@ func (b *ServiceDeployment) WithSecretFile(path string, key secrets.Ref) *Servic
 
 // WithSecretFiles mounts every key of secret as a read-only file in directory.
 func (b *ServiceDeployment) WithSecretFiles(directory string, secret secrets.Source) *ServiceDeployment {
-	b.main().MountAll("WithSecretFiles", directory, source.OfSecret(secret))
+	b.main().MountAll("WithSecretFiles", directory, configref.OfSecret(secret))
 	return b
 }
 
@@ -76,7 +77,7 @@ func (b *ServiceDeployment) WithConfig(name string, key configmaps.Ref) *Service
 
 // WithConfigEnv makes every key of config a variable. Variables set by name win.
 func (b *ServiceDeployment) WithConfigEnv(config configmaps.Source) *ServiceDeployment {
-	b.main().AddEnvFrom("WithConfigEnv", source.OfConfigMap(config))
+	b.main().AddEnvFrom("WithConfigEnv", configref.OfConfigMap(config))
 	return b
 }
 
@@ -88,6 +89,6 @@ func (b *ServiceDeployment) WithConfigFile(path string, key configmaps.Ref) *Ser
 
 // WithConfigFiles mounts every key of config as a read-only file in directory.
 func (b *ServiceDeployment) WithConfigFiles(directory string, config configmaps.Source) *ServiceDeployment {
-	b.main().MountAll("WithConfigFiles", directory, source.OfConfigMap(config))
+	b.main().MountAll("WithConfigFiles", directory, configref.OfConfigMap(config))
 	return b
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apiextensions"
-	appsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
+	pappsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/config"
 	corev1 "k8s.io/api/core/v1"
@@ -241,8 +241,8 @@ func ExampleDeployGated() {
 		if err != nil {
 			return err
 		}
-		cache, err := servicedeploy.DeployGated(ctx, "cache", appsv1.NewDeployment,
-			&appsv1.DeploymentArgs{Spec: spec}, rollout.Options{})
+		cache, err := servicedeploy.DeployGated(ctx, "cache", pappsv1.NewDeployment,
+			&pappsv1.DeploymentArgs{Spec: spec}, rollout.Options{})
 		if err == nil {
 			ctx.Export("ready", cache.Ready)
 		}

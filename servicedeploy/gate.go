@@ -1,21 +1,18 @@
 package servicedeploy
 
 import (
-	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
-	"time"
 
-	appsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
-	batchv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/batch/v1"
-	metav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
+	pappsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
+	pbatchv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/batch/v1"
+	pmetav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
-	k8smeta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/gate"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/register"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/engine"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
@@ -32,9 +29,9 @@ type Gated[R pulumi.CustomResource] struct {
 // as appsv1.NewDeployment. The workload's URN is the one construct gives, so an existing one is
 // not replaced.
 func DeployGated[
-	A appsv1.DeploymentArgs | appsv1.StatefulSetArgs | appsv1.DaemonSetArgs | batchv1.JobArgs,
+	A pappsv1.DeploymentArgs | pappsv1.StatefulSetArgs | pappsv1.DaemonSetArgs | pbatchv1.JobArgs,
 	R interface {
-		*appsv1.Deployment | *appsv1.StatefulSet | *appsv1.DaemonSet | *batchv1.Job
+		*pappsv1.Deployment | *pappsv1.StatefulSet | *pappsv1.DaemonSet | *pbatchv1.Job
 		pulumi.CustomResource
 	},
 ](
@@ -54,12 +51,12 @@ func DeployGated[
 
 	kind := rollout.Kind(reflect.TypeFor[R]().Elem().Name())
 	own := reflect.ValueOf(new(*args)).Elem()
-	workload, marker, err := register.Gated(ctx, register.Own{
+	workload, marker, err := engine.Gated(ctx, engine.Own{
 		Name: name, Kind: kind, Options: options,
-		Metadata: own.FieldByName("Metadata").Addr().Interface().(*metav1.ObjectMetaPtrInput),
+		Metadata: own.FieldByName("Metadata").Addr().Interface().(*pmetav1.ObjectMetaPtrInput),
 		Spec:     own.FieldByName("Spec").Interface(),
-		Construct: func(extra pulumi.ResourceOption) (pulumi.CustomResource, error) {
-			return construct(ctx, name, own.Addr().Interface().(*A), append(opts, extra)...)
+		Construct: func(extra ...pulumi.ResourceOption) (pulumi.CustomResource, error) {
+			return construct(ctx, name, own.Addr().Interface().(*A), append(opts, extra...)...)
 		},
 	})
 	if err != nil {
@@ -73,7 +70,7 @@ type Condition struct {
 	// Type is required: a certificate's "Ready", for example, or a synced object's "SYNCHRONIZED".
 	Type string
 	// Status is True by default.
-	Status k8smeta.ConditionStatus
+	Status metav1.ConditionStatus
 	// TrustUnknownGeneration accepts the condition from a controller that does not say which
 	// generation it has seen. By default that counts only until the spec is first changed.
 	TrustUnknownGeneration bool
@@ -94,27 +91,17 @@ func AwaitCondition(ctx *pulumi.Context, name string, object pulumi.CustomResour
 	if condition.Type == "" {
 		problems.Addf(call, "the condition's type is empty; name one, such as \"Ready\"")
 	}
-	if !slices.Contains([]k8smeta.ConditionStatus{"", k8smeta.ConditionTrue, k8smeta.ConditionFalse, k8smeta.ConditionUnknown}, condition.Status) {
+	if !slices.Contains([]metav1.ConditionStatus{"", metav1.ConditionTrue, metav1.ConditionFalse, metav1.ConditionUnknown}, condition.Status) {
 		problems.Addf(call, "%q is not a status; use True, False or Unknown", condition.Status)
 	}
-	wait := gate.Condition{
-		Condition:  rollout.Condition{Type: condition.Type, Status: condition.Status, TrustUnknownGeneration: condition.TrustUnknownGeneration},
-		APIVersion: register.OutputOf(object, "ApiVersion"), Kind: register.OutputOf(object, "Kind"), Metadata: register.OutputOf(object, "Metadata"),
-	}
-	providers, ok := object.(gate.ProviderSource)
-	if !ok || wait.APIVersion == nil || wait.Kind == nil || wait.Metadata == nil {
+	if !engine.IsObject(object) {
 		problems.Addf(call, "the object is nil or not a Kubernetes resource; pass one such as a Service's Deployment field, or a custom resource")
 	}
 	if err := problems.Err(fmt.Sprintf("gate %q", name)); err != nil {
 		return nil, err
 	}
-	wait.Waiting = gate.Waiting{Cluster: gate.Locate(ctx, providers), Status: object, Options: condition.Options}
-	// Package drift finds the type here, so that a repair never waits for its own sync.
-	identity := pulumi.Sprintf("%s %s=%s", gate.LastWrite(wait.Metadata), condition.Type, string(cmp.Or(condition.Status, k8smeta.ConditionTrue)))
-	start := time.Now()
-	identity = gate.UnknownInPreview(ctx, identity, func() bool { return !ctx.RunningWithMocks() && gate.WrittenSince(ctx, wait.Metadata, start) })
-	mark := gate.Mark{Identity: identity, Wait: func() error { return wait.Wait(ctx) }}
-	marker, err := gate.NewGuard(ctx, name).Mark(mark, append([]pulumi.ResourceOption{pulumi.Parent(object)}, opts...)...)
+	wanted := rollout.Condition{Type: condition.Type, Status: condition.Status, TrustUnknownGeneration: condition.TrustUnknownGeneration}
+	marker, err := engine.AwaitCondition(ctx, name, object, wanted, condition.Options, opts)
 	if err != nil {
 		return nil, err
 	}

@@ -3,12 +3,12 @@ package servicedeploy_test
 import (
 	"testing"
 
-	appsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
-	metav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
+	pappsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
+	pmetav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	apps "k8s.io/api/apps/v1"
+	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/deploytest"
@@ -17,20 +17,20 @@ import (
 
 func TestDeployGatedKeepsTheUsersMetadataAndURN(t *testing.T) {
 	own := pulumi.StringMap{"own": pulumi.String("kept")}
-	for name, metadata := range map[string]metav1.ObjectMetaPtrInput{
-		"value":              metav1.ObjectMetaArgs{Annotations: own},
-		"pointer":            &metav1.ObjectMetaArgs{Annotations: own},
-		"output annotations": metav1.ObjectMetaArgs{Annotations: own.ToStringMapOutput()},
-		"output":             metav1.ObjectMetaArgs{Annotations: own}.ToObjectMetaOutput(),
+	for name, metadata := range map[string]pmetav1.ObjectMetaPtrInput{
+		"value":              pmetav1.ObjectMetaArgs{Annotations: own},
+		"pointer":            &pmetav1.ObjectMetaArgs{Annotations: own},
+		"output annotations": pmetav1.ObjectMetaArgs{Annotations: own.ToStringMapOutput()},
+		"output":             pmetav1.ObjectMetaArgs{Annotations: own}.ToObjectMetaOutput(),
 	} {
 		t.Run(name, func(t *testing.T) {
 			stack := deploytest.Run(t, func(ctx *pulumi.Context) error {
-				db, err := servicedeploy.DeployGated(ctx, "db", appsv1.NewStatefulSet, &appsv1.StatefulSetArgs{Metadata: metadata}, rollout.Options{})
+				db, err := servicedeploy.DeployGated(ctx, "db", pappsv1.NewStatefulSet, &pappsv1.StatefulSetArgs{Metadata: metadata}, rollout.Options{})
 				require.NoError(t, err)
 				return errorOf(service("seed").DependsOn(db).DeployAsJob(ctx))
 			})
 			assert.Equal(t, map[string]string{"own": "kept", "pulumi.com/skipAwait": "true", "pulumi.com/waitFor": "jsonpath={.metadata.uid}"},
-				deploytest.Get[apps.StatefulSet](t, stack, "db").Annotations)
+				deploytest.Get[appsv1.StatefulSet](t, stack, "db").Annotations)
 			assert.Len(t, own, 1, "the caller's map was modified")
 			assert.Equal(t, "urn:pulumi:test::project::kubernetes:apps/v1:StatefulSet::db", stack.Resources()[1].URN)
 			assert.Equal(t, []string{"Stash db"}, dependencies(stack)["Job seed"])
@@ -52,21 +52,21 @@ func TestAwaitConditionFollowsItsObject(t *testing.T) {
 }
 
 func TestGateMisuse(t *testing.T) {
-	var missing *appsv1.Deployment
+	var missing *pappsv1.Deployment
 	awaiting := func(object pulumi.CustomResource) pulumi.RunFunc {
 		return func(ctx *pulumi.Context) error {
 			return errorOf(servicedeploy.AwaitCondition(ctx, "gate", object, servicedeploy.Condition{Type: "Ready"}))
 		}
 	}
-	gated := func(args *appsv1.DeploymentArgs) pulumi.RunFunc {
+	gated := func(args *pappsv1.DeploymentArgs) pulumi.RunFunc {
 		return func(ctx *pulumi.Context) error {
-			return errorOf(servicedeploy.DeployGated(ctx, "api", appsv1.NewDeployment, args, rollout.Options{}))
+			return errorOf(servicedeploy.DeployGated(ctx, "api", pappsv1.NewDeployment, args, rollout.Options{}))
 		}
 	}
 	requireRefused(t, map[string]misuse{
 		"nil object":        {awaiting(nil), "not a Kubernetes resource"},
 		"nil pointer":       {awaiting(missing), "not a Kubernetes resource"},
-		"not registered":    {awaiting(&appsv1.Deployment{}), "not a Kubernetes resource"},
+		"not registered":    {awaiting(&pappsv1.Deployment{}), "not a Kubernetes resource"},
 		"a service's gate":  {awaiting(&servicedeploy.Service{}), "Deployment field"},
 		"workload, no args": {gated(nil), "arguments are nil"},
 	})

@@ -7,10 +7,10 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/register"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/service"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/engine"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/monopod"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
 )
 
 // Group deploys services together: as separate Deployments, or as a monopod, which is one
@@ -58,7 +58,7 @@ func (g *Group) Suspended(suspended bool) *Group {
 func (b *ServiceDeployment) After(members ...*ServiceDeployment) *ServiceDeployment {
 	for _, member := range members {
 		if member != nil {
-			b.model().After = append(b.model().After, member.model().Name())
+			b.model().After = append(slices.Clip(b.model().After), member.model().Name())
 		}
 	}
 	return b
@@ -92,10 +92,10 @@ func (g *Group) Deploy(ctx *pulumi.Context, opts ...pulumi.ResourceOption) (*Dep
 	all.Include(fmt.Sprintf("group %q", g.name), problems)
 
 	// A monopod refuses what separate Deployments would, so that the switch alone never breaks a program.
-	plans := make([]*service.Plan, len(members))
+	plans := make([]*plan.Plan, len(members))
 	logicalNames := map[string]bool{g.name: true}
 	for i, member := range members {
-		plans[i], problems = service.RenderDeployment(member.model())
+		plans[i], problems = plan.Render(plan.Deployment, member.model())
 		logicalName := plans[i].LogicalName
 		if logicalNames[logicalName] {
 			problems.Addf("WithLogicalName", "the group or another member has the logical name %q too; choose another", logicalName)
@@ -120,20 +120,20 @@ func (g *Group) Deploy(ctx *pulumi.Context, opts ...pulumi.ResourceOption) (*Dep
 	for _, member := range members {
 		ready = append(ready, services[member.model().Name()])
 	}
-	marker, err := register.All(ctx, g.name, ready, opts)
+	marker, err := engine.All(ctx, g.name, ready, opts)
 	if err != nil {
 		return nil, err
 	}
 	return &DeployedGroup{Gate: newGate(marker), Services: services}, nil
 }
 
-func deploySeparately(ctx *pulumi.Context, members []*ServiceDeployment, plans []*service.Plan, opts []pulumi.ResourceOption) (map[string]*Service, error) {
+func deploySeparately(ctx *pulumi.Context, members []*ServiceDeployment, plans []*plan.Plan, opts []pulumi.ResourceOption) (map[string]*Service, error) {
 	deployed := map[string]*Service{}
 	for i, member := range members {
 		for _, name := range member.model().After {
 			member.DependsOn(deployed[name])
 		}
-		result, err := register.Service(ctx, plans[i], *member.settings(), opts)
+		result, err := engine.Service(ctx, plans[i], *member.settings(), opts)
 		if err != nil {
 			return nil, err
 		}
@@ -161,10 +161,10 @@ func (g *Group) snapshot() ([]*ServiceDeployment, problem.List) {
 			problems.Addf("NewGroup", "two members are named %q; rename one", name)
 		default:
 			names[name] = true
-			members = append(members, member.Clone().Suspended(g.suspended || member.model().Suspended))
+			members = append(members, member.snapshot().Suspended(g.suspended || member.model().Workload.Suspended))
 		}
 	}
-	members = pod.InOrder(members, func(m *ServiceDeployment) (string, []string) { return m.model().Name(), m.model().After })
+	members = monopod.InOrder(members, func(m *ServiceDeployment) (string, []string) { return m.model().Name(), m.model().After })
 	placed := map[string]bool{}
 	for _, member := range members {
 		name := member.model().Name()
@@ -181,16 +181,16 @@ func (g *Group) snapshot() ([]*ServiceDeployment, problem.List) {
 }
 
 func (g *Group) deployMonopod(ctx *pulumi.Context, members []*ServiceDeployment, opts []pulumi.ResourceOption) (map[string]*Service, error) {
-	definitions := make([]*service.Definition, len(members))
-	settings := make([]register.Settings, len(members))
+	definitions := make([]*plan.Definition, len(members))
+	settings := make([]engine.Settings, len(members))
 	for i, member := range members {
 		definitions[i], settings[i] = member.model(), *member.settings()
 	}
-	monopod, problems := service.RenderMonopod(g.name, definitions)
+	plans, problems := monopod.Render(g.name, definitions)
 	if err := problems.Err(""); err != nil {
 		return nil, err
 	}
-	results, err := register.Monopod(ctx, monopod, settings, opts)
+	results, err := engine.Monopod(ctx, plans, settings, opts)
 	if err != nil {
 		return nil, err
 	}

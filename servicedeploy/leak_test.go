@@ -16,7 +16,9 @@ import (
 )
 
 func TestOutputIsKeptFromAProviderThatWaits(t *testing.T) {
-	bound := func(b *builder) { b.WithSecret("PW", secrets.Existing(pulumi.String("db"), "password").Key("password")) }
+	bound := func(b *builder) {
+		b.WithSecret("PW", secrets.Existing(pulumi.String("db"), "password").Key("password"))
+	}
 	inline := func(b *builder) { b.WithEnv("PW", pulumi.ToSecret(pulumi.String("x")).(pulumi.StringOutput)) }
 	public := func(b *builder) { b.WithEnv("HOST", pulumi.String("db").ToStringOutput()) }
 	for name, test := range map[string]struct {

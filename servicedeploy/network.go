@@ -1,25 +1,28 @@
 package servicedeploy
 
 import (
+	"slices"
+
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/configref"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/service"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/source"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/secrets"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
 )
 
 // WithPort sets the port that the service listens on, which is named http and is in the variable
 // PORT. The default is 3000.
 func (b *ServiceDeployment) WithPort(port int) *ServiceDeployment {
-	b.model().Port = &port
+	b.model().Network.Port = &port
 	return b
 }
 
 // WithServicePort sets the port that callers use. The default is the one that the service listens on.
 func (b *ServiceDeployment) WithServicePort(port int) *ServiceDeployment {
-	b.model().ServicePort = &port
+	b.model().Network.ServicePort = &port
 	return b
 }
 
@@ -37,34 +40,34 @@ func (b *ServiceDeployment) WithExtraUDPPort(name string, port int) *ServiceDepl
 
 // AsWorker runs the service with no http port, no PORT variable and no Service.
 func (b *ServiceDeployment) AsWorker() *ServiceDeployment {
-	b.model().Worker = true
+	b.model().Network.Worker = true
 	return b
 }
 
 // WithMetrics declares port 10254, named metrics, sets PROMETHEUS_METRICS=1, and annotates the
 // pods for Prometheus to scrape /metrics there. The Service does not expose the port.
 func (b *ServiceDeployment) WithMetrics() *ServiceDeployment {
-	b.model().Metrics = &service.Metrics{Path: "/metrics"}
+	b.model().Network.Metrics = &plan.Metrics{Path: "/metrics"}
 	return b
 }
 
 // WithMetricsAt is WithMetrics with another port or path. The port may be the service's own.
 // Whenever it is not 10254, the variable METRICS_PORT holds it.
 func (b *ServiceDeployment) WithMetricsAt(port int, path string) *ServiceDeployment {
-	b.model().Metrics = &service.Metrics{Port: &port, Path: path}
+	b.model().Network.Metrics = &plan.Metrics{Port: &port, Path: path}
 	return b
 }
 
 // WithServiceType sets ClusterIP, which is the default, NodePort or LoadBalancer.
 func (b *ServiceDeployment) WithServiceType(serviceType corev1.ServiceType) *ServiceDeployment {
-	b.model().ServiceType = serviceType
+	b.model().Network.ServiceType = serviceType
 	return b
 }
 
 // WithServiceAnnotations adds annotations to the Service. Pulumi waits on the Service only if one
 // of them is pulumi.com/waitFor.
 func (b *ServiceDeployment) WithServiceAnnotations(annotations pulumi.StringMap) *ServiceDeployment {
-	b.pod().AddPublic("WithServiceAnnotations", &b.model().ServiceAnnotations, annotations)
+	b.pod().AddPublic("WithServiceAnnotations", &b.model().Network.ServiceAnnotations, annotations)
 	return b
 }
 
@@ -74,7 +77,7 @@ func (b *ServiceDeployment) WithServiceAnnotations(annotations pulumi.StringMap)
 func (b *ServiceDeployment) URL() pulumi.StringOutput {
 	model := b.model()
 	address := model.Address()
-	model.GivenURLs = append(model.GivenURLs, address)
+	model.Network.GivenURLs = append(slices.Clip(model.Network.GivenURLs), address)
 	return model.Pod.Outputs.Input(address.URL(model.Name())).ToStringOutput()
 }
 
@@ -96,13 +99,13 @@ type Ingress struct {
 // WithIngress adds an Ingress. It replaces an earlier one.
 func (b *ServiceDeployment) WithIngress(ingress Ingress) *ServiceDeployment {
 	const call = "WithIngress"
-	own := &service.Ingress{Hosts: b.hosts(call, ingress.Hosts), Path: ingress.Path, Class: ingress.Class}
+	own := &plan.Ingress{Hosts: b.hosts(call, ingress.Hosts), Path: ingress.Path, Class: ingress.Class}
 	b.pod().AddPublic(call, &own.Annotations, ingress.Annotations)
 	// A nil Secret is a failed Deploy, and must not turn TLS off.
-	if certificate := source.OfSecret(ingress.TLS); ingress.TLS != nil && certificate.Usable(b.problems(), call+": TLS") {
+	if certificate := configref.OfSecret(ingress.TLS); ingress.TLS != nil && certificate.Usable(b.problems(), call+": TLS") {
 		own.TLS = certificate
 	}
-	b.model().Ingress = own
+	plan.Attach(b.model(), *own)
 	return b
 }
 
@@ -123,13 +126,13 @@ type HTTPRoute struct {
 // WithHTTPRoute adds an HTTPRoute. It replaces an earlier one. The cluster needs the Gateway API.
 func (b *ServiceDeployment) WithHTTPRoute(route HTTPRoute) *ServiceDeployment {
 	const call = "WithHTTPRoute"
-	own := &service.Route{Listener: route.Listener, Hosts: b.hosts(call, route.Hosts), Path: route.Path}
+	own := &plan.Route{Listener: route.Listener, Hosts: b.hosts(call, route.Hosts), Path: route.Path}
 	if route.GatewayNamespace != nil {
 		own.GatewayNamespace, _ = b.text(call+": GatewayNamespace", route.GatewayNamespace)
 	}
 	var ok bool
 	if own.Gateway, ok = b.text(call+": Gateway", route.Gateway); ok {
-		b.model().Route = own
+		plan.Attach(b.model(), *own)
 	}
 	return b
 }
@@ -142,7 +145,7 @@ func (b *ServiceDeployment) hosts(call string, inputs pulumi.StringArray) []stri
 // of other AllowFrom calls, may connect. They may be of any kind, and need not exist yet. With no
 // names, nothing may connect.
 func (b *ServiceDeployment) AllowFrom(services ...string) *ServiceDeployment {
-	return b.allow("", services)
+	return b.allow(b.callers("", services)...)
 }
 
 // AllowFromNamespace is AllowFrom for the services of another namespace. With no names, it admits
@@ -153,20 +156,24 @@ func (b *ServiceDeployment) AllowFromNamespace(namespace pulumi.StringInput, ser
 		b.problems().Addf("AllowFromNamespace", "the namespace is empty; name one, or use AllowFrom")
 	}
 	if len(services) == 0 && text != "" {
-		b.model().Callers = append(b.model().Callers, service.Caller{Namespace: text})
+		return b.allow(plan.Caller{Namespace: text})
 	}
-	return b.allow(text, services)
+	return b.allow(b.callers(text, services)...)
 }
 
-func (b *ServiceDeployment) allow(namespace string, services []string) *ServiceDeployment {
-	model := b.model()
-	model.Restricted = true
+func (b *ServiceDeployment) callers(namespace string, services []string) (callers []plan.Caller) {
 	for _, name := range services {
 		if name == "" {
 			b.problems().Addf("AllowFrom", "a service name is empty; remove it")
-			continue
+		} else {
+			callers = append(callers, plan.Caller{Namespace: namespace, Name: name})
 		}
-		model.Callers = append(model.Callers, service.Caller{Namespace: namespace, Name: name})
 	}
+	return callers
+}
+
+func (b *ServiceDeployment) allow(callers ...plan.Caller) *ServiceDeployment {
+	earlier := ptr.Deref(plan.Attached[plan.Policy](b.model()), plan.Policy{})
+	plan.Attach(b.model(), plan.Policy{Callers: slices.Concat(earlier.Callers, callers)})
 	return b
 }

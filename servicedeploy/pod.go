@@ -1,14 +1,15 @@
 package servicedeploy
 
 import (
+	"slices"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/configref"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/opaque"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/source"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/podbuilder"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/secrets"
 )
@@ -37,7 +38,7 @@ func (b *ServiceDeployment) WithInitContainer(container *podbuilder.Container) *
 
 // WithImagePullSecret adds a registry login to pull images with.
 func (b *ServiceDeployment) WithImagePullSecret(secret secrets.Source) *ServiceDeployment {
-	b.pod().AddPullSecret(source.OfSecret(secret))
+	b.pod().AddPullSecret(configref.OfSecret(secret))
 	return b
 }
 
@@ -61,20 +62,20 @@ func (b *ServiceDeployment) WithTolerations(tolerations ...corev1.Toleration) *S
 
 // SpreadOverNodes prefers to put replicas on different nodes: maxSkew 1, ScheduleAnyway.
 func (b *ServiceDeployment) SpreadOverNodes() *ServiceDeployment {
-	b.model().SpreadKeys = append(b.model().SpreadKeys, corev1.LabelHostname)
+	b.model().Placement.SpreadKeys = append(slices.Clip(b.model().Placement.SpreadKeys), corev1.LabelHostname)
 	return b
 }
 
 // SpreadOverZones prefers to put replicas in different zones: maxSkew 1, ScheduleAnyway.
 func (b *ServiceDeployment) SpreadOverZones() *ServiceDeployment {
-	b.model().SpreadKeys = append(b.model().SpreadKeys, corev1.LabelTopologyZone)
+	b.model().Placement.SpreadKeys = append(slices.Clip(b.model().Placement.SpreadKeys), corev1.LabelTopologyZone)
 	return b
 }
 
 // OnSameNodeAs runs the pods only on a node that runs the named service of this namespace, for
 // example to share its single-writer volume.
 func (b *ServiceDeployment) OnSameNodeAs(service string) *ServiceDeployment {
-	b.model().SameNodeAs = append(b.model().SameNodeAs, service)
+	b.model().Placement.SameNodeAs = append(slices.Clip(b.model().Placement.SameNodeAs), service)
 	return b
 }
 

@@ -2,17 +2,17 @@ package servicedeploy
 
 import (
 	"github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apiextensions"
-	appsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
-	autoscalingv2 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/autoscaling/v2"
-	batchv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/batch/v1"
-	corev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
-	networkingv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/networking/v1"
-	policyv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/policy/v1"
-	rbacv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/rbac/v1"
+	pappsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
+	pautoscalingv2 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/autoscaling/v2"
+	pbatchv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/batch/v1"
+	pcorev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
+	pnetworkingv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/networking/v1"
+	ppolicyv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/policy/v1"
+	prbacv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/rbac/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/gate"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/register"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/engine"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
 )
 
 // Gate is a [pulumi.Resource] that is done only once a wait has passed. Depend on it, or use Ready
@@ -26,7 +26,9 @@ type Gate struct {
 	Ready pulumi.BoolOutput
 }
 
-func newGate(marker gate.Marker) Gate { return Gate{CustomResource: marker.Stash, Ready: marker.Ready} }
+func newGate(marker engine.Marker) Gate {
+	return Gate{CustomResource: marker.Stash, Ready: marker.Ready}
+}
 
 // Workload is what a Service, a Job and a CronJob have in common. A resource that the builder did
 // not ask for is nil.
@@ -38,17 +40,31 @@ type Workload struct {
 	// ClaimNames are their names, for another service's Storage.ExistingClaim.
 	ClaimNames map[string]pulumi.StringOutput
 
-	ServiceAccount *corev1.ServiceAccount
-	Role           *rbacv1.Role
-	RoleBinding    *rbacv1.RoleBinding
-	NetworkPolicy  *networkingv1.NetworkPolicy
+	ServiceAccount *pcorev1.ServiceAccount
+	Role           *prbacv1.Role
+	RoleBinding    *prbacv1.RoleBinding
+	NetworkPolicy  *pnetworkingv1.NetworkPolicy
 }
 
-func newWorkload(r *register.Result) Workload {
-	return Workload{
-		Gate: newGate(r.Marker), Claims: r.Claims, ClaimNames: r.ClaimNames,
-		ServiceAccount: r.ServiceAccount, Role: r.Role, RoleBinding: r.RoleBinding, NetworkPolicy: r.NetworkPolicy,
+// registered returns the resource with that key, or nil.
+func registered[R pulumi.CustomResource](r *engine.Result, key string) R {
+	resource, _ := r.Resources[key].(R)
+	return resource
+}
+
+func newWorkload(r *engine.Result) Workload {
+	w := Workload{
+		Gate: newGate(r.Marker), Claims: map[string]pulumi.CustomResource{}, ClaimNames: map[string]pulumi.StringOutput{},
+		ServiceAccount: registered[*pcorev1.ServiceAccount](r, plan.AccountKey),
+		Role:           registered[*prbacv1.Role](r, plan.RoleKey),
+		RoleBinding:    registered[*prbacv1.RoleBinding](r, plan.RoleBindingKey),
+		NetworkPolicy:  registered[*pnetworkingv1.NetworkPolicy](r, plan.PolicyKey),
 	}
+	for _, claim := range r.Claims {
+		w.Claims[claim.Storage] = r.Resources[claim.Key()]
+		w.ClaimNames[claim.Storage] = r.Resources[claim.Key()].URN().ApplyT(func(pulumi.URN) string { return claim.Name }).(pulumi.StringOutput)
+	}
+	return w
 }
 
 // Service is a deployed service. It is done when its rollout is ready.
@@ -60,18 +76,23 @@ type Service struct {
 	URL pulumi.StringOutput
 
 	// Deployment is shared by the members of a monopod.
-	Deployment *appsv1.Deployment
-	Service    *corev1.Service
-	Autoscaler *autoscalingv2.HorizontalPodAutoscaler
-	PDB        *policyv1.PodDisruptionBudget
-	Ingress    *networkingv1.Ingress
+	Deployment *pappsv1.Deployment
+	Service    *pcorev1.Service
+	Autoscaler *pautoscalingv2.HorizontalPodAutoscaler
+	PDB        *ppolicyv1.PodDisruptionBudget
+	Ingress    *pnetworkingv1.Ingress
 	HTTPRoute  *apiextensions.CustomResource
 }
 
-func newService(r *register.Result) *Service {
+func newService(r *engine.Result) *Service {
 	return &Service{
-		Workload: newWorkload(r), URL: r.URL, Deployment: r.Deployment, Service: r.Service,
-		Autoscaler: r.Autoscaler, PDB: r.Budget, Ingress: r.Ingress, HTTPRoute: r.Route,
+		Workload: newWorkload(r), URL: r.URL,
+		Deployment: registered[*pappsv1.Deployment](r, plan.WorkloadKey),
+		Service:    registered[*pcorev1.Service](r, plan.ServiceKey),
+		Autoscaler: registered[*pautoscalingv2.HorizontalPodAutoscaler](r, plan.AutoscalerKey),
+		PDB:        registered[*ppolicyv1.PodDisruptionBudget](r, plan.BudgetKey),
+		Ingress:    registered[*pnetworkingv1.Ingress](r, plan.IngressKey),
+		HTTPRoute:  registered[*apiextensions.CustomResource](r, plan.RouteKey),
 	}
 }
 
@@ -79,12 +100,12 @@ func newService(r *register.Result) *Service {
 type Job struct {
 	Workload
 
-	Job *batchv1.Job
+	Job *pbatchv1.Job
 }
 
 // CronJob is a deployed CronJob. It is done when the cluster has accepted it.
 type CronJob struct {
 	Workload
 
-	CronJob *batchv1.CronJob
+	CronJob *pbatchv1.CronJob
 }

@@ -3,12 +3,12 @@ package servicedeploy
 import (
 	"time"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/service"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
 )
 
 // WithReplicas sets the number of pods. The default is 1.
 func (b *ServiceDeployment) WithReplicas(replicas int) *ServiceDeployment {
-	b.model().Replicas = &replicas
+	b.model().Scaling.Replicas = &replicas
 	return b
 }
 
@@ -27,33 +27,33 @@ type Autoscaling struct {
 // WithAutoscaling adds a HorizontalPodAutoscaler, which then owns the replica count. Turning it
 // on keeps the running count, and later updates leave the count alone.
 func (b *ServiceDeployment) WithAutoscaling(autoscaling Autoscaling) *ServiceDeployment {
-	b.model().Autoscaling = new(service.Autoscaling(autoscaling))
+	plan.Attach(b.model(), plan.Autoscaling(autoscaling))
 	return b
 }
 
 // WithPDB adds a PodDisruptionBudget that lets one pod be evicted at a time, and so never blocks a
 // node drain for good.
 func (b *ServiceDeployment) WithPDB() *ServiceDeployment {
-	b.model().Budget = &service.Budget{}
+	plan.Attach(b.model(), plan.Budget{})
 	return b
 }
 
 // WithPDBMinAvailable adds a PodDisruptionBudget that keeps this many pods running instead.
 func (b *ServiceDeployment) WithPDBMinAvailable(pods int) *ServiceDeployment {
-	b.model().Budget = &service.Budget{MinAvailable: &pods}
+	plan.Attach(b.model(), plan.Budget{MinAvailable: &pods})
 	return b
 }
 
 // WithRollingUpdate sets how many pods an update may add, and how many may be down. By default it
 // may add as many as there are replicas, and none may be down.
 func (b *ServiceDeployment) WithRollingUpdate(maxSurge, maxUnavailable int) *ServiceDeployment {
-	b.model().Strategy = &service.Strategy{MaxSurge: maxSurge, MaxUnavailable: maxUnavailable}
+	b.model().Scaling.Strategy = &plan.Strategy{MaxSurge: maxSurge, MaxUnavailable: maxUnavailable}
 	return b
 }
 
 // WithRecreate stops the old pods before it starts new ones. A failed release then leaves none serving.
 func (b *ServiceDeployment) WithRecreate() *ServiceDeployment {
-	b.model().Strategy = &service.Strategy{Recreate: true}
+	b.model().Scaling.Strategy = &plan.Strategy{Recreate: true}
 	return b
 }
 
@@ -61,6 +61,6 @@ func (b *ServiceDeployment) WithRecreate() *ServiceDeployment {
 // Service's endpoints. The default is 5 seconds, or half the termination grace if that is less.
 // Zero turns it off. Workers have none.
 func (b *ServiceDeployment) WithDrainDelay(delay time.Duration) *ServiceDeployment {
-	b.model().Drain = &delay
+	b.model().Network.Drain = &delay
 	return b
 }

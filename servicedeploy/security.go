@@ -4,7 +4,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	rbacv1 "k8s.io/api/rbac/v1"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/service"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
 )
 
 // Identity is a service account of the service's own, named after it.
@@ -17,19 +17,19 @@ type Identity struct {
 
 // WithIdentity creates a service account for the service, in place of WithServiceAccount.
 func (b *ServiceDeployment) WithIdentity(identity Identity) *ServiceDeployment {
-	own := &service.Identity{}
+	own := &plan.Identity{}
 	b.pod().AddPublic("WithIdentity", &own.Annotations, identity.Annotations)
 	for _, rule := range identity.Rules {
 		own.Rules = append(own.Rules, *rule.DeepCopy())
 	}
-	b.model().Identity = own
+	plan.Attach(b.model(), *own)
 	return b
 }
 
 // WithServiceAccount runs the pods as an account that exists already, in place of WithIdentity.
 func (b *ServiceDeployment) WithServiceAccount(name pulumi.StringInput) *ServiceDeployment {
 	b.pod().SetServiceAccount(name)
-	b.model().Identity = nil
+	plan.Detach[plan.Identity](b.model())
 	return b
 }
 

@@ -2,14 +2,15 @@ package servicedeploy
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/opaque"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/service"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/podbuilder"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
 )
 
 // Storage is a persistent volume, mounted in the main container.
@@ -35,7 +36,7 @@ type Storage struct {
 
 // WithStorage adds a persistent volume. It replaces one of the same name.
 func (b *ServiceDeployment) WithStorage(storage Storage) *ServiceDeployment {
-	added := service.Storage{
+	added := plan.Storage{
 		Name: cmp.Or(storage.Name, "data"), MountPath: storage.MountPath, Size: storage.Size, Class: storage.Class,
 		AccessMode: cmp.Or(storage.AccessMode, corev1.ReadWriteOnce), DeleteWithService: storage.DeleteWithService,
 	}
@@ -46,7 +47,7 @@ func (b *ServiceDeployment) WithStorage(storage Storage) *ServiceDeployment {
 		}
 		added.Claim = &name
 	}
-	b.model().Storage = pod.Upsert(b.model().Storage, added, func(s service.Storage) string { return s.Name })
+	b.model().Storage = pod.Upsert(slices.Clone(b.model().Storage), added, func(s plan.Storage) string { return s.Name })
 	return b
 }
 

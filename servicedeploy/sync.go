@@ -3,7 +3,7 @@ package servicedeploy
 import (
 	"time"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/syncspec"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored/syncspec"
 )
 
 // SyncPolicy says whether a sync may change anything.
@@ -37,6 +37,6 @@ func (b *ServiceDeployment) WithSync(sync Sync) *ServiceDeployment {
 	if err != nil {
 		b.problems().Addf("WithSync", "%v", err)
 	}
-	b.model().SyncAnnotations = annotations
+	b.model().Workload.SyncAnnotations = annotations
 	return b
 }

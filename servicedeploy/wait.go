@@ -6,7 +6,8 @@ import (
 	"time"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/register"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/waitopts"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
@@ -26,11 +27,11 @@ const (
 
 // WithWait chooses who waits for the rollout.
 func (b *ServiceDeployment) WithWait(wait Wait) *ServiceDeployment {
-	way, ok := map[Wait]register.Wait{WaitByGate: register.ByGate, WaitByProvider: register.ByProvider, WaitNever: register.ByNobody}[wait]
+	way, ok := map[Wait]stored.Waiter{WaitByGate: stored.ByGate, WaitByProvider: stored.ByProvider, WaitNever: stored.ByNobody}[wait]
 	if !ok {
 		b.problems().Addf("WithWait", "%d is not a way to wait; use WaitByGate, WaitByProvider or WaitNever", wait)
 	}
-	b.settings().Wait = way
+	b.settings().Waiter = way
 	return b
 }
 
@@ -47,7 +48,7 @@ func (b *ServiceDeployment) WithTimeout(timeout time.Duration) *ServiceDeploymen
 
 func (b *ServiceDeployment) setTimeout(timeout time.Duration) {
 	b.settings().Rollout.Timeout = timeout
-	b.model().Timeout = timeout
+	b.model().Workload.Timeout = timeout
 }
 
 // WithRolloutOptions tunes the gate: its graces, the restarts it tolerates, and further values to
@@ -66,9 +67,8 @@ func (b *ServiceDeployment) WithRolloutOptions(options rollout.Options) *Service
 
 // checkRolloutOptions reports at preview what a wait would refuse later.
 func checkRolloutOptions(problems *problem.List, call string, options rollout.Options) {
-	_, err := rollout.Judge(rollout.Target{Kind: rollout.KindDeployment, Namespace: "any", Name: "any"}, options, rollout.Snapshot{Time: time.Now()})
-	if err != nil {
-		problems.Addf(call, "%v", err)
+	if err := waitopts.Options(options).Validate(); err != nil {
+		problems.Addf(call, "rollout: %v", err)
 	}
 }
 

@@ -4,9 +4,9 @@ import (
 	"strconv"
 	"time"
 
-	appsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
-	corev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
-	metav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
+	pappsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
+	pcorev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
+	pmetav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/podbuilder"
@@ -41,16 +41,16 @@ func (p *platform) deployCache(ctx *pulumi.Context) (cache, error) {
 	if err != nil {
 		return cache{}, err
 	}
-	metadata := metav1.ObjectMetaArgs{Name: pulumi.String(cacheName), Namespace: p.namespace, Labels: platformLabels}
-	deployment, err := servicedeploy.DeployGated(ctx, cacheName, appsv1.NewDeployment,
-		&appsv1.DeploymentArgs{Metadata: metadata, Spec: spec}, rollout.Options{})
+	metadata := pmetav1.ObjectMetaArgs{Name: pulumi.String(cacheName), Namespace: p.namespace, Labels: platformLabels}
+	deployment, err := servicedeploy.DeployGated(ctx, cacheName, pappsv1.NewDeployment,
+		&pappsv1.DeploymentArgs{Metadata: metadata, Spec: spec}, rollout.Options{})
 	if err != nil {
 		return cache{}, err
 	}
 
 	// The gate has the wait. The provider's would add ten seconds, and never end with no pods.
 	metadata.Annotations = pulumi.StringMap{"pulumi.com/skipAwait": pulumi.String("true")}
-	service, err := corev1.NewService(ctx, cacheName, &corev1.ServiceArgs{Metadata: metadata, Spec: ports})
+	service, err := pcorev1.NewService(ctx, cacheName, &pcorev1.ServiceArgs{Metadata: metadata, Spec: ports})
 	if err != nil {
 		return cache{}, err
 	}

@@ -3,8 +3,8 @@
 package main
 
 import (
-	corev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
-	metav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
+	pcorev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
+	pmetav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy"
@@ -24,8 +24,8 @@ func program(ctx *pulumi.Context) error {
 	if err != nil {
 		return err
 	}
-	namespace, err := corev1.NewNamespace(ctx, "platform", &corev1.NamespaceArgs{
-		Metadata: metav1.ObjectMetaArgs{Name: pulumi.String(settings.namespaceName)},
+	namespace, err := pcorev1.NewNamespace(ctx, "platform", &pcorev1.NamespaceArgs{
+		Metadata: pmetav1.ObjectMetaArgs{Name: pulumi.String(settings.namespaceName)},
 	})
 	if err != nil {
 		return err

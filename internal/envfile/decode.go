@@ -1,12 +1,12 @@
 package envfile
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const byteOrderMark = "\ufeff"
@@ -18,48 +18,24 @@ var (
 )
 
 // decode splits content into lines of valid UTF-8, without their line ends.
-func decode(content []byte) ([]string, error) {
-	switch {
-	case bytes.HasPrefix(content, []byte{0xff, 0xfe}):
-		content = fromUTF16(content, binary.LittleEndian)
-	case bytes.HasPrefix(content, []byte{0xfe, 0xff}):
-		content = fromUTF16(content, binary.BigEndian)
+func decode(content string) ([]string, error) {
+	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), content)
+	if err != nil {
+		return nil, errEncoding
 	}
-	lines := strings.Split(strings.ReplaceAll(string(content), "\r\n", "\n"), "\n")
+	// The decoder turns broken UTF-16 into U+FFFD, which would alter a value. So the file must itself
+	// hold each one: in UTF-8, or in UTF-16 of either byte order.
+	broken := strings.Count(text, "\ufffd") > strings.Count(content, "\ufffd")+strings.Count(content, "\xfd\xff")+strings.Count(content, "\xff\xfd")
+	lines := strings.Split(strings.ReplaceAll(text, "\r\n", "\n"), "\n")
 	for i, line := range lines {
 		switch {
 		case strings.Contains(line, "\x00"):
 			return nil, atLine(i+1, errNUL)
-		case !utf8.ValidString(line):
+		case !utf8.ValidString(line), broken && strings.Contains(line, "\ufffd"):
 			return nil, atLine(i+1, errEncoding)
 		case strings.Contains(line, "\r"):
 			return nil, atLine(i+1, errLoneCR)
 		}
 	}
 	return lines, nil
-}
-
-// fromUTF16 ends its result with an invalid byte where the input is broken. The standard decoders put
-// U+FFFD there, which would alter a value.
-func fromUTF16(content []byte, order binary.ByteOrder) []byte {
-	const invalid = 0xff
-	var text []byte
-	for len(content) >= 2 {
-		r := rune(order.Uint16(content))
-		content = content[2:]
-		if utf16.IsSurrogate(r) {
-			if len(content) < 2 {
-				return append(text, invalid)
-			}
-			if r = utf16.DecodeRune(r, rune(order.Uint16(content))); r == utf8.RuneError {
-				return append(text, invalid)
-			}
-			content = content[2:]
-		}
-		text = utf8.AppendRune(text, r)
-	}
-	if len(content) > 0 {
-		return append(text, invalid)
-	}
-	return text
 }

@@ -24,7 +24,7 @@ var (
 
 // Parse returns the entries of an env file, or an error that names its bad lines.
 func Parse(content []byte) (map[string]string, error) {
-	lines, err := decode(content)
+	lines, err := decode(string(content))
 	if err != nil {
 		return nil, err
 	}

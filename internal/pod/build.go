@@ -8,30 +8,30 @@ import (
 	"strings"
 	"time"
 
-	corev1api "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
+	pcorev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/labels"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/configref"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/source"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 )
 
 // DefaultGrace is how long a pod has to stop.
 const DefaultGrace = time.Minute
 
-var converter = leaf.NewConverter()
+var converter = outputs.NewConverter()
 
 // Built is a finished pod template.
 type Built struct {
 	Template corev1.PodTemplateSpec
-	Outputs  leaf.Table
-	// Sources are the Secrets and ConfigMaps that the template refers to.
-	Sources []*source.Object
+	Outputs  outputs.Table
+	// Config are the Secrets and ConfigMaps that the template refers to.
+	Config []*configref.Object
 	// Renamed maps the name of each container that an edit renamed to its new one.
 	Renamed map[string]string
 }
@@ -54,13 +54,13 @@ type build struct {
 	Built
 	Options
 	namespace   pulumi.StringInput
-	sourceNames map[*source.Object]string
-	volumes     map[sourceVolume]int
+	configNames map[*configref.Object]string
+	volumes     map[configVolume]int
 }
 
-// sourceVolume identifies the volume of a Secret or ConfigMap.
-type sourceVolume struct {
-	object *source.Object
+// configVolume identifies the volume of a Secret or ConfigMap.
+type configVolume struct {
+	object *configref.Object
 	// listsKeys says that it holds only the keys that are mounted.
 	listsKeys bool
 }
@@ -68,13 +68,13 @@ type sourceVolume struct {
 // Build renders and validates p. The template has no selector label.
 func (p *Pod) Build(options Options) (Built, problem.List) {
 	problems := p.Problems
-	b := &build{Options: options, sourceNames: map[*source.Object]string{}, volumes: map[sourceVolume]int{}}
+	b := &build{Options: options, configNames: map[*configref.Object]string{}, volumes: map[configVolume]int{}}
 	b.Outputs.Include(p.Outputs)
 	if p.Namespace != "" {
 		b.namespace = p.Outputs.Input(p.Namespace)
 	}
 	b.Template = corev1.PodTemplateSpec{
-		ObjectMeta: metav1.ObjectMeta{Labels: Union(labels.Recommended(p.Name), p.Labels), Annotations: maps.Clone(p.Annotations)},
+		ObjectMeta: metav1.ObjectMeta{Labels: Union(stored.RecommendedLabels(p.Name), p.Labels), Annotations: maps.Clone(p.Annotations)},
 		Spec: corev1.PodSpec{
 			Volumes:                       slices.Clone(p.Volumes),
 			ServiceAccountName:            p.ServiceAccount,
@@ -115,7 +115,7 @@ func (p *Pod) Build(options Options) (Built, problem.List) {
 	spec.DeprecatedServiceAccount = cmp.Or(spec.ServiceAccountName, spec.DeprecatedServiceAccount)
 	validate(&b.Template, p.Name, &problems)
 	if edited {
-		if _, err := leaf.Args[corev1api.PodTemplateSpecArgs](converter, b.Outputs, b.Template); err != nil {
+		if _, err := outputs.Args[pcorev1.PodTemplateSpecArgs](converter, b.Outputs, b.Template); err != nil {
 			problems.Addf(editCall, "%v", err)
 		}
 	} else if _, err := b.Outputs.Used(b.Template); err != nil {
@@ -202,7 +202,7 @@ func (b *build) container(c *Container, problems *problem.List) corev1.Container
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 	}
 	for _, object := range c.EnvFrom {
-		if object.Kind == source.KindSecret {
+		if object.Kind == configref.KindSecret {
 			from := &corev1.SecretEnvSource{LocalObjectReference: b.reference(object, "WithSecretEnv", problems)}
 			container.EnvFrom = append(container.EnvFrom, corev1.EnvFromSource{SecretRef: from})
 		} else {
@@ -245,7 +245,7 @@ func (b *build) env(c *Container, problems *problem.List) []corev1.EnvVar {
 		switch key := variable.Key; {
 		case variable.Field != "":
 			entry.ValueFrom = &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{APIVersion: "v1", FieldPath: variable.Field}}
-		case key != nil && key.Object.Kind == source.KindSecret:
+		case key != nil && key.Object.Kind == configref.KindSecret:
 			entry.ValueFrom = &corev1.EnvVarSource{SecretKeyRef: &corev1.SecretKeySelector{
 				LocalObjectReference: b.reference(key.Object, variable.Call, problems), Key: key.Name,
 			}}
@@ -253,9 +253,9 @@ func (b *build) env(c *Container, problems *problem.List) []corev1.EnvVar {
 			entry.ValueFrom = &corev1.EnvVarSource{ConfigMapKeyRef: &corev1.ConfigMapKeySelector{
 				LocalObjectReference: b.reference(key.Object, variable.Call, problems), Key: key.Name,
 			}}
-		case !leaf.Known(variable.Text):
+		case !outputs.Known(variable.Text):
 			entry.Value = b.Outputs.Add(inliner{b.Subject, snapshot, order[i+1:]}.text(name))
-		case !source.FitsVariable(name, variable.Text):
+		case !configref.FitsVariable(name, variable.Text):
 			problems.Addf(variable.Call, "the value is over 128 KiB, so the container could not start; mount it as a file")
 		}
 		env = append(env, entry)
@@ -264,18 +264,18 @@ func (b *build) env(c *Container, problems *problem.List) []corev1.EnvVar {
 }
 
 // reference returns the name of object, checked against the pod's namespace.
-func (b *build) reference(object *source.Object, call string, problems *problem.List) corev1.LocalObjectReference {
-	if _, seen := b.sourceNames[object]; !seen {
-		b.sourceNames[object] = object.NameFor(&b.Outputs, problems, b.Subject, call, b.namespace)
-		b.Sources = append(b.Sources, object)
+func (b *build) reference(object *configref.Object, call string, problems *problem.List) corev1.LocalObjectReference {
+	if _, seen := b.configNames[object]; !seen {
+		b.configNames[object] = object.NameFor(&b.Outputs, problems, b.Subject, call, b.namespace)
+		b.Config = append(b.Config, object)
 	}
-	return corev1.LocalObjectReference{Name: b.sourceNames[object]}
+	return corev1.LocalObjectReference{Name: b.configNames[object]}
 }
 
 // volumeOf returns the name of the volume that holds what m mounts, adding it on first use.
 func (b *build) volumeOf(m Mount, problems *problem.List) string {
 	// The kubelet mounts an empty directory for a key that is missing, unless the volume lists it.
-	id := sourceVolume{m.Source, m.Key != "" && !m.Source.Managed}
+	id := configVolume{m.Source, m.Key != "" && !m.Source.Managed}
 	spec := &b.Template.Spec
 	if _, added := b.volumes[id]; !added {
 		b.volumes[id] = len(spec.Volumes)
@@ -296,7 +296,7 @@ func withItem(items []corev1.KeyToPath, key string) []corev1.KeyToPath {
 	return Upsert(items, corev1.KeyToPath{Key: key, Path: key}, func(item corev1.KeyToPath) string { return item.Key })
 }
 
-func (b *build) newVolume(object *source.Object, call string, problems *problem.List) corev1.Volume {
+func (b *build) newVolume(object *configref.Object, call string, problems *problem.List) corev1.Volume {
 	const leavesRoomForPrefixes = 24
 	base := strings.ToLower(string(object.Kind)) + "-" + strings.ReplaceAll(object.Label, ".", "-")
 	base = strings.TrimRight(base[:min(len(base), leavesRoomForPrefixes)], "-")
@@ -304,7 +304,7 @@ func (b *build) newVolume(object *source.Object, call string, problems *problem.
 	for n := 2; slices.ContainsFunc(b.Template.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == volume.Name }); n++ {
 		volume.Name = fmt.Sprintf("%s-%d", base, n)
 	}
-	if reference := b.reference(object, call, problems); object.Kind == source.KindSecret {
+	if reference := b.reference(object, call, problems); object.Kind == configref.KindSecret {
 		volume.Secret = &corev1.SecretVolumeSource{SecretName: reference.Name}
 	} else {
 		volume.ConfigMap = &corev1.ConfigMapVolumeSource{LocalObjectReference: reference}

@@ -7,9 +7,9 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/configref"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/source"
 )
 
 // Container is what a builder's calls have said about one container. Its strings may hold
@@ -19,7 +19,7 @@ type Container struct {
 	Command, Args []string
 	PullPolicy    corev1.PullPolicy
 	Env           map[string]Variable
-	EnvFrom       []*source.Object
+	EnvFrom       []*configref.Object
 	Ports         []Port
 	Resources     Resources
 	Mounts        []Mount
@@ -28,13 +28,13 @@ type Container struct {
 	Liveness, Readiness, Startup *Probe
 	Edits                        []func(*corev1.Container)
 
-	Outputs  leaf.Table
+	Outputs  outputs.Table
 	Problems problem.List
 }
 
 // Variable is the value of an environment variable: a key, a field of the pod, or else text.
 type Variable struct {
-	Key   *source.Key
+	Key   *configref.Key
 	Field string
 	Text  string
 	// Call is the builder call that set it.
@@ -54,7 +54,7 @@ type Port struct {
 type Mount struct {
 	Path     string
 	Volume   string
-	Source   *source.Object
+	Source   *configref.Object
 	Key      string
 	ReadOnly bool
 	// Call is the builder call that set it.
@@ -114,14 +114,14 @@ func (c *Container) Mount(mount Mount) {
 }
 
 // MountAll mounts every key of object as a file in directory.
-func (c *Container) MountAll(call, directory string, object *source.Object) {
+func (c *Container) MountAll(call, directory string, object *configref.Object) {
 	if object.Usable(&c.Problems, call) {
 		c.Mount(Mount{Path: directory, Source: object, ReadOnly: true, Call: call})
 	}
 }
 
 // MountKey mounts one key as the file at path.
-func (c *Container) MountKey(call, path string, key source.Key) {
+func (c *Container) MountKey(call, path string, key configref.Key) {
 	if key.Usable(&c.Problems, call) {
 		c.Mount(Mount{Path: path, Source: key.Object, Key: key.Name, ReadOnly: true, Call: call})
 	}

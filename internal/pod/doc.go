@@ -1,4 +1,3 @@
 // Package pod is the plain model of a pod behind packages podbuilder and servicedeploy. It turns
-// the model into a k8s.io/api template, validates templates, and merges them. It does no I/O and
-// registers nothing.
+// the model into a k8s.io/api template, and validates templates. It does no I/O.
 package pod

@@ -9,9 +9,9 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/configref"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/source"
 )
 
 // SetEnv sets a variable to text or an output.
@@ -30,7 +30,7 @@ func (c *Container) SetEnvMap(values pulumi.StringMap) {
 }
 
 // SetEnvKey sets a variable to a key of a Secret or ConfigMap.
-func (c *Container) SetEnvKey(call, name string, key source.Key) {
+func (c *Container) SetEnvKey(call, name string, key configref.Key) {
 	call = callFor(call, name)
 	if key.Usable(&c.Problems, call) && key.Object.UsableAsEnv(&c.Problems, call, key.Name) {
 		c.SetVariable(name, Variable{Key: &key, Call: call})
@@ -46,15 +46,15 @@ func (c *Container) SetEnvField(name, field string) {
 }
 
 // AddEnvFrom makes every key of object a variable.
-func (c *Container) AddEnvFrom(call string, object *source.Object) {
+func (c *Container) AddEnvFrom(call string, object *configref.Object) {
 	if object.Usable(&c.Problems, call) && object.UsableAsEnv(&c.Problems, call, object.Keys...) {
-		c.EnvFrom = append(slices.DeleteFunc(c.EnvFrom, func(o *source.Object) bool { return o == object }), object)
+		c.EnvFrom = append(slices.DeleteFunc(c.EnvFrom, func(o *configref.Object) bool { return o == object }), object)
 	}
 }
 
 // Imports reports whether name is known to come from a whole Secret or ConfigMap.
 func (c *Container) Imports(name string) bool {
-	return slices.ContainsFunc(c.EnvFrom, func(o *source.Object) bool { return slices.Contains(o.Keys, name) })
+	return slices.ContainsFunc(c.EnvFrom, func(o *configref.Object) bool { return slices.Contains(o.Keys, name) })
 }
 
 // SetVariable sets a variable to a value that is known to be usable.
@@ -94,7 +94,7 @@ func orderEnv(c *Container, problems *problem.List) []string {
 		}
 	}
 	isOutput := func(name string) int {
-		if leaf.Known(c.Env[name].Text) {
+		if outputs.Known(c.Env[name].Text) {
 			return 0
 		}
 		return 1

@@ -7,17 +7,17 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/source"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/configref"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
 )
 
 // The kubelet copies a failed container's last output into the pod's status. Pulumi's provider prints
 // that unmasked and stores it unencrypted, whenever it waits for the workload or refreshes it.
 
 // HideOutput keeps the containers' output out of the pod's status, if providerReads and it could hold a secret.
-func HideOutput(spec *corev1.PodSpec, outputs *leaf.Table, providerReads pulumi.BoolOutput) {
-	hide := ExposesSecrets(spec, *outputs, providerReads)
-	policy := outputs.Add(hide.ApplyT(func(hide bool) string {
+func HideOutput(spec *corev1.PodSpec, table *outputs.Table, providerReads pulumi.BoolOutput) {
+	hide := ExposesSecrets(spec, *table, providerReads)
+	policy := table.Add(hide.ApplyT(func(hide bool) string {
 		if hide {
 			return string(corev1.TerminationMessageReadFile)
 		}
@@ -31,13 +31,13 @@ func HideOutput(spec *corev1.PodSpec, outputs *leaf.Table, providerReads pulumi.
 }
 
 // ExposesSecrets reports whether providerReads, and a container that can see a secret has its output copied.
-func ExposesSecrets(spec *corev1.PodSpec, outputs leaf.Table, providerReads pulumi.BoolOutput) pulumi.BoolOutput {
+func ExposesSecrets(spec *corev1.PodSpec, table outputs.Table, providerReads pulumi.BoolOutput) pulumi.BoolOutput {
 	copied := slices.ContainsFunc(Containers(spec), func(c *corev1.Container) bool {
 		return c.TerminationMessagePolicy == corev1.TerminationMessageFallbackToLogsOnError
 	})
 	visible := corev1.PodSpec{Containers: spec.Containers, InitContainers: spec.InitContainers, Volumes: spec.Volumes}
-	bound := slices.ContainsFunc(source.References(leaf.Tree(visible)), func(v source.Version) bool { return v.Kind == source.KindSecret })
-	used, _ := outputs.Used(visible) // Build has reported any error.
+	bound := slices.ContainsFunc(configref.References(outputs.Tree(visible)), func(v configref.Version) bool { return v.Kind == configref.KindSecret })
+	used, _ := table.Used(visible) // Build has reported any error.
 	var inline pulumi.StringArray
 	for output := range maps.Values(used) {
 		inline = append(inline, output)

@@ -8,11 +8,11 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/labels"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/configref"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/opaque"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/source"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 )
 
 // Role is how a container runs in its pod.
@@ -39,7 +39,7 @@ type Part struct {
 // Volume is a named volume. Its strings may hold placeholders for the outputs in Outputs.
 type Volume struct {
 	Volume   corev1.Volume
-	Outputs  leaf.Table
+	Outputs  outputs.Table
 	Problems problem.List
 }
 
@@ -52,7 +52,7 @@ type Pod struct {
 	Labels, Annotations map[string]string
 	Parts               []Part
 	Volumes             []corev1.Volume
-	PullSecrets         []*source.Object
+	PullSecrets         []*configref.Object
 	ServiceAccount      string
 	NodeSelector        map[string]string
 	Tolerations         []corev1.Toleration
@@ -60,7 +60,7 @@ type Pod struct {
 	Grace               *time.Duration
 	Edits               []func(*corev1.PodSpec)
 
-	Outputs  leaf.Table
+	Outputs  outputs.Table
 	Problems problem.List
 }
 
@@ -84,7 +84,7 @@ func (p *Pod) Clone() Pod {
 
 // InNamespace sets the namespace.
 func (p *Pod) InNamespace(namespace pulumi.StringInput) {
-	p.Namespace, _ = source.Namespace(&p.Outputs, &p.Problems, namespace)
+	p.Namespace, _ = configref.Namespace(&p.Outputs, &p.Problems, namespace)
 }
 
 // Add takes a snapshot of container, which is nil if the user passed nil.
@@ -104,7 +104,7 @@ func (p *Pod) AddVolume(volume Volume) {
 }
 
 // AddPullSecret adds a registry login.
-func (p *Pod) AddPullSecret(object *source.Object) {
+func (p *Pod) AddPullSecret(object *configref.Object) {
 	const call = "WithImagePullSecret"
 	switch {
 	case !object.Usable(&p.Problems, call):
@@ -135,10 +135,10 @@ func (p *Pod) AddTolerations(tolerations []corev1.Toleration) {
 func (p *Pod) AddLabels(values pulumi.StringMap) {
 	values = maps.Clone(values)
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		if !labels.Reserved(key) {
+		if !stored.ReservedLabel(key) {
 			continue
 		}
-		if text, _ := leaf.Plain(values[key]); key != labels.App || text != p.Name {
+		if text, _ := outputs.Plain(values[key]); key != stored.AppLabel || text != p.Name {
 			p.Problems.Addf("WithLabels", "the label %q selects the pods and cannot be set; use another key", key)
 		}
 		delete(values, key)

@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"pgregory.net/rapid"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
 	_ "github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/testkit" // It seeds the property tests.
 )
@@ -22,7 +22,7 @@ func TestQuantitiesAreSentAsTheAPIServerStoresThem(t *testing.T) {
 		limits := resources.render(&problems).Limits
 		require.Empty(t, problems)
 		for given, rendered := range map[string]*resource.Quantity{resources.CPULimit: limits.Cpu(), resources.MemoryLimit: limits.Memory()} {
-			sent := leaf.Tree(rendered).(string)
+			sent := outputs.Tree(rendered).(string)
 			stored := resource.MustParse(sent)
 			stored.RoundUp(resource.Milli)
 			require.Equal(t, sent, stored.String())

@@ -15,7 +15,7 @@ import (
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/leaf"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
 )
 
@@ -61,7 +61,7 @@ func validate(template *corev1.PodTemplateSpec, podName string, problems *proble
 
 // CheckName validates name, unless it is an output.
 func CheckName(problems *problem.List, call, what, name string, check func(string) []string) {
-	if leaf.Known(name) {
+	if outputs.Known(name) {
 		problems.Check(call, what, name, check(name))
 	}
 }
@@ -85,7 +85,7 @@ func CheckAnnotations(problems *problem.List, call string, set map[string]string
 }
 
 func checkContainer(problems *problem.List, c *corev1.Container, volumes map[string]bool) {
-	if _, err := reference.ParseNormalizedNamed(c.Image); leaf.Known(c.Image) && err != nil {
+	if _, err := reference.ParseNormalizedNamed(c.Image); outputs.Known(c.Image) && err != nil {
 		problems.Addf("image", "%q is not an image name (%v); write it like \"registry.example.com/team/app:1.2\"", c.Image, err)
 	}
 	if !slices.Contains([]corev1.PullPolicy{corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever}, c.ImagePullPolicy) &&
@@ -116,7 +116,7 @@ func checkContainer(problems *problem.List, c *corev1.Container, volumes map[str
 		}
 		clean := path.Clean(mount.MountPath)
 		if paths[clean] {
-			problems.Addf("WithMount", "two things are mounted at %q; move one", leaf.Show(clean))
+			problems.Addf("WithMount", "two things are mounted at %q; move one", outputs.Show(clean))
 		}
 		paths[clean] = true
 	}
@@ -155,7 +155,7 @@ func checkVolumes(problems *problem.List, volumes []corev1.Volume) map[string]bo
 			problems.Addf(call, "two volumes are named %q; rename one", volume.Name)
 		}
 		names[volume.Name] = true
-		if sources, _ := leaf.Tree(volume.VolumeSource).(map[string]any); len(sources) != 1 {
+		if sources, _ := outputs.Tree(volume.VolumeSource).(map[string]any); len(sources) != 1 {
 			problems.Addf(call, "volume %q has %d sources; give it exactly one", volume.Name, len(sources))
 		}
 		if claim := volume.PersistentVolumeClaim; claim != nil {

@@ -2,9 +2,10 @@ package pod
 
 import (
 	"cmp"
+	"slices"
 
-	appsv1api "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
-	batchv1api "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/batch/v1"
+	pappsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
+	pbatchv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/batch/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -12,9 +13,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/labels"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/schedule"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 )
 
 // settleSeconds is how long a pod that nothing probes must stay up before it replaces an old one.
@@ -22,16 +23,16 @@ const settleSeconds = 5
 
 // DeploymentSpec returns a rolling Deployment that never drops below replicas. apps names the
 // containers that decide whether a release works.
-func DeploymentSpec(name string, template corev1.PodTemplateSpec, replicas int32, apps map[string]bool) appsv1.DeploymentSpec {
-	template.Labels = Union(template.Labels, labels.Selector(name))
+func DeploymentSpec(name string, template corev1.PodTemplateSpec, replicas int32, apps []string) appsv1.DeploymentSpec {
+	template.Labels = Union(template.Labels, stored.Selector(name))
 	spec := appsv1.DeploymentSpec{
 		Replicas: &replicas,
-		Selector: &metav1.LabelSelector{MatchLabels: labels.Selector(name)},
+		Selector: &metav1.LabelSelector{MatchLabels: stored.Selector(name)},
 		Template: template,
 		Strategy: RollingUpdate(max(replicas, 1), 0),
 	}
 	for _, container := range Containers(&template.Spec) {
-		if apps[container.Name] && container.ReadinessProbe == nil {
+		if slices.Contains(apps, container.Name) && container.ReadinessProbe == nil {
 			spec.MinReadySeconds = settleSeconds
 		}
 	}
@@ -70,7 +71,7 @@ func CronJobSpec(problems *problem.List, call string, job batchv1.JobSpec, cron,
 // WorkloadTypes lists the input types of these specs, for a converter.
 func WorkloadTypes() []pulumi.Input {
 	return []pulumi.Input{
-		appsv1api.DeploymentSpecArgs{}, appsv1api.DeploymentStrategyArgs{}, appsv1api.RollingUpdateDeploymentArgs{},
-		batchv1api.JobSpecArgs{}, batchv1api.CronJobSpecArgs{}, batchv1api.JobTemplateSpecArgs{},
+		pappsv1.DeploymentSpecArgs{}, pappsv1.DeploymentStrategyArgs{}, pappsv1.RollingUpdateDeploymentArgs{},
+		pbatchv1.JobSpecArgs{}, pbatchv1.CronJobSpecArgs{}, pbatchv1.JobTemplateSpecArgs{},
 	}
 }

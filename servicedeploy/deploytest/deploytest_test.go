@@ -9,8 +9,8 @@ import (
 
 	"github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes"
 	"github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apiextensions"
-	corev1api "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
-	metav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
+	pcorev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
+	pmetav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/config"
@@ -26,12 +26,12 @@ import (
 func configMaps(namespaces ...string) pulumi.RunFunc {
 	return func(ctx *pulumi.Context) error {
 		for _, namespace := range namespaces {
-			metadata := metav1.ObjectMetaArgs{Name: pulumi.String("app")}
+			metadata := pmetav1.ObjectMetaArgs{Name: pulumi.String("app")}
 			if namespace != "" {
 				metadata.Namespace = pulumi.String(namespace)
 			}
-			args := &corev1api.ConfigMapArgs{Metadata: metadata, Data: pulumi.StringMap{"in": pulumi.String(namespace)}}
-			if _, err := corev1api.NewConfigMap(ctx, "app"+namespace, args); err != nil {
+			args := &pcorev1.ConfigMapArgs{Metadata: metadata, Data: pulumi.StringMap{"in": pulumi.String(namespace)}}
+			if _, err := pcorev1.NewConfigMap(ctx, "app"+namespace, args); err != nil {
 				return err
 			}
 		}
@@ -42,11 +42,11 @@ func configMaps(namespaces ...string) pulumi.RunFunc {
 // podWith registers a pod that has text and number in fields of several types.
 func podWith(text pulumi.StringOutput, number pulumi.IntOutput) pulumi.RunFunc {
 	return func(ctx *pulumi.Context) error {
-		_, err := corev1api.NewPod(ctx, "app", &corev1api.PodArgs{Spec: corev1api.PodSpecArgs{
+		_, err := pcorev1.NewPod(ctx, "app", &pcorev1.PodArgs{Spec: pcorev1.PodSpecArgs{
 			Priority:    number,
 			HostNetwork: number.ApplyT(func(int) bool { return true }).(pulumi.BoolOutput),
 			Overhead:    pulumi.StringMap{"cpu": text},
-			Containers:  corev1api.ContainerArray{corev1api.ContainerArgs{Name: pulumi.String("app"), Image: text}},
+			Containers:  pcorev1.ContainerArray{pcorev1.ContainerArgs{Name: pulumi.String("app"), Image: text}},
 			Subdomain:   pulumi.String("visible"),
 		}})
 		return err
@@ -128,9 +128,9 @@ func TestStandInsFitEveryField(t *testing.T) {
 
 func TestPreviewOfSecretsKnownAndUnknown(t *testing.T) {
 	stack := deploytest.Run(t, func(ctx *pulumi.Context) error {
-		source, err := corev1api.NewSecret(ctx, "source", &corev1api.SecretArgs{Data: pulumi.StringMap{"a": deploytest.Unknown()}})
+		source, err := pcorev1.NewSecret(ctx, "source", &pcorev1.SecretArgs{Data: pulumi.StringMap{"a": deploytest.Unknown()}})
 		require.NoError(t, err)
-		_, err = corev1api.NewConfigMap(ctx, "app", &corev1api.ConfigMapArgs{Data: pulumi.StringMap{
+		_, err = pcorev1.NewConfigMap(ctx, "app", &pcorev1.ConfigMapArgs{Data: pulumi.StringMap{
 			"unknown": pulumi.ToSecret(source.Data.MapIndex(pulumi.String("a"))).(pulumi.StringOutput),
 			"known":   pulumi.ToSecret("hunter2").(pulumi.StringOutput),
 		}})
@@ -145,7 +145,7 @@ func TestPreviewOfSecretsKnownAndUnknown(t *testing.T) {
 
 func TestSecretDataReadsAsMasked(t *testing.T) {
 	stack := deploytest.Run(t, func(ctx *pulumi.Context) error {
-		_, err := corev1api.NewSecret(ctx, "db", &corev1api.SecretArgs{Data: pulumi.StringMap{"a": pulumi.String("eA==")}})
+		_, err := pcorev1.NewSecret(ctx, "db", &pcorev1.SecretArgs{Data: pulumi.StringMap{"a": pulumi.String("eA==")}})
 		return err
 	})
 	assert.Equal(t, deploytest.Masked, string(deploytest.Get[corev1.Secret](t, stack, "db").Data["a"]))
@@ -153,7 +153,7 @@ func TestSecretDataReadsAsMasked(t *testing.T) {
 
 func TestInStackNamesTheProjectAndTheStack(t *testing.T) {
 	program := func(ctx *pulumi.Context) error {
-		_, err := corev1api.NewConfigMap(ctx, ctx.Stack()+"-"+config.New(ctx, "shop").Require("region"), nil)
+		_, err := pcorev1.NewConfigMap(ctx, ctx.Stack()+"-"+config.New(ctx, "shop").Require("region"), nil)
 		return err
 	}
 	stack := deploytest.Run(t, program, deploytest.Config(map[string]string{"region": "north"}), deploytest.InStack("shop", "prod"))
@@ -167,7 +167,7 @@ func TestInStackNamesTheProjectAndTheStack(t *testing.T) {
 
 func TestOutputsConfigAndWarnings(t *testing.T) {
 	program := func(ctx *pulumi.Context) error {
-		object, err := corev1api.NewConfigMap(ctx, "app", nil)
+		object, err := pcorev1.NewConfigMap(ctx, "app", nil)
 		require.NoError(t, err)
 		ctx.Export("id", object.ID())
 		ctx.Export("name", object.Metadata.Name())
@@ -192,9 +192,9 @@ func TestObjectsLandInTheirProvidersNamespace(t *testing.T) {
 	program := func(ctx *pulumi.Context) error {
 		provider, err := kubernetes.NewProvider(ctx, "cluster", &kubernetes.ProviderArgs{Namespace: pulumi.String("explicit")})
 		require.NoError(t, err)
-		first, err := corev1api.NewConfigMap(ctx, "first", nil)
+		first, err := pcorev1.NewConfigMap(ctx, "first", nil)
 		require.NoError(t, err)
-		second, err := corev1api.NewConfigMap(ctx, "second", nil, pulumi.Provider(provider), pulumi.Parent(first), pulumi.DependsOn([]pulumi.Resource{provider}))
+		second, err := pcorev1.NewConfigMap(ctx, "second", nil, pulumi.Provider(provider), pulumi.Parent(first), pulumi.DependsOn([]pulumi.Resource{provider}))
 		require.NoError(t, err)
 		ctx.Export("namespaces", pulumi.Sprintf("%s %s", first.Metadata.Namespace().Elem(), second.Metadata.Namespace().Elem()))
 		ctx.Export("urn", second.URN())
@@ -234,7 +234,7 @@ func TestOtherProviders(t *testing.T) {
 		}
 		var database pulumi.CustomResourceState
 		require.NoError(t, ctx.RegisterResource("cloud:index:Database", "db", nil, &database))
-		read, err := corev1api.GetConfigMap(ctx, "read", pulumi.ID("kube-system/info"), nil)
+		read, err := pcorev1.GetConfigMap(ctx, "read", pulumi.ID("kube-system/info"), nil)
 		require.NoError(t, err)
 		ctx.Export("all", pulumi.Sprintf("%s %s %v", zone.Zone, database.ID(), read.Data))
 		return nil
@@ -271,7 +271,7 @@ func TestFailureMessages(t *testing.T) {
 		"nil stack":            {func(t testing.TB) { deploytest.Get[corev1.ConfigMap](t, nil, "app") }, "no ConfigMap is named"},
 		"wrong shape":          {func(t testing.TB) { deploytest.Get[ConfigMap](t, stack, "a/app") }, "does not fit deploytest_test.ConfigMap"},
 		"pointer type":         {func(t testing.TB) { deploytest.All[*corev1.ConfigMap](t, stack) }, noKind},
-		"Pulumi's type":        {func(t testing.TB) { deploytest.All[corev1api.ConfigMap](t, stack) }, noKind},
+		"Pulumi's type":        {func(t testing.TB) { deploytest.All[pcorev1.ConfigMap](t, stack) }, noKind},
 		"unstructured":         {func(t testing.TB) { deploytest.All[unstructured.Unstructured](t, stack) }, noKind},
 		"missing output":       {func(t testing.TB) { stack.Output(t, "url") }, `exports no "url"`},
 	} {

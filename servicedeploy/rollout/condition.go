@@ -1,14 +1,11 @@
 package rollout
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -69,52 +66,4 @@ func (c Condition) validate() error {
 		errs = append(errs, fmt.Errorf("set Condition.Status to True, False or Unknown, not %q", c.Status))
 	}
 	return errors.Join(errs...)
-}
-
-// assess judges an object that exists. The status line that it returns holds
-// text from the cluster.
-func (c Condition) assess(object *unstructured.Unstructured, conditions []metav1.Condition, lim limits) assessment {
-	if object.GetDeletionTimestamp() != nil {
-		return failure(ReasonNotFound, beingDeleted)
-	}
-	generation := object.GetGeneration()
-	if generation < c.Generation {
-		return assessment{status: fmt.Sprintf("waiting for generation %d", c.Generation)}
-	}
-	got := meta.FindStatusCondition(conditions, c.Type)
-	if got == nil {
-		status := fmt.Sprintf("no %s condition yet", c.Type)
-		var others []string
-		for _, other := range conditions {
-			others = append(others, other.Type)
-		}
-		if len(others) > 0 {
-			status += ", only " + strings.Join(others, ", ")
-		}
-		return assessment{status: status}
-	}
-
-	a := assessment{status: fmt.Sprintf("%s is %s", got.Type, got.Status)}
-	// An observedGeneration that is not a number counts as none.
-	ofStatus, _, _ := unstructured.NestedInt64(object.Object, "status", "observedGeneration")
-	observed := cmp.Or(got.ObservedGeneration, ofStatus)
-	switch {
-	case observed != 0 && observed < generation:
-		a.status += fmt.Sprintf(" for generation %d, waiting for generation %d", observed, generation)
-	case got.Status != cmp.Or(c.Status, metav1.ConditionTrue):
-		for _, detail := range []string{got.Reason, got.Message} {
-			if detail != "" {
-				a.status += ": " + detail
-			}
-		}
-	case observed == 0 && generation > 1 && !c.TrustUnknownGeneration:
-		a.findings = []finding{{patience: lim.grace, Problem: Problem{
-			Reason: ReasonUnknownGeneration,
-			Message: fmt.Sprintf("the controller sets no observedGeneration, so the condition may be older than generation %d: "+
-				"set Condition.TrustUnknownGeneration to accept it", generation),
-		}}}
-	default:
-		a.ready = true
-	}
-	return a
 }

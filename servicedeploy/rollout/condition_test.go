@@ -13,9 +13,22 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/cluster/clustertest"
 )
 
 var widgetReady = Condition{APIVersion: "example.com/v1", Kind: "Widget", Namespace: "shop", Name: "w", Type: "Ready"}
+
+func withWidgets(t *testing.T, test func(*testing.T, *server)) {
+	t.Helper()
+	withServer(t, func(t *testing.T, s *server) {
+		s.SetKinds(
+			metav1.APIResource{Name: "widgets/status", Kind: "Widget", Namespaced: true},
+			metav1.APIResource{Name: "widgets", Kind: "Widget", Namespaced: true},
+			metav1.APIResource{Name: "nodes", Kind: "Node"})
+		test(t, s)
+	})
+}
 
 func widget(t *testing.T, generation int64, status string) *unstructured.Unstructured {
 	t.Helper()
@@ -58,13 +71,13 @@ func TestConditions(t *testing.T) {
 		"cluster-scoped":  {change: func(c *Condition) { c.Kind = "Node" }, reason: ReasonAPIError, says: "leave Condition.Namespace empty"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			withServer(t, func(t *testing.T, s *server) {
-				s.put("widgets", widget(t, c.generation, c.status))
+			withWidgets(t, func(t *testing.T, s *server) {
+				s.Put("widgets", widget(t, c.generation, c.status))
 				condition := widgetReady
 				if c.change != nil {
 					c.change(&condition)
 				}
-				err := WaitForCondition(t.Context(), s.config(), condition, Options{Mask: []string{"hunter2"}})
+				err := WaitForCondition(t.Context(), s.Config(), condition, Options{Mask: []string{"hunter2"}})
 				if c.reason == "" {
 					require.NoError(t, err)
 					return
@@ -79,37 +92,37 @@ func TestConditions(t *testing.T) {
 func TestAKindThatIsNewHasTheGrace(t *testing.T) {
 	const grace = 20 * time.Second
 	for name, c := range map[string]struct {
-		fault func(http.ResponseWriter, *http.Request) bool
+		fault clustertest.Interceptor
 		says  string
 	}{
-		"the group is unknown": {refuse(http.StatusNotFound, "/example.com/v1"), "no kind Widget"},
+		"the group is unknown": {clustertest.Refuse(http.StatusNotFound, "/example.com/v1"), "no kind Widget"},
 		"the group lacks the kind": {func(w http.ResponseWriter, r *http.Request) bool {
 			return strings.HasSuffix(r.URL.Path, "/v1") && json.NewEncoder(w).Encode(metav1.APIResourceList{}) == nil
 		}, "no kind Widget"},
-		"it cannot be listed": {refuse(http.StatusNotFound, "/widgets"), "cannot list widgets"},
+		"it cannot be listed": {clustertest.Refuse(http.StatusNotFound, "/widgets"), "cannot list widgets"},
 		"it cannot be watched": {func(w http.ResponseWriter, r *http.Request) bool {
-			return isWatch(r) && refuse(http.StatusNotFound, "/widgets")(w, r)
+			return isWatch(r) && clustertest.Refuse(http.StatusNotFound, "/widgets")(w, r)
 		}, "cannot watch widgets"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			withServer(t, func(t *testing.T, s *server) {
-				s.setFault(c.fault)
+			withWidgets(t, func(t *testing.T, s *server) {
+				s.Intercept(c.fault)
 				for option, want := range map[time.Duration]time.Duration{None: 0, grace: grace} {
 					began := time.Now()
-					err := WaitForCondition(t.Context(), s.config(), widgetReady, Options{Grace: option})
+					err := WaitForCondition(t.Context(), s.Config(), widgetReady, Options{Grace: option})
 					assert.ErrorContains(t, requireReason(t, err, ReasonAPIError), c.says)
 					assert.WithinRange(t, time.Now(), began.Add(want), began.Add(want+want/4))
 				}
-				err := WaitForCondition(t.Context(), s.config(), widgetReady, Options{Grace: grace, Timeout: grace / 2})
+				err := WaitForCondition(t.Context(), s.Config(), widgetReady, Options{Grace: grace, Timeout: grace / 2})
 				assert.ErrorContains(t, requireReason(t, err, ReasonTimeout), c.says)
 
 				served := time.AfterFunc(grace/2, func() {
-					s.setFault(nil)
-					s.put("widgets", widget(t, 1, `conditions: [{type: Ready, status: "True"}]`))
+					s.Intercept(nil)
+					s.Put("widgets", widget(t, 1, `conditions: [{type: Ready, status: "True"}]`))
 				})
 				defer served.Stop()
 				var progress []string
-				require.NoError(t, WaitForCondition(t.Context(), s.config(), widgetReady,
+				require.NoError(t, WaitForCondition(t.Context(), s.Config(), widgetReady,
 					Options{Grace: grace, OnProgress: func(line string) { progress = append(progress, line) }}))
 				assert.Contains(t, strings.Join(progress, "\n"), c.says)
 			})
@@ -118,13 +131,13 @@ func TestAKindThatIsNewHasTheGrace(t *testing.T) {
 }
 
 func TestObjectAppearsAndIsDeleted(t *testing.T) {
-	withServer(t, func(t *testing.T, s *server) {
+	withWidgets(t, func(t *testing.T, s *server) {
 		done := make(chan error)
-		go func() { done <- WaitForCondition(t.Context(), s.config(), widgetReady, Options{}) }()
+		go func() { done <- WaitForCondition(t.Context(), s.Config(), widgetReady, Options{}) }()
 		synctest.Wait()
-		s.put("widgets", widget(t, 1, ""))
+		s.Put("widgets", widget(t, 1, ""))
 		synctest.Wait()
-		s.write("widgets", "DELETED", widget(t, 1, ""))
+		s.Remove("widgets", widget(t, 1, ""))
 		_ = requireReason(t, <-done, ReasonNotFound)
 	})
 }

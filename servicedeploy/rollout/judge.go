@@ -1,179 +1,101 @@
 package rollout
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/waitopts"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout/internal/redact"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout/internal/verdict"
 )
 
-const (
-	restartedAtAnnotation = "kubectl.kubernetes.io/restartedAt"
-	awaitingController    = "waiting for the controller to see the change"
-)
-
-// judge turns successive snapshots of one rollout into assessments.
-type judge struct {
-	target Target
-	limits limits
-	graces graces
-	// baselines is nil until the first snapshot.
-	baselines map[containerKey]baseline
-	// lastAttempt outlives a Job's pods, which Kubernetes may delete on failure.
-	lastAttempt *finding
-	// outcome outlives a finished Job, which a TTL may delete at once.
-	outcome *assessment
-	// quotaFreeing says that quota was about to be given back in the last
-	// snapshot, and quotaFreed is the time of the snapshot after such a one.
-	quotaFreeing bool
-	quotaFreed   time.Time
+// Snapshot is a workload and what surrounds it at one moment. The lists may
+// hold objects of other workloads: owner UIDs decide what counts.
+type Snapshot struct {
+	// Time is when the snapshot was taken, by the cluster's clock. It is required.
+	Time time.Time
+	// Workload is a *appsv1.Deployment, *appsv1.StatefulSet, *appsv1.DaemonSet or
+	// *batchv1.Job, or nil when it does not exist.
+	Workload metav1.Object
+	// ReplicaSets are needed for a Deployment.
+	ReplicaSets []appsv1.ReplicaSet
+	// ControllerRevisions are needed for a DaemonSet.
+	ControllerRevisions []appsv1.ControllerRevision
+	// Pods are needed for every kind.
+	Pods []corev1.Pod
+	// Events are optional. Some problems, such as a failing mount, show only there.
+	Events []corev1.Event
 }
 
-func newJudge(target Target, lim limits) *judge {
-	return &judge{target: target, limits: lim}
+// Verdict is the state of a rollout. One that is neither ready nor failed is in progress.
+type Verdict struct {
+	// Ready is true when the rollout, or the Job, has succeeded.
+	Ready bool
+	// Failed is true when it has failed. Problems[0] then says why.
+	Failed bool
+	// Status is a short summary, such as "1 of 3 pods ready".
+	Status string
+	// Problems lists what is wrong, worst first.
+	Problems []Problem
 }
 
-func (j *judge) observe(s Snapshot) assessment {
-	if j.baselines == nil {
-		j.baselines = j.baselinesOf(s.Pods, s.Time)
+// Problem is one thing that is wrong with a rollout.
+type Problem struct {
+	// Reason classifies the problem.
+	Reason Reason
+	// Message explains it.
+	Message string
+	// Pod and Container say where it is, when it is in one.
+	Pod, Container string
+	// ExitCode is set when the container exited.
+	ExitCode *int32
+	// Restarts is the container's restart count.
+	Restarts int32
+}
+
+func problemOf(f verdict.Finding) Problem {
+	return Problem{Reason(f.Reason), f.Message, f.PodName(), f.Container, f.ExitCode, f.Restarts}
+}
+
+// Judge gives the verdict on the last of a series of snapshots, oldest first.
+// It does no I/O. One snapshot is enough; earlier ones tell how long a problem
+// has lasted, and which restarts are new.
+//
+// A failed rollout is a verdict. The error means that the input cannot be judged.
+// Messages never hold text that a container wrote, and are not masked.
+func Judge(target Target, opts Options, history ...Snapshot) (Verdict, error) {
+	if err := errors.Join(target.validate(), waitopts.Options(opts).Validate()); err != nil {
+		return Verdict{}, fmt.Errorf("rollout: %w", err)
 	}
-	if j.quotaFreeing {
-		j.quotaFreeing, j.quotaFreed = false, s.Time
+	if len(history) == 0 {
+		return Verdict{}, errors.New("rollout: pass Judge at least one Snapshot")
 	}
-	a := j.assess(s)
-	j.graces.apply(&a, s.Time)
-	return a
-}
-
-func (j *judge) assess(s Snapshot) assessment {
-	w := s.Workload
-	if gone := absence(w, j.target.UID); gone != "" {
-		if j.outcome != nil {
-			return *j.outcome
+	j := target.newJudge(waitopts.Options(opts).Limits())
+	var last verdict.Assessment
+	for i, s := range history {
+		if s.Time.IsZero() {
+			return Verdict{}, fmt.Errorf("rollout: snapshot %d has no Time: set it to when the objects were read", i)
 		}
-		return failure(ReasonNotFound, gone)
-	}
-	j.target.UID = w.GetUID()
-	if w.GetGeneration() < j.target.Generation {
-		return assessment{status: fmt.Sprintf("waiting for generation %d", j.target.Generation)}
-	}
-	if job, ok := w.(*batchv1.Job); ok {
-		return j.job(job, s)
-	}
-	if w.GetDeletionTimestamp() != nil {
-		return failure(ReasonNotFound, beingDeleted)
-	}
-
-	template := partsOf(w).template
-	if j.target.Template == nil || w.GetGeneration() == j.target.Generation {
-		j.target.Template = template
-	}
-	if !equality.Semantic.DeepEqual(withoutRestart(template), withoutRestart(j.target.Template)) {
-		return failure(ReasonSuperseded, fmt.Sprintf("someone else changed the pod template, which is now at generation %d", w.GetGeneration()))
-	}
-
-	switch w := w.(type) {
-	case *appsv1.Deployment:
-		return j.deployment(w, s)
-	case *appsv1.StatefulSet:
-		return j.statefulSet(w, s)
-	case *appsv1.DaemonSet:
-		return j.daemonSet(w, s)
-	default:
-		return failure(ReasonAPIError, fmt.Sprintf("a %T is not a workload", w))
-	}
-}
-
-const beingDeleted = "it is being deleted"
-
-// absence says why object is not the one wanted, or returns "".
-func absence(object metav1.Object, want types.UID) string {
-	switch {
-	case object == nil && want == "":
-		return "it does not exist: check the name, the namespace and the cluster"
-	case object == nil:
-		return "it was deleted, or is in another cluster"
-	case want != "" && object.GetUID() != want:
-		return fmt.Sprintf("the object of this name has UID %s, not %s: it was recreated, or this is another cluster", object.GetUID(), want)
-	default:
-		return ""
-	}
-}
-
-func withoutRestart(template *corev1.PodTemplateSpec) *corev1.PodTemplateSpec {
-	if _, ok := template.Annotations[restartedAtAnnotation]; ok {
-		template = template.DeepCopy()
-		delete(template.Annotations, restartedAtAnnotation)
-	}
-	return template
-}
-
-// parts is what all workloads have in common.
-type parts struct {
-	kind     Kind
-	selector *metav1.LabelSelector
-	template *corev1.PodTemplateSpec
-}
-
-// partsOf returns the zero value for anything but a workload.
-func partsOf(object metav1.Object) parts {
-	switch w := object.(type) {
-	case *appsv1.Deployment:
-		if w != nil {
-			return parts{KindDeployment, w.Spec.Selector, &w.Spec.Template}
+		if s.Workload != nil && verdict.WorkloadOf(s.Workload).Kind != string(target.Kind) {
+			return Verdict{}, fmt.Errorf("rollout: snapshot %d holds a %T: pass a pointer to a %s, or an untyped nil if there is none", i, s.Workload, target.Kind)
 		}
-	case *appsv1.StatefulSet:
-		if w != nil {
-			return parts{KindStatefulSet, w.Spec.Selector, &w.Spec.Template}
-		}
-	case *appsv1.DaemonSet:
-		if w != nil {
-			return parts{KindDaemonSet, w.Spec.Selector, &w.Spec.Template}
-		}
-	case *batchv1.Job:
-		if w != nil {
-			return parts{KindJob, w.Spec.Selector, &w.Spec.Template}
-		}
+		last = j.Observe(verdict.Snapshot(s))
 	}
-	return parts{}
+	v := Verdict{Ready: last.Ready, Failed: last.Failed, Status: last.Status}
+	for _, f := range last.Findings {
+		f.Message = redact.New(nil).Line(f.Message, maxMessage)
+		v.Problems = append(v.Problems, problemOf(f))
+	}
+	return v, nil
 }
 
-// podsOf returns the pods that owner controls, oldest first.
-func podsOf(owner metav1.Object, pods []corev1.Pod) []*corev1.Pod {
-	var owned []*corev1.Pod
-	for i := range pods {
-		if metav1.IsControlledBy(&pods[i], owner) {
-			owned = append(owned, &pods[i])
-		}
-	}
-	slices.SortFunc(owned, func(a, b *corev1.Pod) int {
-		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
-	})
-	return owned
-}
-
-// live drops pods that are terminating, evicted or finished.
-func live(pods []*corev1.Pod) []*corev1.Pod {
-	return slices.DeleteFunc(slices.Clone(pods), func(p *corev1.Pod) bool {
-		return p.DeletionTimestamp != nil || p.Status.Phase == corev1.PodFailed || p.Status.Phase == corev1.PodSucceeded
-	})
-}
-
-// byRevision splits the pods of a StatefulSet or DaemonSet.
-func byRevision(pods []*corev1.Pod, hash string) (current, old []*corev1.Pod) {
-	for _, pod := range pods {
-		if hash != "" && pod.Labels[appsv1.ControllerRevisionHashLabelKey] == hash {
-			current = append(current, pod)
-		} else {
-			old = append(old, pod)
-		}
-	}
-	return current, old
+// CurrentReplicaSet returns the ReplicaSet that the Deployment owns and that
+// runs exactly its pod template, or nil if there is none yet.
+func CurrentReplicaSet(deployment *appsv1.Deployment, replicaSets []appsv1.ReplicaSet) *appsv1.ReplicaSet {
+	return verdict.CurrentReplicaSet(deployment, replicaSets)
 }

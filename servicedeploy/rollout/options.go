@@ -1,18 +1,9 @@
 package rollout
 
-import (
-	"errors"
-	"fmt"
-	"math"
-	"time"
-
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/waitdefaults"
-)
+import "time"
 
 // None turns off a duration or a count in [Options], where zero means the default.
 const None = -1
-
-const forever time.Duration = math.MaxInt64
 
 // Options tunes a wait. The zero value gives the defaults.
 type Options struct {
@@ -59,40 +50,4 @@ type Options struct {
 	// pods. Calls come from other goroutines, one at a time, and never after the
 	// wait has returned.
 	OnLog func(pod, container, line string)
-}
-
-// limits is Options with the defaults filled in, and zero meaning zero.
-type limits struct {
-	timeout, grace, unschedulable, probe, settle time.Duration
-	restarts                                     int
-}
-
-func (o Options) limits() (limits, error) {
-	var errs []error
-	duration := func(field string, value, fallback, none time.Duration) time.Duration {
-		switch {
-		case value == 0:
-			return fallback
-		case value == None:
-			return none
-		case value < 0:
-			errs = append(errs, fmt.Errorf("set Options.%s to a positive duration, zero for the default or rollout.None, not %s", field, value))
-		}
-		return value
-	}
-	l := limits{
-		timeout:       duration("Timeout", o.Timeout, waitdefaults.Timeout, forever),
-		grace:         duration("Grace", o.Grace, waitdefaults.Grace, 0),
-		unschedulable: duration("UnschedulableGrace", o.UnschedulableGrace, forever, 0),
-		probe:         duration("ProbeGrace", o.ProbeGrace, forever, 0),
-		settle:        duration("Settle", o.Settle, waitdefaults.Settle, 0),
-		restarts:      max(o.ToleratedRestarts, 0),
-	}
-	switch {
-	case o.ToleratedRestarts == 0:
-		l.restarts = waitdefaults.ToleratedRestarts
-	case o.ToleratedRestarts < None:
-		errs = append(errs, fmt.Errorf("set Options.ToleratedRestarts to a positive count, zero for the default or rollout.None, not %d", o.ToleratedRestarts))
-	}
-	return l, errors.Join(errs...)
 }

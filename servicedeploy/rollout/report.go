@@ -10,8 +10,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout/internal/api"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/cluster"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout/internal/podlog"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout/internal/redact"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout/internal/verdict"
 )
 
 const (
@@ -36,11 +38,11 @@ var plainEvents = []string{
 func (w *wait) reportFailure(ctx context.Context) *Error {
 	ctx, cancel := context.WithTimeout(ctx, failureBudget)
 	defer cancel()
-	f := w.last.findings[0]
-	if f.Reason == ReasonProgressDeadline {
+	f := w.last.Findings[0]
+	if f.Reason == verdict.ProgressDeadline {
 		// The deadline is only the symptom.
-		f = w.suspect(w.last.findings[1:])
-		f.Reason, f.Message = ReasonProgressDeadline, withCause(strings.TrimSuffix(w.last.findings[0].Message, "."), f)
+		f = w.last.Suspect(w.last.Findings[1:])
+		f.Reason, f.Message = verdict.ProgressDeadline, withCause(strings.TrimSuffix(w.last.Findings[0].Message, "."), f)
 	}
 	return w.report(f, w.collect(ctx, f))
 }
@@ -52,51 +54,30 @@ func (w *wait) reportInterruption(ctx context.Context, cause error) *Error {
 		reason, message = ReasonTimeout, "not ready after "
 	}
 	message += time.Since(w.began).Round(time.Second).String()
-	f := w.suspect(w.last.findings)
-	f.Reason, f.Message = reason, withCause(message, f)
+	f := w.last.Suspect(w.last.Findings)
+	f.Reason, f.Message = string(reason), withCause(message, f)
 
 	ctx, cancel := context.WithTimeout(ctx, timeoutBudget)
 	defer cancel()
 	e := w.report(f, w.collect(ctx, f))
 	e.cause = cause
 	if w.trouble != nil {
-		e.Notes = append(e.Notes, "the state may be out of date: "+w.masker.Line(w.trouble.Error(), maxMessage))
+		e.Notes = append(e.Notes, "the state may be out of date: "+w.output.Masker.Line(w.trouble.Error(), maxMessage))
 	}
 	return e
 }
 
 func (w *wait) reportAPIError(err error) *Error {
-	f := finding{Problem: Problem{Reason: ReasonAPIError, Message: err.Error()}}
-	if api.Denied(err) {
-		f.Reason = ReasonAccessDenied
+	f := verdict.Finding{Reason: string(ReasonAPIError), Message: err.Error()}
+	if cluster.Denied(err) {
+		f.Reason = string(ReasonAccessDenied)
 	}
-	e := w.report(f, evidence{masker: w.masker})
+	e := w.report(f, evidence{masker: w.output.Masker})
 	e.cause = err
 	return e
 }
 
-// suspect is the worst finding, or else a pod that is not ready.
-func (w *wait) suspect(findings []finding) finding {
-	if len(findings) > 0 {
-		return findings[0]
-	}
-	for _, pod := range live(w.last.pods) {
-		if podReady(pod) && w.subject.kind != string(KindJob) {
-			continue
-		}
-		f := finding{Problem: Problem{Pod: pod.Name}, pod: pod}
-		for _, c := range containersOf(pod) {
-			if c.role != sidecar && c.running() {
-				f.Container, f.logs = c.spec.Name, latestRun
-				break
-			}
-		}
-		return f
-	}
-	return finding{}
-}
-
-func withCause(message string, cause finding) string {
+func withCause(message string, cause verdict.Finding) string {
 	if cause.Reason == "" {
 		return message
 	}
@@ -104,10 +85,10 @@ func withCause(message string, cause finding) string {
 }
 
 // report is the only place where text from the cluster enters an Error.
-func (w *wait) report(f finding, ev evidence) *Error {
+func (w *wait) report(f verdict.Finding, ev evidence) *Error {
 	e := &Error{
 		Kind: w.subject.kind, Namespace: w.subject.namespace, Name: w.subject.name,
-		Problem: f.Problem, Status: w.last.status, Command: w.command(f),
+		Problem: problemOf(f), Status: w.last.Status, Command: w.command(f),
 	}
 	masker, maskable := ev.masker, ev.secretsErr == nil
 	note := func(what string, err error) {
@@ -117,15 +98,15 @@ func (w *wait) report(f finding, ev evidence) *Error {
 	e.Message = masker.Line(f.Message, maxMessage)
 	switch {
 	case maskable:
-		if output := masker.Line(f.output, maxMessage); output != "" {
+		if output := masker.Line(f.Output, maxMessage); output != "" {
 			e.Message += ": " + output
 		}
 		e.Logs = masker.Lines(ev.logs, maxLogLine)
-		e.Logs = e.Logs[max(len(e.Logs)-logLines, 0):]
+		e.Logs = e.Logs[max(len(e.Logs)-podlog.TailLines, 0):]
 		if ev.logsErr != nil {
 			note("no output is shown", ev.logsErr)
 		}
-	case f.output != "" || f.logs != noLogs:
+	case f.Output != "" || f.Logs != verdict.NoRun:
 		note("the container's output is withheld, because its secrets cannot be masked", ev.secretsErr)
 	}
 	e.Events = eventLines(f, ev.events, masker, maskable)
@@ -136,8 +117,8 @@ func (w *wait) report(f finding, ev evidence) *Error {
 }
 
 // eventLines leaves out repeats, and events that only restate the finding.
-func eventLines(f finding, events []corev1.Event, masker *redact.Masker, maskable bool) []string {
-	slices.SortStableFunc(events, func(a, b corev1.Event) int { return lastSeen(&a).Compare(lastSeen(&b)) })
+func eventLines(f verdict.Finding, events []corev1.Event, masker *redact.Masker, maskable bool) []string {
+	slices.SortStableFunc(events, func(a, b corev1.Event) int { return verdict.LastSeen(&a).Compare(verdict.LastSeen(&b)) })
 	var lines []string
 	for _, event := range events[max(len(events)-4*maxEvents, 0):] {
 		detail := strings.TrimPrefix(event.Message, "Error: ")
@@ -146,7 +127,7 @@ func eventLines(f finding, events []corev1.Event, masker *redact.Masker, maskabl
 		}
 		// The likes of "Error: ErrImagePull" say no more than the status.
 		bareReason := event.Reason == "Failed" && !strings.Contains(detail, " ")
-		if event.Reason == "BackOff" || bareReason || strings.Contains(f.Message+f.output, detail) {
+		if event.Reason == "BackOff" || bareReason || strings.Contains(f.Message+f.Output, detail) {
 			continue
 		}
 		line := masker.Line(event.Reason, maxHint)
@@ -160,14 +141,14 @@ func eventLines(f finding, events []corev1.Event, masker *redact.Masker, maskabl
 	return lines[max(len(lines)-maxEvents, 0):]
 }
 
-func (w *wait) command(f finding) string {
+func (w *wait) command(f verdict.Finding) string {
 	switch {
-	case f.logs == previousRun:
-		return kubectl(w.subject.namespace, "logs", f.Pod, "-c", f.Container, "--previous")
-	case f.logs == latestRun:
-		return kubectl(w.subject.namespace, "logs", f.Pod, "-c", f.Container)
-	case f.Pod != "":
-		return kubectl(w.subject.namespace, "describe", "pod/"+f.Pod)
+	case f.Logs == verdict.PreviousRun:
+		return kubectl(w.subject.namespace, "logs", f.Pod.Name, "-c", f.Container, "--previous")
+	case f.Logs == verdict.LatestRun:
+		return kubectl(w.subject.namespace, "logs", f.Pod.Name, "-c", f.Container)
+	case f.Pod != nil:
+		return kubectl(w.subject.namespace, "describe", "pod/"+f.Pod.Name)
 	default:
 		return kubectl(w.subject.namespace, "describe", w.subject.resource+"/"+w.subject.name)
 	}

@@ -10,12 +10,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/cluster/clustertest"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout/internal/podlog"
 )
 
 const podWithSecret = `{spec: {containers: [{name: app, envFrom: [{secretRef: {name: db}}]}]}, ` + loopStatus + `}`
 
 func (s *server) warn(uid types.UID, reason, message string) {
-	s.put("events", &corev1.Event{
+	s.Put("events", &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{Name: reason + string(uid), UID: types.UID(reason) + uid},
 		InvolvedObject: corev1.ObjectReference{Name: "web-new-" + string(uid), UID: uid, FieldPath: "spec.containers{app}"},
 		Type:           corev1.EventTypeWarning, Reason: reason, Message: message,
@@ -24,13 +27,13 @@ func (s *server) warn(uid types.UID, reason, message string) {
 
 func TestReport(t *testing.T) {
 	withServer(t, func(t *testing.T, s *server) {
-		s.logs = "starting\n\x1b[31mlogin hunter2 refused\x1b[0m\r\n"
+		s.SetLogs("starting\n\x1b[31mlogin hunter2 refused\x1b[0m\r\n")
 		s.deploy(t, podWithSecret)
-		s.put("secrets", &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "db"}, Data: map[string][]byte{"password": []byte("hunter2")}})
+		s.Put("secrets", &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "db"}, Data: map[string][]byte{"password": []byte("hunter2")}})
 		s.warn("a", "Unhealthy", "Liveness probe failed: hunter2")
 		s.warn("a", "BackOff", "Back-off restarting failed container")
 		s.warn("b", "FailedMount", "about another pod")
-		assert.EqualError(t, Wait(t.Context(), s.config(), web, Options{}), `Deployment shop/web: CrashLoopBackOff: the container keeps exiting: bye [secret]
+		assert.EqualError(t, Wait(t.Context(), s.Config(), web, Options{}), `Deployment shop/web: CrashLoopBackOff: the container keeps exiting: bye [secret]
   pod web-new-a, container app, exit code 3, restarts 2
   state: 0 of 1 pods ready
   last output:
@@ -43,25 +46,26 @@ func TestReport(t *testing.T) {
 }
 
 func TestOutputIsWithheldWhenASecretCannotBeRead(t *testing.T) {
-	for name, fault := range map[string]func(http.ResponseWriter, *http.Request) bool{
+	for name, fault := range map[string]clustertest.Interceptor{
 		"deleted":   nil,
-		"forbidden": refuse(http.StatusForbidden, "/secrets/db"),
+		"forbidden": clustertest.Refuse(http.StatusForbidden, "/secrets/db"),
 		"hanging": func(w http.ResponseWriter, r *http.Request) bool {
-			return strings.Contains(r.URL.Path, "secrets") && hang(w, r)
+			return strings.Contains(r.URL.Path, "secrets") && clustertest.Hang(w, r)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			withServer(t, func(t *testing.T, s *server) {
-				s.logs, s.fault = "hunter2\n", fault
+				s.SetLogs("hunter2\n")
+				s.Intercept(fault)
 				s.deploy(t, podWithSecret)
 				s.warn("a", "Unhealthy", "Liveness probe failed: hunter2")
 				s.warn("a", "FailedMount", "slow disk")
 				var streamed string
-				err := Wait(t.Context(), s.config(), web, Options{OnLog: func(_, _, line string) { streamed += line }})
+				err := Wait(t.Context(), s.Config(), web, Options{OnLog: func(_, _, line string) { streamed += line }})
 				assert.ElementsMatch(t, []string{"Unhealthy", "FailedMount: slow disk"}, requireReason(t, err, ReasonCrashLoop).Events)
 				assert.ErrorContains(t, err, "output is withheld")
 				assert.NotContains(t, err.Error()+streamed, "hunter2")
-				assert.LessOrEqual(t, time.Since(epoch), streamDrain+failureBudget)
+				assert.LessOrEqual(t, time.Since(epoch), time.Second+failureBudget)
 			})
 		})
 	}
@@ -70,11 +74,11 @@ func TestOutputIsWithheldWhenASecretCannotBeRead(t *testing.T) {
 func TestOutputIsWithheldWhenASecretWasRecreated(t *testing.T) {
 	for age, withheld := range map[time.Duration]bool{time.Hour: false, time.Minute: false, time.Second: true} {
 		withServer(t, func(t *testing.T, s *server) {
-			s.logs = "login hunter2\n"
+			s.SetLogs("login hunter2\n")
 			s.deploy(t, `{spec: {containers: [{name: app, envFrom: [{secretRef: {name: db}}]}]}, status: {containerStatuses: [
 				{name: app, restartCount: 2, state: {terminated: {exitCode: 3, startedAt: "2026-01-01T11:59:00Z"}}}]}}`)
-			s.put("secrets", &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "db", CreationTimestamp: metav1.NewTime(epoch.Add(-age))}})
-			err := Wait(t.Context(), s.config(), web, Options{})
+			s.Put("secrets", &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "db", CreationTimestamp: metav1.NewTime(epoch.Add(-age))}})
+			err := Wait(t.Context(), s.Config(), web, Options{})
 			assert.Equal(t, withheld, len(requireReason(t, err, ReasonCrashLoop).Logs) == 0, "created %s ago: %v", age, err)
 		})
 	}
@@ -82,15 +86,15 @@ func TestOutputIsWithheldWhenASecretWasRecreated(t *testing.T) {
 
 func TestKnownSecretsAreNotRead(t *testing.T) {
 	withServer(t, func(t *testing.T, s *server) {
-		s.logs = strings.Repeat("filler\n", 100) + "hunter2 " + strings.Repeat("y", 9000) + "\n"
+		s.SetLogs(strings.Repeat("filler\n", 100) + "hunter2 " + strings.Repeat("y", 9000) + "\n")
 		s.deploy(t, podWithSecret)
-		err := Wait(t.Context(), s.config(), web, Options{KnownSecrets: map[string][]string{"db": {"hunter2"}}})
+		err := Wait(t.Context(), s.Config(), web, Options{KnownSecrets: map[string][]string{"db": {"hunter2"}}})
 		logs := requireReason(t, err, ReasonCrashLoop).Logs
-		if assert.Len(t, logs, logLines) {
-			assert.Regexp(t, `^\[secret\] y+…y+$`, logs[logLines-1])
-			assert.Len(t, []rune(logs[logLines-1]), maxLogLine)
+		if assert.Len(t, logs, podlog.TailLines) {
+			assert.Regexp(t, `^\[secret\] y+…y+$`, logs[podlog.TailLines-1])
+			assert.Len(t, []rune(logs[podlog.TailLines-1]), maxLogLine)
 		}
-		assert.Zero(t, s.count(func(r *http.Request) bool { return strings.Contains(r.URL.Path, "secrets") }))
+		assert.Zero(t, s.count(func(r clustertest.Request) bool { return r.Resource == "secrets" }))
 	})
 }
 

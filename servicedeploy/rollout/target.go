@@ -8,6 +8,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/cluster"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/waitopts"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout/internal/verdict"
 )
 
 // Kind is the kind of a workload.
@@ -20,6 +24,19 @@ const (
 	KindDaemonSet   Kind = "DaemonSet"
 	KindJob         Kind = "Job"
 )
+
+// kinds says what to watch for each kind. Package verdict says how to judge it.
+var kinds = map[Kind]struct {
+	resource cluster.Watchable
+	// owned are the resources that carry the labels of its selector.
+	owned    []cluster.Watchable
+	scalable bool
+}{
+	KindDeployment:  {cluster.Deployments, []cluster.Watchable{cluster.Pods, cluster.ReplicaSets}, true},
+	KindStatefulSet: {cluster.StatefulSets, []cluster.Watchable{cluster.Pods}, true},
+	KindDaemonSet:   {cluster.DaemonSets, []cluster.Watchable{cluster.Pods, cluster.ControllerRevisions}, false},
+	KindJob:         {cluster.Jobs, []cluster.Watchable{cluster.Pods}, false},
+}
 
 // Target identifies one rollout of one workload.
 type Target struct {
@@ -48,14 +65,10 @@ type Target struct {
 
 func (t Target) validate() error {
 	var errs []error
-	switch t.Kind {
-	case KindDeployment, KindStatefulSet:
-	case KindDaemonSet, KindJob:
-		if t.MinReplicas > 0 {
-			errs = append(errs, fmt.Errorf("a %s has no replica count: leave Target.MinReplicas at zero", t.Kind))
-		}
-	default:
+	if kind, known := kinds[t.Kind]; !known {
 		errs = append(errs, fmt.Errorf("set Target.Kind to Deployment, StatefulSet, DaemonSet or Job, not %q; WaitForCondition takes other kinds", t.Kind))
+	} else if t.MinReplicas > 0 && !kind.scalable {
+		errs = append(errs, fmt.Errorf("a %s has no replica count: leave Target.MinReplicas at zero", t.Kind))
 	}
 	if len(validation.IsDNS1123Label(t.Namespace)) > 0 {
 		errs = append(errs, fmt.Errorf("set Target.Namespace to the name of the workload's namespace, not %q", t.Namespace))
@@ -70,4 +83,8 @@ func (t Target) validate() error {
 		errs = append(errs, fmt.Errorf("set Target.MinReplicas to zero or more, not %d", t.MinReplicas))
 	}
 	return errors.Join(errs...)
+}
+
+func (t Target) newJudge(limits waitopts.Limits) *verdict.Judge {
+	return verdict.NewJudge(verdict.Target{UID: t.UID, Generation: t.Generation, Template: t.Template, MinReplicas: t.MinReplicas}, limits)
 }

@@ -23,7 +23,8 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/waitdefaults"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/cluster/clustertest"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/waitopts"
 )
 
 const (
@@ -41,15 +42,15 @@ func (s *server) deploy(t *testing.T, podPatch string) {
 	var patch tree
 	require.NoError(t, yaml.Unmarshal([]byte(podPatch), &patch))
 	snapshot := loadFixture(t, "testdata/deployment.yaml").snapshot(t, step{Pods: []tree{patch}})
-	s.put("pods", &snapshot.Pods[0])
-	s.put("replicasets", &snapshot.ReplicaSets[0])
-	s.put("deployments", snapshot.Workload)
+	s.Put("pods", &snapshot.Pods[0])
+	s.Put("replicasets", &snapshot.ReplicaSets[0])
+	s.Put("deployments", snapshot.Workload)
 }
 
 // begin starts a wait, and returns once it is idle.
 func (s *server) begin(ctx context.Context, target Target, opts Options) <-chan error {
 	done := make(chan error, 1)
-	go func() { done <- Wait(ctx, s.config(), target, opts) }()
+	go func() { done <- Wait(ctx, s.Config(), target, opts) }()
 	synctest.Wait()
 	return done
 }
@@ -60,21 +61,6 @@ func requireReason(t *testing.T, err error, want Reason) *Error {
 	require.ErrorAs(t, err, &report)
 	require.Equal(t, want, report.Reason, "%v", err)
 	return report
-}
-
-func hang(_ http.ResponseWriter, r *http.Request) bool {
-	<-r.Context().Done()
-	return true
-}
-
-func refuse(code int, suffix string) func(http.ResponseWriter, *http.Request) bool {
-	return func(w http.ResponseWriter, r *http.Request) bool {
-		if !strings.HasSuffix(r.URL.Path, suffix) {
-			return false
-		}
-		w.WriteHeader(code)
-		return true
-	}
 }
 
 func TestVerdictFollowsTheChangeAndProgressDoesNotRepeat(t *testing.T) {
@@ -89,9 +75,7 @@ func TestVerdictFollowsTheChangeAndProgressDoesNotRepeat(t *testing.T) {
 		require.NoError(t, <-done)
 		assert.Equal(t, changed, time.Now())
 		assert.Equal(t, []string{"0 of 1 pods ready; Unschedulable (no room)"}, progress)
-		assert.Equal(t, 2, s.count(func(r *http.Request) bool {
-			return strings.HasSuffix(r.URL.Path, "/pods") && r.URL.Query().Has("labelSelector")
-		}),
+		assert.Equal(t, 2, s.count(func(r clustertest.Request) bool { return r.Resource == "pods" && r.Query.Has("labelSelector") }),
 			"pods are listed to begin and to confirm")
 	})
 }
@@ -99,8 +83,8 @@ func TestVerdictFollowsTheChangeAndProgressDoesNotRepeat(t *testing.T) {
 func TestGraceEndsWithoutAnyChange(t *testing.T) {
 	withServer(t, func(t *testing.T, s *server) {
 		s.deploy(t, `{status: {containerStatuses: [{name: app, state: {waiting: {reason: CreateContainerConfigError}}}]}}`)
-		_ = requireReason(t, Wait(t.Context(), s.config(), web, Options{}), ReasonContainerConfig)
-		assert.Equal(t, waitdefaults.Grace, time.Since(epoch))
+		_ = requireReason(t, Wait(t.Context(), s.Config(), web, Options{}), ReasonContainerConfig)
+		assert.Equal(t, waitopts.DefaultGrace, time.Since(epoch))
 	})
 }
 
@@ -108,11 +92,11 @@ func TestSettleUsesTheClustersClock(t *testing.T) {
 	withServer(t, func(t *testing.T, s *server) {
 		s.deploy(t, noProbePod)
 		time.Sleep(time.Hour)
-		s.setFault(func(w http.ResponseWriter, _ *http.Request) bool {
+		s.Intercept(func(w http.ResponseWriter, _ *http.Request) bool {
 			w.Header().Set("Date", time.Now().Add(-time.Hour).UTC().Format(http.TimeFormat))
 			return false
 		})
-		require.NoError(t, Wait(t.Context(), s.config(), web, Options{Settle: time.Minute}))
+		require.NoError(t, Wait(t.Context(), s.Config(), web, Options{Settle: time.Minute}))
 		assert.Equal(t, time.Hour+time.Minute-time.Second, time.Since(epoch))
 	})
 }
@@ -120,7 +104,7 @@ func TestSettleUsesTheClustersClock(t *testing.T) {
 func TestAHungWatchGivesNoFalseGreen(t *testing.T) {
 	withServer(t, func(t *testing.T, s *server) {
 		s.deploy(t, noProbePod)
-		s.setFault(func(w http.ResponseWriter, r *http.Request) bool { return isWatch(r) && hang(w, r) })
+		s.Intercept(func(w http.ResponseWriter, r *http.Request) bool { return isWatch(r) && clustertest.Hang(w, r) })
 		done := s.begin(t.Context(), web, Options{})
 		s.deploy(t, `{`+loopStatus+`}`)
 		_ = requireReason(t, <-done, ReasonCrashLoop)
@@ -130,9 +114,9 @@ func TestAHungWatchGivesNoFalseGreen(t *testing.T) {
 func TestAnEndedLogOutweighsAReadyStatus(t *testing.T) {
 	withServer(t, func(t *testing.T, s *server) {
 		s.deploy(t, noProbePod)
-		s.setFault(refuse(http.StatusOK, "/log"))
+		s.Intercept(clustertest.Refuse(http.StatusOK, "/log"))
 		done := s.begin(t.Context(), web, Options{})
-		time.Sleep(statusLag - time.Second)
+		time.Sleep(2*time.Minute - time.Second)
 		require.Empty(t, done)
 		require.NoError(t, <-done, "a status that stays ready wins in the end")
 	})
@@ -149,7 +133,7 @@ func TestABusyKubeletDoesNotPassAnExitedContainer(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			withServer(t, func(t *testing.T, s *server) {
 				s.deploy(t, noProbePod)
-				s.setFault(func(w http.ResponseWriter, r *http.Request) bool {
+				s.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
 					if !r.URL.Query().Has("follow") {
 						return false
 					}
@@ -171,13 +155,13 @@ func TestABusyKubeletDoesNotPassAnExitedContainer(t *testing.T) {
 func TestALateWaitFollowsTheLogForTheSettleTime(t *testing.T) {
 	for _, c := range []struct{ waitBegins, settle, takes time.Duration }{
 		{waitBegins: time.Minute, settle: 2 * time.Second, takes: 2 * time.Second},
-		{waitBegins: time.Minute, settle: 30 * time.Second, takes: witnessHold},
+		{waitBegins: time.Minute, settle: 30 * time.Second, takes: 5 * time.Second},
 		{waitBegins: time.Hour, settle: 2 * time.Second},
 	} {
 		withServer(t, func(t *testing.T, s *server) {
 			s.deploy(t, noProbePod)
 			time.Sleep(c.waitBegins)
-			require.NoError(t, Wait(t.Context(), s.config(), web, Options{Settle: c.settle}))
+			require.NoError(t, Wait(t.Context(), s.Config(), web, Options{Settle: c.settle}))
 			assert.Equal(t, c.waitBegins+c.takes, time.Since(epoch))
 		})
 	}
@@ -186,9 +170,9 @@ func TestALateWaitFollowsTheLogForTheSettleTime(t *testing.T) {
 func TestAnUnreadableLogLeavesItToTheStatus(t *testing.T) {
 	withServer(t, func(t *testing.T, s *server) {
 		s.deploy(t, noProbePod)
-		s.setFault(refuse(http.StatusForbidden, "/log"))
-		require.NoError(t, Wait(t.Context(), s.config(), web, Options{}))
-		assert.Equal(t, waitdefaults.Settle-time.Second, time.Since(epoch))
+		s.Intercept(clustertest.Refuse(http.StatusForbidden, "/log"))
+		require.NoError(t, Wait(t.Context(), s.Config(), web, Options{}))
+		assert.Equal(t, waitopts.DefaultSettle-time.Second, time.Since(epoch))
 	})
 }
 
@@ -196,12 +180,12 @@ func TestTimeoutAndCancelWithHangingRequests(t *testing.T) {
 	withServer(t, func(t *testing.T, s *server) {
 		s.deploy(t, pendingPod)
 		done := s.begin(t.Context(), web, Options{})
-		s.setFault(hang)
+		s.Intercept(clustertest.Hang)
 		err := <-done
 		require.ErrorIs(t, err, context.DeadlineExceeded)
 		assert.Equal(t, "not ready after 10m0s; Unschedulable: no room", requireReason(t, err, ReasonTimeout).Message)
 		assert.ErrorContains(t, err, "no answer within 15s")
-		assert.Equal(t, waitdefaults.Timeout, time.Since(epoch))
+		assert.Equal(t, waitopts.DefaultTimeout, time.Since(epoch))
 
 		ctx, cancel := context.WithCancel(t.Context())
 		done = s.begin(ctx, web, Options{Timeout: None})
@@ -210,14 +194,14 @@ func TestTimeoutAndCancelWithHangingRequests(t *testing.T) {
 		err = <-done
 		_ = requireReason(t, err, ReasonCanceled)
 		require.ErrorIs(t, err, context.Canceled)
-		assert.Equal(t, waitdefaults.Timeout+time.Hour, time.Since(epoch))
+		assert.Equal(t, waitopts.DefaultTimeout+time.Hour, time.Since(epoch))
 	})
 }
 
 func TestChangesMissedByAnExpiredWatchAreListed(t *testing.T) {
 	withServer(t, func(t *testing.T, s *server) {
 		s.deploy(t, pendingPod)
-		s.setFault(func(w http.ResponseWriter, r *http.Request) bool {
+		s.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
 			if isWatch(r) {
 				_, _ = io.WriteString(w, `{"type":"ERROR","object":{"code":410}}`)
 			}
@@ -232,13 +216,13 @@ func TestChangesMissedByAnExpiredWatchAreListed(t *testing.T) {
 func TestRetryAfterIsHonored(t *testing.T) {
 	withServer(t, func(t *testing.T, s *server) {
 		s.deploy(t, readyPod)
-		s.setFault(func(w http.ResponseWriter, _ *http.Request) bool {
+		s.Intercept(func(w http.ResponseWriter, _ *http.Request) bool {
 			w.Header().Set("Retry-After", "7")
 			w.WriteHeader(http.StatusTooManyRequests)
 			return true
 		})
 		done := s.begin(t.Context(), web, Options{})
-		s.setFault(nil)
+		s.Intercept(nil)
 		require.NoError(t, <-done)
 		assert.Equal(t, 7*time.Second, time.Since(epoch))
 	})
@@ -247,8 +231,8 @@ func TestRetryAfterIsHonored(t *testing.T) {
 func TestDeniedFailsAtOnce(t *testing.T) {
 	withServer(t, func(t *testing.T, s *server) {
 		s.deploy(t, readyPod)
-		s.setFault(refuse(http.StatusForbidden, "/replicasets"))
-		err := Wait(t.Context(), s.config(), web, Options{})
+		s.Intercept(clustertest.Refuse(http.StatusForbidden, "/replicasets"))
+		err := Wait(t.Context(), s.Config(), web, Options{})
 		assert.Contains(t, requireReason(t, err, ReasonAccessDenied).Message, "missing permission to list replicasets.apps in namespace shop")
 		assert.True(t, apierrors.IsForbidden(err))
 		assert.Zero(t, time.Since(epoch))
@@ -270,7 +254,7 @@ func TestNoGoroutineOutlivesAWaitOverHTTP2(t *testing.T) {
 	hanging := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		assert.Equal(t, 2, r.ProtoMajor)
 		cancel()
-		hang(w, r)
+		clustertest.Hang(w, r)
 	}))
 	hanging.EnableHTTP2, hanging.Config.ErrorLog = true, log.New(io.Discard, "", 0)
 	hanging.StartTLS()
@@ -285,11 +269,11 @@ func TestAJobDeletedOnCompletionHasSucceeded(t *testing.T) {
 	withServer(t, func(t *testing.T, s *server) {
 		job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: "web", UID: "job"}}
 		job.Spec.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{"job": "web"}}
-		s.put("jobs", job)
+		s.Put("jobs", job)
 		done := s.begin(t.Context(), Target{Kind: KindJob, Namespace: "shop", Name: "web"}, Options{})
 		job = job.DeepCopy()
 		job.Status.Conditions = []batchv1.JobCondition{{Type: batchv1.JobComplete, Status: corev1.ConditionTrue}}
-		s.write("jobs", "DELETED", job)
+		s.Remove("jobs", job)
 		require.NoError(t, <-done)
 	})
 }
@@ -297,7 +281,7 @@ func TestAJobDeletedOnCompletionHasSucceeded(t *testing.T) {
 func TestWaitsShareWatches(t *testing.T) {
 	withServer(t, func(t *testing.T, s *server) {
 		s.deploy(t, pendingPod)
-		waiter, err := NewWaiter(s.config())
+		waiter, err := NewWaiter(s.Config())
 		require.NoError(t, err)
 		var waits sync.WaitGroup
 		for range 100 {
@@ -307,7 +291,7 @@ func TestWaitsShareWatches(t *testing.T) {
 		_ = requireReason(t, waiter.Wait(t.Context(), web, Options{Timeout: time.Second}), ReasonTimeout)
 		s.deploy(t, readyPod)
 		waits.Wait()
-		assert.Equal(t, 5, s.count(isWatch))
+		assert.Len(t, s.Requests("watch"), 5)
 		assert.Equal(t, time.Second, time.Since(epoch), "nothing is throttled")
 		require.NoError(t, waiter.Wait(t.Context(), web, Options{}), "an idle Waiter can be used again")
 	})
@@ -315,10 +299,10 @@ func TestWaitsShareWatches(t *testing.T) {
 
 func TestLogsAreStreamedMasked(t *testing.T) {
 	withServer(t, func(t *testing.T, s *server) {
-		s.logs = "one hunter2\n" + strings.Repeat("x", 40<<10) + "\n\x1b[31mthree\nhalf a line hun"
+		s.SetLogs("one hunter2\n" + strings.Repeat("x", 40<<10) + "\n\x1b[31mthree\nhalf a line hun")
 		s.deploy(t, noProbePod)
 		var lines []string
-		require.NoError(t, Wait(t.Context(), s.config(), web, Options{
+		require.NoError(t, Wait(t.Context(), s.Config(), web, Options{
 			Mask: []string{"hunter2"},
 			OnLog: func(pod, container, line string) {
 				lines = append(lines, fmt.Sprintf("%s/%s %.12s", pod, container, line))

@@ -14,7 +14,6 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/typed"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
@@ -136,7 +135,7 @@ func (c *Client) run(ctx context.Context, a action, workloads []Workload, option
 func (c *Client) find(ctx context.Context, namespace, selector string) ([]Workload, error) {
 	var workloads []Workload
 	for _, kind := range slices.Sorted(maps.Keys(resources)) {
-		objects, err := typed.List[object](ctx, c.api.Resource(resources[kind]).Namespace(namespace), selector)
+		objects, err := listAs[object](ctx, c.api.Resource(resources[kind]).Namespace(namespace), selector)
 		if err != nil {
 			return nil, fmt.Errorf("listing the %ss of namespace %s: %w", kind, namespace, err)
 		}

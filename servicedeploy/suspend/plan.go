@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/suspendmark"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 )
 
 // plan is the one write that a call needs, and the state that it leads to.
@@ -43,13 +43,13 @@ func planSuspend(o *object, _ Options) (plan, error) {
 	if o.Kind == CronJob {
 		p := plan{suspended: true}
 		if !o.Spec.Suspend {
-			p.patch = newPatch(o, suspendmark.PausedAnnotation, new("true"), patchSpec{Suspend: new(true)})
+			p.patch = newPatch(o, stored.SuspendedAnnotation, new("true"), patchSpec{Suspend: new(true)})
 		}
 		return p, nil
 	}
 
 	replicas := o.Spec.Replicas
-	if _, isSaved := o.Metadata.Annotations[suspendmark.ReplicasAnnotation]; isSaved && replicas == 0 {
+	if _, isSaved := o.Metadata.Annotations[stored.SuspendedReplicasAnnotation]; isSaved && replicas == 0 {
 		// A bad count stays for Resume to report: writing 0 over it would keep the workload down silently.
 		saved, _ := savedCount(o)
 		return plan{suspended: true, replicas: saved}, nil
@@ -58,7 +58,7 @@ func planSuspend(o *object, _ Options) (plan, error) {
 		return plan{}, errors.New("scaling to zero would delete its volumes: set spec.persistentVolumeClaimRetentionPolicy.whenScaled to Retain first")
 	}
 	return plan{
-		patch:     newPatch(o, suspendmark.ReplicasAnnotation, new(strconv.Itoa(int(replicas))), patchSpec{Replicas: new(int32(0))}),
+		patch:     newPatch(o, stored.SuspendedReplicasAnnotation, new(strconv.Itoa(int(replicas))), patchSpec{Replicas: new(int32(0))}),
 		suspended: true,
 		replicas:  replicas,
 	}, nil
@@ -66,16 +66,16 @@ func planSuspend(o *object, _ Options) (plan, error) {
 
 func planResume(o *object, options Options) (plan, error) {
 	if o.Kind == CronJob {
-		if o.Metadata.Annotations[suspendmark.PausedAnnotation] != "true" {
+		if o.Metadata.Annotations[stored.SuspendedAnnotation] != "true" {
 			return plan{suspended: o.Spec.Suspend}, nil
 		}
-		return plan{patch: newPatch(o, suspendmark.PausedAnnotation, nil, patchSpec{Suspend: new(false)})}, nil
+		return plan{patch: newPatch(o, stored.SuspendedAnnotation, nil, patchSpec{Suspend: new(false)})}, nil
 	}
 
 	if o.Spec.Replicas > 0 {
 		p := plan{replicas: o.Spec.Replicas}
-		if _, isStale := o.Metadata.Annotations[suspendmark.ReplicasAnnotation]; isStale {
-			p.patch = newPatch(o, suspendmark.ReplicasAnnotation, nil, patchSpec{})
+		if _, isStale := o.Metadata.Annotations[stored.SuspendedReplicasAnnotation]; isStale {
+			p.patch = newPatch(o, stored.SuspendedReplicasAnnotation, nil, patchSpec{})
 		}
 		return p, nil
 	}
@@ -87,20 +87,20 @@ func planResume(o *object, options Options) (plan, error) {
 		replicas = options.FallbackReplicas
 	}
 	return plan{
-		patch:     newPatch(o, suspendmark.ReplicasAnnotation, nil, patchSpec{Replicas: &replicas}),
+		patch:     newPatch(o, stored.SuspendedReplicasAnnotation, nil, patchSpec{Replicas: &replicas}),
 		suspended: replicas == 0,
 		replicas:  replicas,
 	}, nil
 }
 
 func savedCount(o *object) (int32, error) {
-	text, ok := o.Metadata.Annotations[suspendmark.ReplicasAnnotation]
+	text, ok := o.Metadata.Annotations[stored.SuspendedReplicasAnnotation]
 	if !ok {
-		return 0, fmt.Errorf("%w: it is at zero replicas without the annotation %s", ErrNoSavedCount, suspendmark.ReplicasAnnotation)
+		return 0, fmt.Errorf("%w: it is at zero replicas without the annotation %s", ErrNoSavedCount, stored.SuspendedReplicasAnnotation)
 	}
 	count, err := strconv.ParseInt(text, 10, 32)
 	if err != nil || count < 0 {
-		return 0, fmt.Errorf("%w: the annotation %s is %.40q", ErrNoSavedCount, suspendmark.ReplicasAnnotation, text)
+		return 0, fmt.Errorf("%w: the annotation %s is %.40q", ErrNoSavedCount, stored.SuspendedReplicasAnnotation, text)
 	}
 	return int32(count), nil
 }

@@ -14,7 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/typed"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
@@ -143,5 +142,5 @@ func listSelected[T any](ctx context.Context, resource dynamic.ResourceInterface
 	if err != nil {
 		return nil, err
 	}
-	return typed.List[T](ctx, resource, selector.String())
+	return listAs[T](ctx, resource, selector.String())
 }

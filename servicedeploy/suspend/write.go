@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/suspendmark"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 )
 
 // write reads, plans and patches until it gets through without a conflict. It has no limit on attempts
@@ -51,7 +51,7 @@ func (c *Client) tryWrite(ctx context.Context, a action, w Workload, options Opt
 	if err != nil {
 		return plan{}, err
 	}
-	_, err = c.resource(w).Patch(ctx, w.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: suspendmark.FieldManager})
+	_, err = c.resource(w).Patch(ctx, w.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: stored.SuspendManager})
 	return p, err
 }
 

@@ -3,7 +3,7 @@ package syncer
 import (
 	"time"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/syncspec"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored/syncspec"
 )
 
 // DefaultPrefix starts the spec's annotations unless another prefix is given.

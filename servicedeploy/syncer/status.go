@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/syncstatus"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored/syncstatus"
 )
 
 // ConditionType is the type of the condition that holds a [Status].

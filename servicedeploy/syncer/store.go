@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/syncstatus"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored/syncstatus"
 )
 
 // Store keeps the status of a [Loop]'s items across restarts.

@@ -19,8 +19,8 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/syncspec"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/syncstatus"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored/syncspec"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored/syncstatus"
 )
 
 // A kind is served a moment after it is defined, so a 404 at the start is not believed at once.

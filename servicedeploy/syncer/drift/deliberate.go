@@ -3,7 +3,7 @@ package drift
 import (
 	"slices"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/suspendmark"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 )
 
 const (
@@ -31,9 +31,9 @@ func withoutDeliberate(s step, cluster plan) (fields []string, held string) {
 // suspendedBy returns the field with which package suspend has stopped the workload, or "".
 func suspendedBy(workload map[string]any) string {
 	switch {
-	case annotated(workload, suspendmark.ReplicasAnnotation) && field(workload, "spec", "replicas") == 0.0:
+	case annotated(workload, stored.SuspendedReplicasAnnotation) && field(workload, "spec", "replicas") == 0.0:
 		return replicasField
-	case annotated(workload, suspendmark.PausedAnnotation) && field(workload, "spec", "suspend") == true:
+	case annotated(workload, stored.SuspendedAnnotation) && field(workload, "spec", "suspend") == true:
 		return suspendField
 	default:
 		return ""

@@ -2,14 +2,13 @@ package drift
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/syncer"
 )
-
-const rootType = "pulumi:pulumi:Stack"
 
 // targets returns the URNs to update: the resources whose differences are not held, and their readiness
 // markers, so that the update waits for the rollout. A marker is the child of its workload, or of the
@@ -21,7 +20,7 @@ func targets(differences []Difference, cluster plan) []string {
 		switch parent := cluster[d.URN].parent; {
 		case d.Held == "":
 			urns = append(urns, d.URN)
-			repaired[d.URN], repaired[parent] = true, !strings.HasPrefix(shortName(parent), rootType+" ")
+			repaired[d.URN], repaired[parent] = true, !resource.URN(parent).IsValid() || resource.URN(parent).QualifiedType() != resource.RootStackType
 		case d.Kind != Added:
 			unready[parent] = true
 		}
@@ -41,8 +40,7 @@ func targets(differences []Difference, cluster plan) []string {
 }
 
 // isRolloutMarker leaves out a marker that waits for SYNCHRONIZED, which may be waiting for this very repair.
-// AwaitCondition puts the condition's type in its marker's input.
 func isRolloutMarker(s step) bool {
 	return s.resourceType == markerType && (s.op == apitype.OpSame || s.op == apitype.OpUpdate) &&
-		!strings.Contains(text(s.live, "input"), " "+syncer.ConditionType)
+		stored.AwaitedCondition(text(s.live, "input")) != syncer.ConditionType
 }

@@ -3,8 +3,8 @@
 package plain
 
 import (
-	appsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
-	corev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
+	pappsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
+	pcorev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/bench/scenario"
@@ -19,8 +19,8 @@ func Deploy(ctx *pulumi.Context, s scenario.Scenario, tuned bool) error {
 	var before []pulumi.Resource
 	for _, name := range s.Names() {
 		container := Server(name, s.Image, s.Command, "/healthz")
-		container.Resources = corev1.ResourceRequirementsArgs{Limits: pulumi.StringMap{"memory": pulumi.String(s.MemoryLimit)}}
-		deployment, err := appsv1.NewDeployment(ctx, name, DeploymentArgs(ns, name, container), pulumi.DependsOn(before))
+		container.Resources = pcorev1.ResourceRequirementsArgs{Limits: pulumi.StringMap{"memory": pulumi.String(s.MemoryLimit)}}
+		deployment, err := pappsv1.NewDeployment(ctx, name, DeploymentArgs(ns, name, container), pulumi.DependsOn(before))
 		if err != nil {
 			return err
 		}
@@ -30,7 +30,7 @@ func Deploy(ctx *pulumi.Context, s scenario.Scenario, tuned bool) error {
 		if tuned {
 			after, annotations = before, pulumi.StringMap{"pulumi.com/skipAwait": pulumi.String("true")}
 		}
-		service, err := corev1.NewService(ctx, name, ServiceArgs(ns, name, annotations), pulumi.DependsOn(after))
+		service, err := pcorev1.NewService(ctx, name, ServiceArgs(ns, name, annotations), pulumi.DependsOn(after))
 		if err != nil {
 			return err
 		}

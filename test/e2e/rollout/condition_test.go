@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/syncstatus"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored/syncstatus"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/internal/kube"
 )

@@ -9,7 +9,7 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/stretchr/testify/require"
-	core "k8s.io/api/core/v1"
+	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 
@@ -44,7 +44,7 @@ func TestWaysInAndIdentity(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		return errorOf(web(s, "api", "hello").WithImagePullSecret(login).WithServiceType(core.ServiceTypeLoadBalancer).
+		return errorOf(web(s, "api", "hello").WithImagePullSecret(login).WithServiceType(corev1.ServiceTypeLoadBalancer).
 			WithIngress(servicedeploy.Ingress{Hosts: hosts, Class: "nginx", TLS: tls}).
 			WithHTTPRoute(servicedeploy.HTTPRoute{Gateway: pulumi.String("public"), GatewayNamespace: pulumi.String("edge"), Hosts: hosts, Path: "/api"}).
 			AllowFrom("front").AllowFromNamespace(pulumi.String("edge")).
@@ -56,12 +56,12 @@ func TestWaysInAndIdentity(t *testing.T) {
 	s.RequireSettled()
 
 	ingress := kube.Get[networkingv1.Ingress](t, s.Namespace, "ingresses", "api")
-	require.Equal(t, core.SecretTypeTLS, kube.Get[core.Secret](t, s.Namespace, "secrets", ingress.Spec.TLS[0].SecretName).Type)
+	require.Equal(t, corev1.SecretTypeTLS, kube.Get[corev1.Secret](t, s.Namespace, "secrets", ingress.Spec.TLS[0].SecretName).Type)
 	require.Equal(t, "api 3000", kube.Kubectl(t, "-n", s.Namespace, "get", "httproute", "api", "-o", "jsonpath={..backendRefs[0].name} {..backendRefs[0].port}"))
 	policy := kube.Get[networkingv1.NetworkPolicy](t, s.Namespace, "networkpolicies", "api")
 	require.Len(t, policy.Spec.Ingress[0].From, 2)
 
-	pods := kube.List[core.Pod](t, s.Namespace, "pods", "member.servicedeploy/api=true")
+	pods := kube.List[corev1.Pod](t, s.Namespace, "pods", "member.servicedeploy/api=true")
 	require.Len(t, pods, 1)
 	require.Subset(t, pods[0].Labels, policy.Spec.PodSelector.MatchLabels)
 	rights := kube.Kubectl(t, "-n", s.Namespace, "auth", "can-i", "--list", "--as=system:serviceaccount:"+s.Namespace+":"+pods[0].Spec.ServiceAccountName)

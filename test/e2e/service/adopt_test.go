@@ -6,16 +6,16 @@ import (
 	"errors"
 	"testing"
 
-	appsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
-	autoscalingv2 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/autoscaling/v2"
-	batchv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/batch/v1"
-	corev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
-	metav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
-	policyv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/policy/v1"
+	pappsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
+	pautoscalingv2 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/autoscaling/v2"
+	pbatchv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/batch/v1"
+	pcorev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
+	pmetav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
+	ppolicyv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/policy/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/stretchr/testify/require"
-	apps "k8s.io/api/apps/v1"
-	core "k8s.io/api/core/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/internal/kube"
@@ -29,11 +29,11 @@ func legacy(s *stack.Stack) pulumi.RunFunc {
 		var all error
 		for _, name := range []string{"api", "front"} {
 			labels := pulumi.StringMap{"app": pulumi.String(name)}
-			selector := metav1.LabelSelectorArgs{MatchLabels: labels}
-			workload, err := appsv1.NewDeployment(ctx, name, &appsv1.DeploymentArgs{Metadata: inNamespace(s), Spec: appsv1.DeploymentSpecArgs{
+			selector := pmetav1.LabelSelectorArgs{MatchLabels: labels}
+			workload, err := pappsv1.NewDeployment(ctx, name, &pappsv1.DeploymentArgs{Metadata: inNamespace(s), Spec: pappsv1.DeploymentSpecArgs{
 				Replicas: pulumi.Int(2), Selector: selector,
-				Template: corev1.PodTemplateSpecArgs{Metadata: metav1.ObjectMetaArgs{Labels: labels}, Spec: corev1.PodSpecArgs{
-					Containers: corev1.ContainerArray{corev1.ContainerArgs{Name: pulumi.String("app"), Image: image}},
+				Template: pcorev1.PodTemplateSpecArgs{Metadata: pmetav1.ObjectMetaArgs{Labels: labels}, Spec: pcorev1.PodSpecArgs{
+					Containers: pcorev1.ContainerArray{pcorev1.ContainerArgs{Name: pulumi.String("app"), Image: image}},
 				}},
 			}})
 			if err != nil {
@@ -48,25 +48,25 @@ func legacy(s *stack.Stack) pulumi.RunFunc {
 				metadata.Name = pulumi.String(name)
 			}
 			all = errors.Join(all,
-				errorOf(corev1.NewService(ctx, name, &corev1.ServiceArgs{Metadata: metadata, Spec: corev1.ServiceSpecArgs{
-					Type: pulumi.String("NodePort"), Selector: labels, Ports: corev1.ServicePortArray{corev1.ServicePortArgs{Port: pulumi.Int(3000)}},
+				errorOf(pcorev1.NewService(ctx, name, &pcorev1.ServiceArgs{Metadata: metadata, Spec: pcorev1.ServiceSpecArgs{
+					Type: pulumi.String("NodePort"), Selector: labels, Ports: pcorev1.ServicePortArray{pcorev1.ServicePortArgs{Port: pulumi.Int(3000)}},
 				}}, opts...)),
-				errorOf(policyv1.NewPodDisruptionBudget(ctx, name+"-pdb", &policyv1.PodDisruptionBudgetArgs{
-					Metadata: inNamespace(s), Spec: policyv1.PodDisruptionBudgetSpecArgs{Selector: selector, MinAvailable: pulumi.Int(1)},
+				errorOf(ppolicyv1.NewPodDisruptionBudget(ctx, name+"-pdb", &ppolicyv1.PodDisruptionBudgetArgs{
+					Metadata: inNamespace(s), Spec: ppolicyv1.PodDisruptionBudgetSpecArgs{Selector: selector, MinAvailable: pulumi.Int(1)},
 				})),
-				errorOf(autoscalingv2.NewHorizontalPodAutoscaler(ctx, name+"-autoscaler", &autoscalingv2.HorizontalPodAutoscalerArgs{
-					Metadata: inNamespace(s), Spec: autoscalingv2.HorizontalPodAutoscalerSpecArgs{
+				errorOf(pautoscalingv2.NewHorizontalPodAutoscaler(ctx, name+"-autoscaler", &pautoscalingv2.HorizontalPodAutoscalerArgs{
+					Metadata: inNamespace(s), Spec: pautoscalingv2.HorizontalPodAutoscalerSpecArgs{
 						MaxReplicas: pulumi.Int(3),
-						ScaleTargetRef: autoscalingv2.CrossVersionObjectReferenceArgs{
+						ScaleTargetRef: pautoscalingv2.CrossVersionObjectReferenceArgs{
 							ApiVersion: pulumi.String("apps/v1"), Kind: pulumi.String("Deployment"), Name: workload.Metadata.Name().Elem(),
 						},
 					},
 				})))
 		}
-		return errors.Join(all, errorOf(batchv1.NewJob(ctx, "migrate", &batchv1.JobArgs{Metadata: inNamespace(s), Spec: batchv1.JobSpecArgs{
-			Template: corev1.PodTemplateSpecArgs{Spec: corev1.PodSpecArgs{
+		return errors.Join(all, errorOf(pbatchv1.NewJob(ctx, "migrate", &pbatchv1.JobArgs{Metadata: inNamespace(s), Spec: pbatchv1.JobSpecArgs{
+			Template: pcorev1.PodTemplateSpecArgs{Spec: pcorev1.PodSpecArgs{
 				RestartPolicy: pulumi.String("Never"),
-				Containers:    corev1.ContainerArray{corev1.ContainerArgs{Name: pulumi.String("app"), Image: image, Command: pulumi.ToStringArray([]string{"true"})}},
+				Containers:    pcorev1.ContainerArray{pcorev1.ContainerArgs{Name: pulumi.String("app"), Image: image, Command: pulumi.ToStringArray([]string{"true"})}},
 			}},
 		}})))
 	}
@@ -118,12 +118,12 @@ func TestAdoptionReplacesNothing(t *testing.T) {
 	up := s.Up(adopted("true"))
 	require.Empty(t, up.Destructive())
 	require.Equal(t, before, identities())
-	for _, service := range kube.List[core.Service](t, s.Namespace, "services") {
+	for _, service := range kube.List[corev1.Service](t, s.Namespace, "services") {
 		name := service.Spec.Selector["app"]
 		require.Equal(t, "http://"+service.Name+"."+s.Namespace+".svc.cluster.local:3000", up.Outputs[name].Value)
 		requireAnswer(t, s, service.Name, "/", name)
 	}
-	for _, live := range kube.List[apps.Deployment](t, s.Namespace, "deployments") {
+	for _, live := range kube.List[appsv1.Deployment](t, s.Namespace, "deployments") {
 		requireReplicas(t, s, live.Name, 2)
 	}
 	s.RequireSettled()

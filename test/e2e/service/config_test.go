@@ -13,7 +13,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/stretchr/testify/require"
 	batchv1 "k8s.io/api/batch/v1"
-	core "k8s.io/api/core/v1"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/configmaps"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/secrets"
@@ -51,7 +51,7 @@ func TestAChangeRollsExactlyItsUsers(t *testing.T) {
 			require.Equal(t, rotation, s.Preview(release("pa$$#2", "red")).Changes)
 			require.Equal(t, rotation, s.Up(release("pa$$#2", "red")).Changes)
 			requireAnswer(t, s, "secretive", "/file?path=/secrets/PASSWORD", "pa$$#2")
-			current := kube.List[core.Secret](t, s.Namespace, "secrets")
+			current := kube.List[corev1.Secret](t, s.Namespace, "secrets")
 			require.Len(t, current, 1)
 			nextRun := kube.Get[batchv1.CronJob](t, s.Namespace, "cronjobs", "nightly").Spec.JobTemplate.Spec.Template.Spec.Containers[0]
 			require.Contains(t, fmt.Sprint(nextRun.Env), current[0].Name)
@@ -77,7 +77,7 @@ func TestNoRequestIsDropped(t *testing.T) {
 				WithHealthCheck("/healthz").WithSecret("MESSAGE", secret.Key("text")).With(changes...).Deploy(ctx))
 		}
 	}
-	oldPodsGone := func() bool { return len(kube.List[core.Pod](t, s.Namespace, "pods")) == 2 }
+	oldPodsGone := func() bool { return len(kube.List[corev1.Pod](t, s.Namespace, "pods")) == 2 }
 	s.Up(release("1", "first-s3cret"))
 	require.Equal(t, "first-s3cret", answer(t, s, "api", "/"))
 

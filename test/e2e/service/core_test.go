@@ -9,10 +9,10 @@ import (
 	"testing"
 	"time"
 
-	corev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
+	pcorev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/stretchr/testify/require"
-	core "k8s.io/api/core/v1"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/podbuilder"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/secrets"
@@ -32,7 +32,7 @@ func TestSecretJobAndService(t *testing.T) {
 			return err
 		}
 		// Its UID is not known in a preview until it exists.
-		account, err := corev1.NewServiceAccount(ctx, "unrelated", &corev1.ServiceAccountArgs{Metadata: inNamespace(s)})
+		account, err := pcorev1.NewServiceAccount(ctx, "unrelated", &pcorev1.ServiceAccountArgs{Metadata: inNamespace(s)})
 		if err != nil {
 			return err
 		}
@@ -77,7 +77,7 @@ func TestSecretJobAndService(t *testing.T) {
 	}
 
 	s.Destroy()
-	kube.Eventually(t, "the pods are gone", func() bool { return len(kube.List[core.Pod](t, s.Namespace, "pods")) == 0 })
+	kube.Eventually(t, "the pods are gone", func() bool { return len(kube.List[corev1.Pod](t, s.Namespace, "pods")) == 0 })
 }
 
 // Each step changes most options at once, and the last goes back to the first.
@@ -94,12 +94,12 @@ func TestAnyChangeAppliesToARunningService(t *testing.T) {
 		{"plain", plain()},
 		{"recreated", web(s, "api", "recreated").WithPort(8080).WithServicePort(80).WithRecreate().WithReplicas(2).WithFieldEnv("X", "status.podIP").
 			WithReadinessProbe(quick(podbuilder.TCP())).WithLivenessProbe(podbuilder.Exec("true")).WithPDBMinAvailable(1).
-			WithServiceType(core.ServiceTypeLoadBalancer).WithExtraUDPPort("dns", 5353).WithSidecar(sidecar).WithMetrics().
+			WithServiceType(corev1.ServiceTypeLoadBalancer).WithExtraUDPPort("dns", 5353).WithSidecar(sidecar).WithMetrics().
 			WithVolume(podbuilder.EmptyDir("scratch")).WithMount("scratch", "/scratch").WithLabels(pulumi.StringMap{"team": pulumi.String("a")})},
 		{"hardened", web(s, "api", "hardened").WithPort(5353).WithExtraPort("admin", 8080).WithEnv("X", pulumi.String("")).WithRollingUpdate(0, 1).
-			WithProbePort(9000).WithPDB().WithServiceType(core.ServiceTypeNodePort).
+			WithProbePort(9000).WithPDB().WithServiceType(corev1.ServiceTypeNodePort).
 			WithNativeSidecar(sidecar).WithHardening().WithIdentity(servicedeploy.Identity{}).WithTimeout(time.Hour).WithSync(servicedeploy.Sync{}).
-			WithTolerations(core.Toleration{Operator: core.TolerationOpExists}).AllowFrom("web")},
+			WithTolerations(corev1.Toleration{Operator: corev1.TolerationOpExists}).AllowFrom("web")},
 		{"", web(s, "api", "").AsWorker().WithProbePort(9000)},
 		{"plain", plain()},
 	}
@@ -133,7 +133,7 @@ func TestAnyChangeAppliesToARunningService(t *testing.T) {
 		}
 		return err
 	})
-	services := kube.List[core.Service](t, s.Namespace, "services")
+	services := kube.List[corev1.Service](t, s.Namespace, "services")
 	require.Len(t, services, 1)
 	require.Regexp(t, `^api-[0-9a-f]{8}$`, services[0].Name)
 	require.Equal(t, "http://"+services[0].Name+"."+s.Namespace+".svc.cluster.local:3000", renamed.Outputs["url"].Value)

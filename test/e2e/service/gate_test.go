@@ -10,13 +10,13 @@ import (
 	"time"
 
 	"github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes"
-	corev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
+	pcorev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optdestroy"
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optrefresh"
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/stretchr/testify/require"
-	core "k8s.io/api/core/v1"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/podbuilder"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/secrets"
@@ -38,7 +38,7 @@ func TestFailedReleaseStaysFailedAndHoldsDependents(t *testing.T) {
 				metadata := inNamespace(s)
 				metadata.Name = pulumi.String(name)
 				metadata.Labels = pulumi.StringMap{"version": value}
-				return errorOf(corev1.NewConfigMap(ctx, name, &corev1.ConfigMapArgs{Metadata: metadata}, opts...))
+				return errorOf(pcorev1.NewConfigMap(ctx, name, &pcorev1.ConfigMapArgs{Metadata: metadata}, opts...))
 			}
 			return errors.Join(
 				errorOf(web(s, "front", version).DependsOn(api).Deploy(ctx)),
@@ -51,9 +51,9 @@ func TestFailedReleaseStaysFailedAndHoldsDependents(t *testing.T) {
 		t.Helper()
 		requireAnswer(t, s, "api", "/", version)
 		requireAnswer(t, s, "front", "/", version)
-		require.Contains(t, deployment(t, s, "front").Spec.Template.Spec.Containers[0].Env, core.EnvVar{Name: "MESSAGE", Value: version})
+		require.Contains(t, deployment(t, s, "front").Spec.Template.Spec.Containers[0].Env, corev1.EnvVar{Name: "MESSAGE", Value: version})
 		for _, name := range []string{"by-option", "by-output"} {
-			require.Equal(t, version, kube.Get[core.ConfigMap](t, s.Namespace, "configmaps", name).Labels["version"], name)
+			require.Equal(t, version, kube.Get[corev1.ConfigMap](t, s.Namespace, "configmaps", name).Labels["version"], name)
 		}
 	}
 	s.Up(release("v1"))
@@ -228,7 +228,7 @@ func TestContinueOnErrorDeletesNothingAfterAFailure(t *testing.T) {
 		}
 	}
 	s.Up(release("v1", nil))
-	inUse := kube.List[core.Secret](t, s.Namespace, "secrets")[0].Name
+	inUse := kube.List[corev1.Secret](t, s.Namespace, "secrets")[0].Name
 
 	require.Contains(t, s.Fail(release("v2", crash), optup.ContinueOnError()).Text, "cannot reach the database")
 	require.True(t, kube.Exists(t, s.Namespace, "secrets", inUse), "the service that was held back lost its Secret")

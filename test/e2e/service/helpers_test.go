@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	metav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
+	pmetav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
@@ -87,6 +87,6 @@ func requireReplicas(t *testing.T, s *stack.Stack, name string, want int32) {
 	require.Equal(t, want, live.Status.AvailableReplicas)
 }
 
-func inNamespace(s *stack.Stack) metav1.ObjectMetaArgs {
-	return metav1.ObjectMetaArgs{Namespace: pulumi.String(s.Namespace)}
+func inNamespace(s *stack.Stack) pmetav1.ObjectMetaArgs {
+	return pmetav1.ObjectMetaArgs{Namespace: pulumi.String(s.Namespace)}
 }

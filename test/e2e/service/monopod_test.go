@@ -8,7 +8,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
-	core "k8s.io/api/core/v1"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/configmaps"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/podbuilder"
@@ -70,7 +70,7 @@ func TestFiveServicesInOnePodAndApart(t *testing.T) {
 	require.False(t, kube.Exists(t, s.Namespace, "configmaps", "after"))
 
 	together := s.Up(release(mode{monopod: true}))
-	kube.Eventually(t, "one pod is left", func() bool { return len(kube.List[core.Pod](t, s.Namespace, "pods")) == 1 })
+	kube.Eventually(t, "one pod is left", func() bool { return len(kube.List[corev1.Pod](t, s.Namespace, "pods")) == 1 })
 	requireServing(1)
 	s.RequireSettled()
 
@@ -92,7 +92,7 @@ func TestFiveServicesInOnePodAndApart(t *testing.T) {
 		results, err := client.SuspendAll(t.Context(), s.Namespace, "servicedeploy/monopod=true,member.servicedeploy/mail", suspend.Options{})
 		require.NoError(t, err)
 		require.EqualValues(t, 1, results[0].Replicas)
-		require.Empty(t, kube.List[core.Pod](t, s.Namespace, "pods"))
+		require.Empty(t, kube.List[corev1.Pod](t, s.Namespace, "pods"))
 	}
 	_, err = client.Resume(t.Context(), suspend.Workload{Kind: suspend.Deployment, Namespace: s.Namespace, Name: "shop"}, suspend.Options{})
 	require.NoError(t, err)

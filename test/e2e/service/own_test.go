@@ -9,9 +9,9 @@ import (
 
 	"github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes"
 	"github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apiextensions"
-	appsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
-	corev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
-	metav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
+	pappsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
+	pcorev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
+	pmetav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/stretchr/testify/require"
 
@@ -26,7 +26,7 @@ import (
 func after(ctx *pulumi.Context, s *stack.Stack, gate pulumi.Resource) error {
 	metadata := inNamespace(s)
 	metadata.Name = pulumi.String("after")
-	return errorOf(corev1.NewConfigMap(ctx, "after", &corev1.ConfigMapArgs{Metadata: metadata}, pulumi.DependsOn([]pulumi.Resource{gate})))
+	return errorOf(pcorev1.NewConfigMap(ctx, "after", &pcorev1.ConfigMapArgs{Metadata: metadata}, pulumi.DependsOn([]pulumi.Resource{gate})))
 }
 
 func TestGateOnAWorkloadOfTheUsersOwn(t *testing.T) {
@@ -41,10 +41,10 @@ func TestGateOnAWorkloadOfTheUsersOwn(t *testing.T) {
 			if err != nil {
 				return err
 			}
-			agent, err := servicedeploy.DeployGated(ctx, "agent", appsv1.NewDaemonSet, &appsv1.DaemonSetArgs{
+			agent, err := servicedeploy.DeployGated(ctx, "agent", pappsv1.NewDaemonSet, &pappsv1.DaemonSetArgs{
 				Metadata: inNamespace(s),
-				Spec: appsv1.DaemonSetSpecArgs{
-					Selector: metav1.LabelSelectorArgs{MatchLabels: pulumi.StringMap{"app": pulumi.String("agent")}},
+				Spec: pappsv1.DaemonSetSpecArgs{
+					Selector: pmetav1.LabelSelectorArgs{MatchLabels: pulumi.StringMap{"app": pulumi.String("agent")}},
 					Template: template,
 				},
 			}, rollout.Options{})

@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	batchv1 "k8s.io/api/batch/v1"
-	core "k8s.io/api/core/v1"
+	corev1 "k8s.io/api/core/v1"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/suspendmark"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/suspend"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/internal/kube"
@@ -57,7 +57,7 @@ func TestReplicasPassToAndFromTheAutoscaler(t *testing.T) {
 		require.Equal(t, []int32{2, 5}, []int32{*spec.MinReplicas, spec.MaxReplicas})
 		requireReplicas(t, s, "api", 2)
 	}
-	refused := s.Fail(deploying(api("v3").WithReplicas(1).EditPod(func(pod *core.PodSpec) { pod.DNSPolicy = "Unheard" })))
+	refused := s.Fail(deploying(api("v3").WithReplicas(1).EditPod(func(pod *corev1.PodSpec) { pod.DNSPolicy = "Unheard" })))
 	require.Contains(t, refused.Text, "Unheard")
 	requireAutoscaling()
 	s.Fail(deploying(api("v3").WithReplicas(1).With(crash)))
@@ -91,13 +91,13 @@ func TestUpdateAfterASuspendFromOutside(t *testing.T) {
 	_, err = client.SuspendAll(t.Context(), s.Namespace, ours, suspend.Options{})
 	require.NoError(t, err)
 	require.Empty(t, s.Up(release("v1", false)).Changes)
-	require.Empty(t, kube.List[core.Pod](t, s.Namespace, "pods"))
+	require.Empty(t, kube.List[corev1.Pod](t, s.Namespace, "pods"))
 
 	require.Contains(t, s.Up(release("v2", false)).Text, "no pod has run this release")
 	requireReplicas(t, s, "fixed", 2)
 	require.False(t, paused())
 	requireReplicas(t, s, "scaled", 0)
-	require.Equal(t, "2", deployment(t, s, "scaled").Annotations[suspendmark.ReplicasAnnotation])
+	require.Equal(t, "2", deployment(t, s, "scaled").Annotations[stored.SuspendedReplicasAnnotation])
 
 	_, err = client.ResumeAll(t.Context(), s.Namespace, ours, suspend.Options{Timeout: 2 * time.Minute})
 	require.NoError(t, err)

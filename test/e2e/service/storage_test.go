@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
-	core "k8s.io/api/core/v1"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/internal/kube"
@@ -28,8 +28,8 @@ func TestDataOutlivesKindChangesAndDestroy(t *testing.T) {
 	s := stack.New(t)
 	storage := provision(t, s)
 	db := func() *builder { return web(s, "db", "").WithStorage(storage) }
-	claim := func() *core.PersistentVolumeClaim {
-		return kube.Get[core.PersistentVolumeClaim](t, s.Namespace, "persistentvolumeclaims", "db-data")
+	claim := func() *corev1.PersistentVolumeClaim {
+		return kube.Get[corev1.PersistentVolumeClaim](t, s.Namespace, "persistentvolumeclaims", "db-data")
 	}
 
 	s.Up(func(ctx *pulumi.Context) error {
@@ -48,7 +48,7 @@ func TestDataOutlivesKindChangesAndDestroy(t *testing.T) {
 
 	s.Up(asJob(db().WithCommand("sh", "-c", "printf ,job >>/data/log")))
 	require.Empty(t, kube.List[appsv1.Deployment](t, s.Namespace, "deployments"))
-	require.Empty(t, kube.List[core.Service](t, s.Namespace, "services"))
+	require.Empty(t, kube.List[corev1.Service](t, s.Namespace, "services"))
 
 	s.Up(func(ctx *pulumi.Context) error {
 		return errorOf(db().WithCommand("sh", "-c", "printf ,cron >>/data/log").WithHistory(1, 0).

@@ -17,7 +17,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/suspendmark"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/suspend"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/internal/kube"
 )
@@ -127,7 +127,7 @@ func TestEnvironmentSleepsTwiceAndWakesAsItWas(t *testing.T) {
 	assert.Zero(t, e.pods("db"))
 	assert.True(t, e.paused("report"))
 	assert.EqualValues(t, 1, *e.deployment("other").Spec.Replicas)
-	assert.Contains(t, e.kubectl("get", "deployment/api", "--output=jsonpath={.metadata.managedFields[*].manager}"), suspendmark.FieldManager)
+	assert.Contains(t, e.kubectl("get", "deployment/api", "--output=jsonpath={.metadata.managedFields[*].manager}"), stored.SuspendManager)
 
 	results, err := e.SuspendAll(t.Context(), e.namespace, "team=shop", patient)
 	require.NoError(t, err)
@@ -227,7 +227,7 @@ func TestUnreadyStatefulSetSuspends(t *testing.T) {
 func TestMalformedCount(t *testing.T) {
 	e := newEnvironment(t)
 	api := e.create(suspend.Deployment, "api", 0, healthy)
-	e.kubectl("annotate", "deployment/api", suspendmark.ReplicasAnnotation+"=-2")
+	e.kubectl("annotate", "deployment/api", stored.SuspendedReplicasAnnotation+"=-2")
 
 	_, err := e.Resume(t.Context(), api, patient)
 	require.ErrorIs(t, err, suspend.ErrNoSavedCount)
@@ -236,7 +236,7 @@ func TestMalformedCount(t *testing.T) {
 	_, err = e.Resume(t.Context(), api, suspend.Options{Timeout: patient.Timeout, FallbackReplicas: 1})
 	require.NoError(t, err)
 	assert.Equal(t, [2]int{1, 1}, e.pods("api"))
-	assert.NotContains(t, e.deployment("api").Annotations, suspendmark.ReplicasAnnotation)
+	assert.NotContains(t, e.deployment("api").Annotations, stored.SuspendedReplicasAnnotation)
 }
 
 func TestMissingWorkloadCountsAsSuspended(t *testing.T) {

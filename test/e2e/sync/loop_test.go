@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/syncstatus"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored/syncstatus"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/syncer"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/internal/kube"
 )

@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes"
-	apps "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
-	core "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
-	meta "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
+	pappsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
+	pcorev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
+	pmetav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/auto"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/config"
@@ -72,15 +72,15 @@ func plainDeployment(ctx *pulumi.Context) error {
 		return err
 	}
 	labels := pulumi.StringMap{"app": pulumi.String("plain")}
-	_, err = apps.NewDeployment(ctx, "plain", &apps.DeploymentArgs{
-		Metadata: meta.ObjectMetaArgs{Name: pulumi.String("plain"), Annotations: pulumi.StringMap{"pulumi.com/skipAwait": pulumi.String("true")}},
-		Spec: apps.DeploymentSpecArgs{
+	_, err = pappsv1.NewDeployment(ctx, "plain", &pappsv1.DeploymentArgs{
+		Metadata: pmetav1.ObjectMetaArgs{Name: pulumi.String("plain"), Annotations: pulumi.StringMap{"pulumi.com/skipAwait": pulumi.String("true")}},
+		Spec: pappsv1.DeploymentSpecArgs{
 			Replicas: pulumi.Int(1),
-			Selector: meta.LabelSelectorArgs{MatchLabels: labels},
-			Template: core.PodTemplateSpecArgs{
-				Metadata: meta.ObjectMetaArgs{Labels: labels},
-				Spec: core.PodSpecArgs{
-					Containers: core.ContainerArray{core.ContainerArgs{Name: pulumi.String("app"), Image: pulumi.String("localhost:5000/app:1")}},
+			Selector: pmetav1.LabelSelectorArgs{MatchLabels: labels},
+			Template: pcorev1.PodTemplateSpecArgs{
+				Metadata: pmetav1.ObjectMetaArgs{Labels: labels},
+				Spec: pcorev1.PodSpecArgs{
+					Containers: pcorev1.ContainerArray{pcorev1.ContainerArgs{Name: pulumi.String("app"), Image: pulumi.String("localhost:5000/app:1")}},
 				},
 			},
 		},

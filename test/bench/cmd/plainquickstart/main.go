@@ -11,10 +11,10 @@ import (
 	"cmp"
 	"encoding/base64"
 
-	appsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
-	batchv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/batch/v1"
-	corev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
-	metav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
+	pappsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
+	pbatchv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/batch/v1"
+	pcorev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
+	pmetav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/config"
 
@@ -27,8 +27,8 @@ func program(ctx *pulumi.Context) error {
 	ns := pulumi.String(cmp.Or(config.Get(ctx, "namespace"), "default"))
 	const image = "busybox:1.37"
 
-	db, err := corev1.NewSecret(ctx, "db", &corev1.SecretArgs{
-		Metadata:  metav1.ObjectMetaArgs{Namespace: ns, Labels: plain.Labels("db")},
+	db, err := pcorev1.NewSecret(ctx, "db", &pcorev1.SecretArgs{
+		Metadata:  pmetav1.ObjectMetaArgs{Namespace: ns, Labels: plain.Labels("db")},
 		Type:      pulumi.String("Opaque"),
 		Immutable: pulumi.Bool(true),
 		Data:      pulumi.StringMap{"url": pulumi.String(base64.StdEncoding.EncodeToString([]byte("postgres://db/shop")))},
@@ -36,18 +36,18 @@ func program(ctx *pulumi.Context) error {
 	if err != nil {
 		return err
 	}
-	url := corev1.EnvVarArgs{
+	url := pcorev1.EnvVarArgs{
 		Name:      pulumi.String("DATABASE_URL"),
-		ValueFrom: corev1.EnvVarSourceArgs{SecretKeyRef: corev1.SecretKeySelectorArgs{Name: db.Metadata.Name(), Key: pulumi.String("url")}},
+		ValueFrom: pcorev1.EnvVarSourceArgs{SecretKeyRef: pcorev1.SecretKeySelectorArgs{Name: db.Metadata.Name(), Key: pulumi.String("url")}},
 	}
 
 	pod := plain.PodSpec(plain.Container("migrate", image, []string{"sh", "-c", `test -n "$DATABASE_URL" && echo migrated`}, url))
 	pod.RestartPolicy = pulumi.String("Never")
-	migrate, err := batchv1.NewJob(ctx, "migrate", &batchv1.JobArgs{
-		Metadata: metav1.ObjectMetaArgs{Namespace: ns, Labels: plain.JobLabels("migrate")},
-		Spec: batchv1.JobSpecArgs{
+	migrate, err := pbatchv1.NewJob(ctx, "migrate", &pbatchv1.JobArgs{
+		Metadata: pmetav1.ObjectMetaArgs{Namespace: ns, Labels: plain.JobLabels("migrate")},
+		Spec: pbatchv1.JobSpecArgs{
 			BackoffLimit: pulumi.Int(0),
-			Template:     corev1.PodTemplateSpecArgs{Metadata: metav1.ObjectMetaArgs{Labels: plain.JobLabels("migrate")}, Spec: pod},
+			Template:     pcorev1.PodTemplateSpecArgs{Metadata: pmetav1.ObjectMetaArgs{Labels: plain.JobLabels("migrate")}, Spec: pod},
 		},
 	})
 	if err != nil {
@@ -57,10 +57,10 @@ func program(ctx *pulumi.Context) error {
 	afterMigration := pulumi.DependsOn([]pulumi.Resource{migrate})
 	serve := []string{"sh", "-c", `trap exit TERM; echo "Hello from $POD_NAME" >/tmp/index.html; httpd -f -h /tmp -p $PORT & wait`}
 	web := plain.Server("web", image, serve, "/", url)
-	if _, err := appsv1.NewDeployment(ctx, "web", plain.DeploymentArgs(ns, "web", web), afterMigration); err != nil {
+	if _, err := pappsv1.NewDeployment(ctx, "web", plain.DeploymentArgs(ns, "web", web), afterMigration); err != nil {
 		return err
 	}
 	ctx.Export("url", pulumi.Sprintf("http://web.%s.svc.cluster.local:%d", ns, plain.Port))
-	_, err = corev1.NewService(ctx, "web", plain.ServiceArgs(ns, "web", nil), afterMigration)
+	_, err = pcorev1.NewService(ctx, "web", plain.ServiceArgs(ns, "web", nil), afterMigration)
 	return err
 }

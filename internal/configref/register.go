@@ -1,0 +1,108 @@
+package configref
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	pmetav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
+)
+
+// Content is a map of values, as the program gives it and as the stack has it.
+type Content struct {
+	Wanted pulumi.StringMapInput
+	Stored pulumi.StringMapOutput
+}
+
+// Resource is a Secret or ConfigMap that has been handed to Pulumi.
+type Resource struct {
+	pulumi.CustomResource
+	Metadata pmetav1.ObjectMetaOutput
+	Contents []Content
+}
+
+// Register has construct make the resource, and returns the object that the draft became, and its name.
+func (d *Draft) Register(
+	ctx *pulumi.Context, opts []pulumi.ResourceOption, construct func(pmetav1.ObjectMetaArgs, []pulumi.ResourceOption) (Resource, error),
+) (*Object, pulumi.StringOutput, error) {
+	declared, resourceType := DeclaredBy(ctx), "kubernetes:core/v1:"+string(d.Kind)
+	noteCreate, err := outputs.Hook(ctx, "note a new "+d.Subject(), true, func(*pulumi.ResourceHookArgs) error {
+		declared.created.Store(Version{d.Kind, d.Name}, true)
+		return nil
+	})
+	if err != nil {
+		return nil, pulumi.StringOutput{}, err
+	}
+	opts = append(slices.Clip(opts), pulumi.ResourceHooks(&pulumi.ResourceHookBinding{BeforeCreate: noteCreate}))
+
+	// With no name, Pulumi names each version anew and keeps the old one until the update has succeeded.
+	metadata := pmetav1.ObjectMetaArgs{Labels: pulumi.ToStringMap(stored.RecommendedLabels(d.Name))}
+	if d.Namespace != nil {
+		metadata.Namespace = d.Namespace.ToStringOutput()
+	}
+	naming := NamingOf(ctx, resourceType)
+	if naming == NoNames {
+		metadata.Name = pulumi.String(d.Name)
+		opts = append(opts, pulumi.IgnoreChanges([]string{"metadata.name"})) // One that has a name keeps it.
+	}
+	if naming != RandomNames {
+		// Nothing can stop a replacement that deletes first, so the engine must not see the change.
+		opts = append(opts, pulumi.IgnoreChanges([]string{"data", "binaryData", "type"}))
+	}
+	resource, err := construct(metadata, opts)
+	if err != nil {
+		return nil, pulumi.StringOutput{}, err
+	}
+	name := NameOr(resource.Metadata, d.Name).ApplyT(func(name string) (string, error) {
+		declared.labels.Store(Version{d.Kind, name}, d.Name)
+		if naming != RandomNames && resource.outdated(ctx) {
+			err := fmt.Errorf("%s: %w", d.Subject(), errFixedName(resourceType))
+			return "", errors.Join(err, outputs.FailProgram(ctx, resource.CustomResource, err))
+		}
+		return name, nil
+	}).(pulumi.StringOutput)
+	return d.object(name, resource.Metadata), name, nil
+}
+
+// outdated reports whether the stack is known to hold other values than the program gives.
+func (r Resource) outdated(ctx *pulumi.Context) bool {
+	if outputs.Await(ctx.Context(), r.ID(), new(string)) != nil {
+		return false // It is yet to be created.
+	}
+	return slices.ContainsFunc(r.Contents, func(content Content) bool {
+		var wanted, stored map[string]string
+		if content.Wanted != nil && outputs.Await(ctx.Context(), content.Wanted.ToStringMapOutput(), &wanted) != nil {
+			return false
+		}
+		_ = outputs.Await(ctx.Context(), content.Stored, &stored) // A preview calls an absent map unknown.
+		return !maps.Equal(wanted, stored)
+	})
+}
+
+func (d *Draft) object(name pulumi.StringOutput, metadata pmetav1.ObjectMetaOutput) *Object {
+	object := &Object{Kind: d.Kind, Label: d.Name, Name: name, Namespace: d.Namespace, Keys: d.Keys(), Managed: true}
+	for _, key := range object.Keys {
+		if text, _ := outputs.Plain(d.Data[key]); !FitsVariable(key, text) {
+			object.FilesOnly = append(object.FilesOnly, key)
+		}
+	}
+	if object.Namespace == nil {
+		object.Namespace = metadata.Namespace().Elem()
+	}
+	return object
+}
+
+// NameOr returns the name in metadata, or fallback under mocks that do not auto-name.
+func NameOr(metadata pmetav1.ObjectMetaOutput, fallback string) pulumi.StringOutput {
+	return metadata.ApplyT(func(m pmetav1.ObjectMeta) string {
+		if m.Name == nil {
+			return fallback
+		}
+		return *m.Name
+	}).(pulumi.StringOutput)
+}

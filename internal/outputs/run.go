@@ -1,0 +1,54 @@
+package outputs
+
+import (
+	"fmt"
+	"reflect"
+	"runtime"
+	"sync"
+	"weak"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+)
+
+type runKey struct {
+	program weak.Pointer[pulumi.Context]
+	of      reflect.Type
+}
+
+// runs has weak keys, because one process may run programs for ever.
+var runs sync.Map
+
+// PerRun returns the one T of a running program. T must not refer to ctx, to a resource or to one
+// of their outputs, or it is never freed.
+func PerRun[T any](ctx *pulumi.Context) *T {
+	key := runKey{weak.Make(ctx), reflect.TypeFor[T]()}
+	value, seen := runs.LoadOrStore(key, new(T))
+	if !seen {
+		runtime.AddCleanup(ctx, func(key runKey) { runs.Delete(key) }, key)
+	}
+	return value.(*T)
+}
+
+type hookNames struct{ taken sync.Map }
+
+// Hook registers run under name, which the engine shows with its error. A name that is taken gets a
+// number, because the SDK would drop the resources that use it.
+func Hook(ctx *pulumi.Context, name string, inPreviews bool, run pulumi.ResourceHookFunction) ([]*pulumi.ResourceHook, error) {
+	names, unique := PerRun[hookNames](ctx), name
+	for n := 2; ; n++ {
+		if _, taken := names.taken.LoadOrStore(unique, true); !taken {
+			break
+		}
+		unique = fmt.Sprintf("%s #%d", name, n)
+	}
+	hook, err := ctx.RegisterResourceHook(unique, run, &pulumi.ResourceHookOptions{OnDryRun: inPreviews})
+	return []*pulumi.ResourceHook{hook}, err
+}
+
+// FailProgram ends the program with err once everything else is done. The engine then deletes nothing.
+// resource is registered already.
+func FailProgram(ctx *pulumi.Context, resource pulumi.Resource, err error) error {
+	// The SDK ignores the error of an ApplyT, but not that of an input. This input never reaches the engine.
+	failing := resource.URN().ApplyT(func(pulumi.URN) (bool, error) { return false, err })
+	return ctx.RegisterResourceOutputs(resource, pulumi.Map{"ready": failing})
+}

@@ -1,0 +1,38 @@
+package stored
+
+// The library's own annotations. Those of syncing are in packages syncspec and syncstatus.
+const (
+	// AutoscaledAnnotation marks a workload whose replica count belongs to its autoscaler.
+	AutoscaledAnnotation = "servicedeploy/autoscaled"
+	// TriggerAnnotation carries a Job's re-run trigger on its pod template.
+	TriggerAnnotation = "servicedeploy/trigger"
+	// OwnerAnnotation names the stack and component that made a Job, which its versions have in common.
+	OwnerAnnotation = "servicedeploy/owner"
+	// AttemptAnnotation counts how often a Job was made again with no change. It is absent on the first.
+	AttemptAnnotation = "servicedeploy/attempt"
+	// SuspendedReplicasAnnotation holds, in decimal, the count from before package suspend took the workload
+	// to zero. It is stale on a workload that has replicas, and "0" on one that was at zero already.
+	SuspendedReplicasAnnotation = "servicedeploy/suspended-replicas"
+	// SuspendedAnnotation is "true" on a CronJob that package suspend paused.
+	SuspendedAnnotation = "servicedeploy/suspended"
+)
+
+// Annotations that Pulumi's Kubernetes provider reads.
+const (
+	WaitFor           = "pulumi.com/waitFor"
+	SkipAwait         = "pulumi.com/skipAwait"
+	PatchForce        = "pulumi.com/patchForce"
+	PatchFieldManager = "pulumi.com/patchFieldManager"
+	ReplaceUnready    = "pulumi.com/replaceUnready"
+	AutoNamed         = "pulumi.com/autonamed"
+
+	// WaitForExistence is a WaitFor value that holds at once. Jobs of format 1 have it without SkipAwait.
+	WaitForExistence = "jsonpath={.metadata.uid}"
+)
+
+// Field managers. A workload's write by one that starts with "pulumi" counts as a release.
+const (
+	ClaimManager    = "pulumi-servicedeploy"
+	HandoverManager = "servicedeploy-handover"
+	SuspendManager  = "servicedeploy-suspend"
+)

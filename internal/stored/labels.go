@@ -1,0 +1,44 @@
+package stored
+
+import (
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+const (
+	// AppLabel is the one key of every Deployment's selector.
+	AppLabel = "app"
+	// MonopodLabel says whether a Deployment holds several services.
+	MonopodLabel = "servicedeploy/monopod"
+	// NameLabel holds the name that the program gives a service, Secret or ConfigMap.
+	NameLabel = "app.kubernetes.io/name"
+	// ManagedByLabel has the value Library on every object that the library makes.
+	ManagedByLabel = "app.kubernetes.io/managed-by"
+	Library        = "pulumi-servicedeploy"
+
+	memberPrefix = "member.servicedeploy/"
+)
+
+// Selector selects the pods of the named Deployment.
+func Selector(name string) map[string]string { return map[string]string{AppLabel: name} }
+
+// MemberLabel selects the pods that run the named service, whatever its kind and in a monopod too.
+func MemberLabel(name string) map[string]string {
+	return map[string]string{memberPrefix + name: "true"}
+}
+
+// RecommendedLabels returns Kubernetes' recommended labels for the named object.
+func RecommendedLabels(name string) map[string]string {
+	set := map[string]string{ManagedByLabel: Library}
+	if len(validation.IsValidLabelValue(name)) == 0 {
+		set[NameLabel] = name
+		set["app.kubernetes.io/instance"] = name
+	}
+	return set
+}
+
+// ReservedLabel reports whether the library selects by key, so that users may not set it.
+func ReservedLabel(key string) bool {
+	return key == AppLabel || key == MonopodLabel || strings.HasPrefix(key, memberPrefix)
+}

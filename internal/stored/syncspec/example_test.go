@@ -1,0 +1,13 @@
+package syncspec_test
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored/syncspec"
+)
+
+func ExampleEncode() {
+	fmt.Println(syncspec.Encode(syncspec.Spec{Enabled: true, Period: 90 * time.Minute}, ""))
+	// Output: map[sync.servicedeploy/enabled:true sync.servicedeploy/period:1h30m] <nil>
+}

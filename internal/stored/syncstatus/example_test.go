@@ -1,0 +1,22 @@
+package syncstatus_test
+
+import (
+	"fmt"
+	"log"
+	"time"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored/syncstatus"
+)
+
+func ExampleMarshal() {
+	at := time.Date(2026, time.July, 1, 12, 0, 0, 5e8, time.UTC)
+	data, err := syncstatus.Marshal(syncstatus.Status{
+		Status: "True", Reason: "Succeeded", Message: "ok", ObservedGeneration: 3,
+		LastTransitionTime: at, LastSyncTime: at, LastSuccessTime: at, NextSyncTime: at.Add(time.Minute),
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(string(data))
+	// Output: {"type":"SYNCHRONIZED","status":"True","reason":"Succeeded","message":"ok","observedGeneration":3,"lastTransitionTime":"2026-07-01T12:00:00Z","lastSyncTime":"2026-07-01T12:00:00.5Z","lastSuccessTime":"2026-07-01T12:00:00.5Z","nextSyncTime":"2026-07-01T12:01:00.5Z"}
+}

@@ -1,0 +1,174 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/configref"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/release"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
+)
+
+// Settings are what a builder says about registering, rather than about Kubernetes objects.
+type Settings struct {
+	DependsOn  []pulumi.Resource
+	Waiter     stored.Waiter
+	Rollout    rollout.Options
+	StreamLogs bool
+}
+
+// Result holds what was registered.
+type Result struct {
+	Marker Marker
+	URL    pulumi.StringOutput
+	// Resources are by the keys of the plan's objects.
+	Resources map[string]pulumi.CustomResource
+	Claims    []plan.Claim
+}
+
+// component registers one plan. After the first error its methods do nothing.
+type component struct {
+	Result
+	Settings
+	*guard
+	plan *plan.Plan
+	// table is the plan's outputs, and those that registering adds.
+	table   outputs.Table
+	state   *pulumi.ResourceState
+	options *pulumi.ResourceOptions
+	// children are the resources that the marker waits for, and written is what happens to each by its key.
+	children []pulumi.Resource
+	written  map[string]*write
+	// checks are outputs that fail if something known only later is wrong. The marker awaits them.
+	checks pulumi.StringArray
+	// consumers keep using the Secrets and ConfigMaps that they name.
+	consumers []consumer
+	// memory returns what the last update stored. It blocks.
+	memory func() (stored.Memory, error)
+	// job is nil for any other kind.
+	job *jobRun
+	err error
+}
+
+// Service registers a plan that has its own workload.
+func Service(ctx *pulumi.Context, p *plan.Plan, settings Settings, opts []pulumi.ResourceOption) (*Result, error) {
+	c := newComponent(ctx, p, settings, opts)
+	c.addStage(plan.Prerequisite)
+	prerequisites := slices.Clone(c.children)
+	c.addNetwork()
+	c.addWorkload(prerequisites)
+	return &c.Result, c.err
+}
+
+func newComponent(ctx *pulumi.Context, p *plan.Plan, settings Settings, opts []pulumi.ResourceOption) *component {
+	c := &component{Settings: settings, guard: newGuard(ctx, p.LogicalName), plan: p, state: &pulumi.ResourceState{}, written: map[string]*write{}}
+	c.Result = Result{URL: pulumi.String("").ToStringOutput(), Resources: map[string]pulumi.CustomResource{}, Claims: p.Claims}
+	c.memory = sync.OnceValues(c.readMemory)
+	if c.options, c.err = pulumi.NewResourceOptions(opts...); c.err == nil {
+		c.DependsOn = slices.DeleteFunc(slices.Concat(c.DependsOn, c.options.DependsOn), isNil)
+		c.err = ctx.RegisterComponentResource(stored.ComponentType, p.LogicalName, c.state, opts...)
+	}
+	if c.err != nil {
+		c.locateBy(nil)
+		return c
+	}
+	c.locateBy(c.state)
+	c.table.Include(p.Outputs)
+	for placeholder, text := range p.UnknownInAdoption {
+		c.table.Bind(placeholder, unknownInPreview(ctx, pulumi.String(text).ToStringOutput(), c.firstOfThisFormat))
+	}
+	for _, warning := range p.Warnings {
+		c.err = errors.Join(c.err, ctx.Log.Warn(warning, nil))
+	}
+	return c
+}
+
+func (c *component) addStage(stage plan.Stage) {
+	for _, object := range c.plan.Objects {
+		if object.Stage == stage {
+			c.add(object, release.Steps{})
+		}
+	}
+	if stage == plan.Prerequisite {
+		c.declareClaims()
+	}
+}
+
+// add registers an object as a child, and fills the placeholders that stand for it.
+func (c *component) add(object plan.Object, steps release.Steps, opts ...pulumi.ResourceOption) {
+	if c.err != nil {
+		return
+	}
+	create := release.Create{Workload: object.Stage == plan.Running, MayExist: object.Retain || c.options.RetainOnDelete, Patience: patience(c.Rollout)}
+	written, hooks, err := c.watch("the "+object.Key, create, steps)
+	var resource pulumi.CustomResource
+	if err == nil {
+		opts = c.childOptions(append(opts, hooks, c.objectOptions(object))...)
+		resource, err = object.Construct(c.ctx, c.plan.LogicalName+object.Suffix, c.table, object.Value, opts...)
+	}
+	if err != nil {
+		c.err = fmt.Errorf("%s: %w", c.plan.Subject, err)
+		return
+	}
+	c.Resources[object.Key], c.written[object.Key], c.children = resource, written, append(c.children, resource)
+	if object.NameSlot != "" {
+		name := pulumi.String(c.plan.Name).ToStringOutput()
+		if !c.plan.ExactNames { // Mocks may name nothing.
+			name = fromMetadata(resource, func(m *metav1.ObjectMeta) string { return cmp.Or(m.Name, c.plan.Name) })
+		}
+		c.table.Bind(object.NameSlot, name)
+	}
+	if object.UIDSlot != "" {
+		c.table.Bind(object.UIDSlot, unknownInPreview(c.ctx, uidOf(resource), written.created.Load))
+	}
+	// A Job that has completed needs nothing, and any other is replaced along with what it reads.
+	if spec := specOf(object.Value); c.job == nil && len(configref.References(spec)) > 0 {
+		c.consumers = append(c.consumers, consumer{c.table.Resolve(spec), resource})
+	}
+}
+
+// specOf returns the spec of a plan's object as a tree, or nil.
+func specOf(value any) any { return outputs.Tree(value).(release.Tree)["spec"] }
+
+// addNetwork registers the Service and the ways in to it.
+func (c *component) addNetwork() {
+	c.addStage(plan.Networking)
+	service := c.Resources[plan.ServiceKey]
+	if service == nil {
+		return
+	}
+	address := c.plan.Address
+	if address.Namespace == "" {
+		address.Namespace = c.table.Add(namespaceOf(service))
+	}
+	c.URL = c.table.Input(address.URL(plan.ServiceName)).ToStringOutput()
+	if c.plan.GaveURL && !c.plan.ExactNames {
+		c.checks = append(c.checks, c.table[plan.ServiceName].ApplyT(func(actual string) (string, error) {
+			if actual != c.plan.Name {
+				return "", fmt.Errorf("%s: URL: the adopted Service is named %q, so the builder's URL is wrong; use the URL that Deploy returns", c.plan.Subject, actual)
+			}
+			return actual, nil
+		}).(pulumi.StringOutput))
+	}
+}
+
+// addMarker registers the marker as the last child.
+func (c *component) addMarker(m mark) {
+	if c.err != nil {
+		return
+	}
+	if len(c.checks) > 0 {
+		m.identity = append(pulumi.StringArray{m.identity}, c.checks...).ToStringArrayOutput().Index(pulumi.Int(0))
+	}
+	m.finish = c.finish
+	c.Marker, c.err = c.mark(m, c.childOptions(pulumi.DependsOn(c.children))...)
+}

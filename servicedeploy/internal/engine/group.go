@@ -1,0 +1,68 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/monopod"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/waitopts"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
+)
+
+// All registers a marker that is done when all of members are. It is their sibling, so that their
+// URNs do not depend on the group.
+func All(ctx *pulumi.Context, name string, members []pulumi.Resource, opts []pulumi.ResourceOption) (Marker, error) {
+	options, err := pulumi.NewResourceOptions(opts...)
+	if err != nil {
+		return Marker{}, err
+	}
+	return (&guard{ctx: ctx, name: name}).mark(mark{identity: pulumi.String(name).ToStringOutput()},
+		pulumi.Parent(options.Parent), pulumi.Providers(options.Providers...), pulumi.DependsOn(members))
+}
+
+// Monopod registers the members of a monopod and the Deployment that holds them. A member's
+// component, claims and Service have the URNs that they have outside a monopod.
+func Monopod(ctx *pulumi.Context, plans monopod.Plan, settings []Settings, opts []pulumi.ResourceOption) ([]*Result, error) {
+	var members []*component
+	var needed []pulumi.Resource
+	for i, p := range plans.Members {
+		member := newComponent(ctx, p, settings[i], opts)
+		member.addStage(plan.Prerequisite)
+		if member.addNetwork(); member.err != nil {
+			return nil, member.err
+		}
+		// Its Service too: members may need each other's to become ready.
+		members, needed = append(members, member), append(needed, member.children...)
+	}
+	host := newComponent(ctx, plans.Host, hostSettings(settings), opts)
+	if host.addWorkload(needed); host.err != nil {
+		return nil, host.err
+	}
+	var results []*Result
+	for _, member := range members {
+		member.Resources[plan.WorkloadKey] = host.Resources[plan.WorkloadKey]
+		member.children = append(member.children, host.Marker.Stash)
+		member.addMarker(mark{identity: host.Marker.Input.ApplyT(func(identity any) string { return fmt.Sprint(identity) }).(pulumi.StringOutput)})
+		if member.err != nil {
+			return nil, member.err
+		}
+		results = append(results, &member.Result)
+	}
+	return results, nil
+}
+
+// hostSettings waits as leniently as the most lenient member, and by the gate unless all opt out.
+func hostSettings(members []Settings) Settings {
+	host := members[0]
+	host.DependsOn = slices.Clip(host.DependsOn)
+	for _, member := range members[1:] {
+		host.DependsOn = append(host.DependsOn, member.DependsOn...)
+		host.StreamLogs = host.StreamLogs || member.StreamLogs
+		host.Waiter = min(host.Waiter, member.Waiter)
+		host.Rollout = rollout.Options(waitopts.MostLenient(waitopts.Options(host.Rollout), waitopts.Options(member.Rollout)))
+	}
+	return host
+}

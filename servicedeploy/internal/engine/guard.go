@@ -1,0 +1,139 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/release"
+)
+
+// guard makes the hooks and the marker of one workload, and knows what they saw in this update.
+type guard struct {
+	ctx  *pulumi.Context
+	name string
+	// connection resolves once locateBy has been called. Messages show beside status.
+	connection pulumi.AnyOutput
+	resolve    func(any)
+	status     pulumi.Resource
+
+	writes []*write
+	// markerDue says that the engine has called the marker's hook, or in a preview that it will.
+	markerDue, failed atomic.Bool
+	// lastPassed is, during the wait, the marker's input from before this update.
+	lastPassed string
+}
+
+func newGuard(ctx *pulumi.Context, name string) *guard {
+	later, resolve, _ := pulumi.NewOutput()
+	// The ApplyT waits for a value that is an output itself.
+	return &guard{ctx: ctx, name: name, resolve: resolve, connection: later.ApplyT(func(get any) any { return get.(func() any)() }).(pulumi.AnyOutput)}
+}
+
+// locateBy says whose provider leads to the cluster. It is nil if that could not be registered.
+func (g *guard) locateBy(resource pulumi.Resource) {
+	var found any = connection(nil)
+	if source, ok := resource.(providerSource); ok {
+		g.status, found = resource, locate(g.ctx, source)
+	}
+	g.resolve(func() any { return found })
+}
+
+// Marker is a resource that is up to date only once its wait has passed. A failed wait leaves it
+// stale, so the next update waits again, and the engine holds back whatever depends on it.
+type Marker struct {
+	*pulumi.Stash
+	// Ready resolves once the wait has passed.
+	Ready pulumi.BoolOutput
+}
+
+// mark describes a marker.
+type mark struct {
+	// identity names the release. The marker is stale whenever it is new.
+	identity pulumi.StringOutput
+	// workload is the write that identity comes from, if there is one.
+	workload *write
+	// wait, if set, must pass before a stale marker is written.
+	wait func(context.Context, release.Session) error
+	// finish, if set, runs once the engine is done with the marker, and before it deletes anything.
+	// leftOut says that the marker is still stale, as after an update with --target.
+	finish func(leftOut bool) error
+}
+
+func (g *guard) mark(m mark, opts ...pulumi.ResourceOption) (Marker, error) {
+	hook, err := g.hook("wait for", true, func(args *pulumi.ResourceHookArgs) error {
+		g.lastPassed, _ = plain(args.OldInputs)["input"].(string)
+		g.markerDue.Store(true)
+		if m.wait == nil || g.ctx.DryRun() {
+			return nil
+		}
+		return g.onCluster(m.wait)
+	})
+	if err != nil {
+		return Marker{}, err
+	}
+	// A dry run's UID and times are not the update's, and a saved plan would hold it to them.
+	m.identity = pulumi.Unsecret(unknownInPreview(g.ctx, m.identity, m.workload.isPlanned)).(pulumi.StringOutput)
+	opts = append(slices.Clip(opts), pulumi.ResourceHooks(&pulumi.ResourceHookBinding{BeforeCreate: hook, BeforeUpdate: hook}))
+	stash, err := pulumi.NewStash(g.ctx, g.name, &pulumi.StashArgs{Input: m.identity}, opts...)
+	if err != nil {
+		return Marker{}, err
+	}
+	stash.URN().ApplyT(func(pulumi.URN) (bool, error) {
+		if err := g.conclude(m, stash); err != nil {
+			return false, outputs.FailProgram(g.ctx, stash, err)
+		}
+		return true, nil
+	})
+	var passed pulumi.Output = stash.Input
+	if g.ctx.DryRun() {
+		passed = stash.URN() // The input is unknown for a new release, and what uses Ready must not look changed.
+	}
+	return Marker{stash, passed.ApplyT(func(any) bool { return true }).(pulumi.BoolOutput)}, nil
+}
+
+// conclude runs once the engine has written the marker or passed it over. Its error ends the program.
+func (g *guard) conclude(m mark, stash *pulumi.Stash) error {
+	if g.ctx.RunningWithMocks() {
+		return nil
+	}
+	if g.failed.Load() || !g.ctx.DryRun() && g.anyWriteFailed() {
+		// With --continue-on-error the engine would go on to delete what the old pods still use.
+		return fmt.Errorf("%q failed, so this update deletes nothing", g.name)
+	}
+	leftOut := false
+	switch {
+	case g.markerDue.Load():
+	case !m.workload.isPlanned():
+		var wanted, applied string
+		err := errors.Join(outputs.Await(g.ctx.Context(), m.identity, &wanted), outputs.Await(g.ctx.Context(), stash.Input, &applied))
+		leftOut = err != nil || wanted != applied
+	case m.wait != nil && !g.ctx.DryRun():
+		// --target left the marker out, and the provider's wait is off.
+		if err := g.onCluster(m.wait); err != nil {
+			return err
+		}
+	}
+	if m.finish == nil {
+		return nil
+	}
+	return m.finish(leftOut)
+}
+
+// unknownInPreview returns value. A preview has it only if unknown is false once value has resolved.
+func unknownInPreview(ctx *pulumi.Context, value pulumi.StringOutput, unknown func() bool) pulumi.StringOutput {
+	if !ctx.DryRun() || ctx.RunningWithMocks() {
+		return value
+	}
+	return value.ApplyT(func(text string) pulumi.StringOutput {
+		if unknown() {
+			return outputs.Unknown()
+		}
+		return pulumi.String(text).ToStringOutput()
+	}).(pulumi.StringOutput)
+}

@@ -1,0 +1,86 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/release"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/waitopts"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
+)
+
+// write is what this update does to one Kubernetes object.
+type write struct {
+	// planned says that the engine has begun to write it, or in a preview that it would.
+	planned, created, done atomic.Bool
+	// mutated says, once it is done, that the server stored another spec than it was sent.
+	mutated atomic.Bool
+}
+
+func (w *write) isPlanned() bool { return w != nil && w.planned.Load() }
+
+// watch returns the option for one object. It records the engine's write, and runs steps around it
+// after those that every object needs. name is the object's in messages.
+func (g *guard) watch(name string, create release.Create, steps release.Steps) (*write, pulumi.ResourceOption, error) {
+	w := &write{}
+	g.writes = append(g.writes, w)
+	steps = release.Steps{BeforeWrite: []release.Step{release.CheckClaim, create.MakeRoom}, AfterWrite: []release.Step{release.GiveFields}}.And(steps)
+	run := func(steps []release.Step, args *pulumi.ResourceHookArgs, answer resource.PropertyMap) error {
+		change := release.Write{Sent: plain(args.NewInputs), SentBefore: plain(args.OldInputs), Stored: plain(answer), Preview: g.ctx.DryRun()}
+		w.created.Store(change.Creates())
+		w.mutated.Store(change.Mutated())
+		return g.onCluster(func(ctx context.Context, s release.Session) error { return release.Run(ctx, s, change, steps...) })
+	}
+	before, beforeErr := g.hook("prepare "+name+" of", true, func(args *pulumi.ResourceHookArgs) error {
+		w.planned.Store(true)
+		return run(steps.BeforeWrite, args, args.OldOutputs)
+	})
+	after, afterErr := g.hook("finish "+name+" of", false, func(args *pulumi.ResourceHookArgs) error {
+		w.done.Store(true)
+		return run(steps.AfterWrite, args, args.NewOutputs)
+	})
+	hooks := &pulumi.ResourceHookBinding{BeforeCreate: before, BeforeUpdate: before, AfterCreate: after, AfterUpdate: after}
+	return w, pulumi.ResourceHooks(hooks), errors.Join(beforeErr, afterErr)
+}
+
+func (g *guard) anyWriteFailed() bool {
+	return slices.ContainsFunc(g.writes, func(w *write) bool { return w.planned.Load() && !w.done.Load() })
+}
+
+// hook registers run. The engine shows its name with its error.
+func (g *guard) hook(purpose string, inPreviews bool, run pulumi.ResourceHookFunction) ([]*pulumi.ResourceHook, error) {
+	return outputs.Hook(g.ctx, purpose+" "+g.name, inPreviews, func(args *pulumi.ResourceHookArgs) error {
+		err := run(args)
+		if err != nil {
+			g.failed.Store(true)
+		}
+		return err
+	})
+}
+
+// plain returns properties with their secrets opened, and nil for what is unknown.
+func plain(properties resource.PropertyMap) release.Tree {
+	if properties == nil {
+		return nil
+	}
+	var open func(resource.PropertyValue) (any, bool)
+	open = func(value resource.PropertyValue) (any, bool) {
+		if value.IsSecret() {
+			return value.SecretValue().Element.MapRepl(nil, open), true
+		}
+		return nil, value.IsComputed() || value.IsOutput()
+	}
+	return properties.MapRepl(nil, open)
+}
+
+// patience bounds the wait for an old object to go. A short timeout was chosen for the new pods alone.
+func patience(options rollout.Options) time.Duration {
+	return max(options.Timeout, waitopts.DefaultTimeout)
+}

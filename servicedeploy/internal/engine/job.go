@@ -1,0 +1,215 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/configref"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/release"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/waitopts"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
+)
+
+// definitionFields make a Job run again. Kubernetes would change the last two in place.
+var definitionFields = []string{"spec.template", "spec.backoffLimit", "spec.activeDeadlineSeconds"}
+
+// keepJobAnnotations leaves a Job without skipAwait as it is, since it may have been collected. One
+// that has completed shows no output, and any other is replaced.
+var keepJobAnnotations = pulumi.IgnoreChanges([]string{annotationPath(stored.SkipAwait)})
+
+// jobRun decides whether a component's Job runs in this update.
+type jobRun struct {
+	*component
+	// definition is a digest of the definitionFields.
+	definition      pulumi.StringOutput
+	attempt         int
+	ignoresMutation atomic.Bool
+}
+
+func runsOnce(c *component, w *workload) func(pulumi.CustomResource) mark {
+	job := w.Value.(*batchv1.Job)
+	j := &jobRun{component: c, definition: c.table.Digest([]any{job.Spec.Template, job.Spec.BackoffLimit, job.Spec.ActiveDeadlineSeconds})}
+	c.job = j
+	job.Annotations[stored.OwnerAnnotation] = j.owner()
+	job.Annotations[stored.AttemptAnnotation] = c.table.Add(outputs.Later(j.nextAttempt))
+	if job.Spec.Suspend != nil {
+		c.Waiter = stored.ByNobody
+	}
+	j.warnOfLeak(pod.ExposesSecrets(&job.Spec.Template.Spec, c.table, c.chooseWaiter(w.metadata)))
+	if deadline := job.Spec.ActiveDeadlineSeconds; deadline != nil && c.Rollout.Timeout == 0 {
+		c.Rollout.Timeout = max(waitopts.DefaultTimeout, time.Duration(*deadline)*time.Second+time.Minute)
+	}
+	if c.Waiter != stored.ByNobody {
+		// The provider replaces a Job that has not completed, so a failed one runs again.
+		job.Annotations[stored.ReplaceUnready] = "true"
+		w.steps.BeforeWrite = []release.Step{release.NoOverlap(c.plan.Name, c.Rollout.Timeout)}
+		w.opts = append(w.opts, keepJobAnnotations)
+	}
+	if configref.NamingOf(c.ctx, "kubernetes:batch/v1:Job") == configref.NoNames {
+		job.Name = c.plan.LogicalName
+		w.opts = append(w.opts, pulumi.IgnoreChanges([]string{"metadata.name"}))
+	}
+	w.opts = append(w.opts, pulumi.ReplaceOnChanges([]string{annotationPath(stored.AttemptAnnotation)}))
+	gate := release.Gate{OnFailure: []release.FailureStep{j.runAgain}}
+	if c.plan.Adopt {
+		// The adopted Job has another template and must not run again for that. The engine ignores
+		// a trigger when it first appears, and makes a replacement from the program's own inputs.
+		w.opts = append(w.opts, pulumi.IgnoreChanges(definitionFields), pulumi.ReplacementTrigger(j.definition))
+		gate.Checks = append(gate.Checks, j.verifyAdopted(job.Spec.Template.Spec.Containers[0]))
+	} else {
+		w.opts = append(w.opts, pulumi.ReplaceOnChanges(definitionFields))
+		if !c.ctx.RunningWithMocks() {
+			w.opts = append(w.opts, pulumi.Transforms([]pulumi.ResourceTransform{j.ignoreMutation}))
+		}
+	}
+	return func(resource pulumi.CustomResource) mark {
+		gate.Checks = append(gate.Checks, c.rolloutChecks(resource, &job.Spec.Template, 0)...)
+		return c.gated(resource, pulumi.Sprintf("%s %d", uidOf(resource), int(c.Waiter)), gate)
+	}
+}
+
+// owner tells this component from others. Its URN would not do: an input made from that depends on
+// the component's children, and so on itself.
+func (j *jobRun) owner() string {
+	parentType := ""
+	if j.options.Parent != nil {
+		parentType = j.options.Parent.PulumiResourceType()
+	}
+	return path.Join(j.ctx.Project(), j.ctx.Stack(), parentType, j.plan.LogicalName)
+}
+
+// compare returns what is remembered of the Job, and whether that has a definition which is not the program's.
+func (j *jobRun) compare() (last stored.Job, changed bool, err error) {
+	memory, err := j.memory()
+	var definition string
+	if err == nil && memory.Job.Definition != "" {
+		err = outputs.Await(j.ctx.Context(), j.definition, &definition)
+	}
+	return memory.Job, definition != memory.Job.Definition, err
+}
+
+// nextAttempt is the value of the attempt annotation, whose change replaces the Job. A replacement
+// trigger alone would not do, because the Go SDK drops it when a transform changes the resource.
+func (j *jobRun) nextAttempt() (any, error) {
+	last, changed, err := j.compare()
+	if j.attempt = last.Attempt; changed && j.plan.Adopt {
+		j.attempt++
+	}
+	if errors.Is(err, outputs.ErrUnknown) && !j.plan.Adopt {
+		err = nil
+	}
+	if j.attempt == 0 {
+		return nil, err
+	}
+	return strconv.Itoa(j.attempt), err
+}
+
+// ignoreMutation keeps an unchanged Job from being replaced for what a webhook did to it. The provider
+// compares the program with the object that the cluster stored. Only a transform can set an option this late.
+func (j *jobRun) ignoreMutation(_ context.Context, args *pulumi.ResourceTransformArgs) *pulumi.ResourceTransformResult {
+	if last, changed, err := j.compare(); err != nil || changed || last.Definition == "" {
+		return nil
+	}
+	j.ignoresMutation.Store(true)
+	args.Opts.IgnoreChanges = slices.Concat(args.Opts.IgnoreChanges, definitionFields)
+	return &pulumi.ResourceTransformResult{Props: args.Props, Opts: args.Opts}
+}
+
+// remember returns what to store of a Job that has not failed.
+func (j *jobRun) remember(old stored.Job) (stored.Job, error) {
+	var metadata metav1.ObjectMeta
+	if outputs.Await(j.ctx.Context(), outputOf(j.Resources[plan.WorkloadKey], "Metadata"), &metadata) != nil {
+		return old, nil // The update left it out.
+	}
+	next, written := stored.Job{UID: string(metadata.UID)}, j.written[plan.WorkloadKey]
+	next.Attempt, _ = strconv.Atoi(metadata.Annotations[stored.AttemptAnnotation])
+	switch {
+	case written.created.Load() && written.mutated.Load() || j.plan.Adopt && written.isPlanned():
+		err := outputs.Await(j.ctx.Context(), j.definition, &next.Definition)
+		return next, err
+	case written.created.Load():
+		return stored.Job{Attempt: next.Attempt}, nil
+	case j.ignoresMutation.Load() && next.UID != old.UID:
+		err := fmt.Errorf("%s: an interrupted update left another version of the Job than the program gives; run `pulumi up` again", j.plan.Subject)
+		return old, errors.Join(err, j.rememberFailure())
+	default:
+		return old, nil
+	}
+}
+
+// runAgain arranges for a Job that has failed, or is gone without a result, to be replaced.
+func (j *jobRun) runAgain(_ context.Context, _ release.Session, job *release.Workload, verdict error) error {
+	switch report, _ := errors.AsType[*rollout.Error](verdict); {
+	case report != nil && report.Reason == rollout.ReasonJobFailed:
+	case report == nil || report.Reason != rollout.ReasonNotFound:
+		return verdict
+	case strings.HasPrefix(j.lastPassed, string(job.Metadata.UID)):
+		return nil // It was done before it was collected, and only the way of waiting has changed.
+	default:
+		verdict = fmt.Errorf("%w\nThe next `pulumi up` runs the Job again", verdict)
+	}
+	return errors.Join(verdict, j.rememberFailure())
+}
+
+// rememberFailure makes the next update replace the Job, even if it is gone by then.
+func (j *jobRun) rememberFailure() error {
+	memory, err := j.memory()
+	memory.Job = stored.Job{Attempt: j.attempt + 1}
+	if err != nil {
+		return err
+	} else if err := j.writeMemory(memory, false); err != nil {
+		return err
+	}
+	// The SDK sends the outputs in the background, and the engine stops listening once the hook has failed.
+	return wait.PollUntilContextTimeout(j.ctx.Context(), 20*time.Millisecond, 10*time.Second, true, func(context.Context) (bool, error) {
+		now, err := j.readMemory()
+		return now.Job == memory.Job, err
+	})
+}
+
+// verifyAdopted refuses to count an old run as this release's if it ran something else.
+func (j *jobRun) verifyAdopted(main corev1.Container) release.Check {
+	runs := func(container corev1.Container) []string {
+		return slices.Concat([]string{container.Image}, container.Command, container.Args)
+	}
+	inputs := j.table.Resolve(runs(main))
+	return func(ctx context.Context, _ release.Session, applied *release.Workload) error {
+		var wanted []string
+		var urn string
+		if err := errors.Join(outputs.Await(ctx, inputs, &wanted), outputs.Await(ctx, j.Resources[plan.WorkloadKey].URN(), &urn)); err != nil {
+			return err
+		}
+		if slices.ContainsFunc(applied.Spec.Template.Spec.Containers, func(container corev1.Container) bool { return slices.Equal(runs(container), wanted) }) {
+			return nil
+		}
+		return fmt.Errorf("%s: the adopted Job ran another image or command than the program gives; run it again with `pulumi up --replace '%s'`", j.plan.Subject, urn)
+	}
+}
+
+// warnOfLeak is all that can be done for a Job, which would run again if its pod were changed to hide its output.
+func (j *jobRun) warnOfLeak(exposed pulumi.BoolOutput) {
+	pulumi.All(j.state.URN(), exposed).ApplyT(func(values []any) (bool, error) {
+		if !values[1].(bool) {
+			return false, nil
+		}
+		return true, j.ctx.Log.Warn(j.plan.Subject+": the provider waits for this Job, and if it fails, prints its last output and stores it "+
+			"unencrypted, secrets included. Let the gate wait, or set TerminationMessagePolicy to File with EditContainer, which runs the Job again", nil)
+	})
+}

@@ -1,0 +1,75 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/internals"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/configref"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/release"
+)
+
+// masks says where the secret values of a workload are.
+type masks struct {
+	config []*configref.Object
+	// inputs are the outputs in its pod. They are nil if its secrets cannot be told from the rest of spec.
+	inputs outputs.Table
+	spec   pulumi.Output
+}
+
+// around returns wait as a check that knows the values.
+func (m masks) around(wait release.Rollout) release.Check {
+	return func(ctx context.Context, s release.Session, w *release.Workload) error {
+		known := map[string][]string{}
+		maps.Copy(known, wait.Options.KnownSecrets)
+		for _, object := range m.config {
+			if object.Values == nil {
+				continue
+			}
+			all := pulumi.StringArray{object.Name}
+			for _, value := range object.Values {
+				all = append(all, value)
+			}
+			// Not through outputs.Await, which would change a binary value.
+			result, err := internals.UnsafeAwaitOutput(ctx, all.ToStringArrayOutput())
+			texts, ok := result.Value.([]string)
+			if !ok {
+				return cmp.Or(err, outputs.ErrUnknown)
+			}
+			known[texts[0]] = texts[1:]
+		}
+		masked := wait
+		masked.Options.KnownSecrets, masked.Options.Mask = known, slices.Clone(wait.Options.Mask)
+		for _, value := range m.inline(ctx, &w.Spec.Template.Spec) {
+			// The program sees the value after Kubernetes has unescaped it.
+			masked.Options.Mask = append(masked.Options.Mask, value, strings.ReplaceAll(value, "$$", "$"))
+		}
+		return masked.Wait(ctx, s, w)
+	}
+}
+
+// inline returns the secret outputs that stand in the pod itself.
+func (m masks) inline(ctx context.Context, applied *corev1.PodSpec) (values []string) {
+	for _, input := range m.inputs {
+		if result, err := internals.UnsafeAwaitOutput(ctx, input); err == nil && result.Secret && result.Known {
+			values = append(values, result.Value.(string))
+		}
+	}
+	if m.inputs == nil && pulumi.IsSecret(m.spec) {
+		for _, container := range pod.Containers(applied) {
+			values = slices.Concat(values, container.Command, container.Args)
+			for _, variable := range container.Env {
+				values = append(values, variable.Value)
+			}
+		}
+	}
+	return values
+}

@@ -1,0 +1,110 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"reflect"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/release"
+)
+
+// readMemory blocks until the component is registered.
+func (c *component) readMemory() (memory stored.Memory, err error) {
+	if c.ctx.RunningWithMocks() {
+		return memory, nil
+	}
+	state, err := storedOutputs(c.ctx, c.state)
+	for name, field := range memory.Outputs() {
+		if text, ok := state[name].(string); ok {
+			err = errors.Join(err, json.Unmarshal([]byte(text), field))
+		}
+	}
+	return memory, err
+}
+
+// firstOfThisFormat reports whether no update of the component has finished with this format yet. It blocks.
+func (c *component) firstOfThisFormat() bool {
+	memory, _ := c.memory() // finish reports the error.
+	return memory.Format < stored.Format
+}
+
+// writeMemory works once in an update. unknown is for a preview that cannot predict it.
+func (c *component) writeMemory(memory stored.Memory, unknown bool) error {
+	values := pulumi.Map{}
+	for name, field := range memory.Outputs() {
+		encoded, err := json.Marshal(field)
+		switch {
+		case err != nil:
+			return err
+		case unknown:
+			values[name] = outputs.Unknown()
+		case name == "job" && memory.Job.Definition != "":
+			values[name] = pulumi.ToSecret(pulumi.String(encoded))
+		case !reflect.ValueOf(field).Elem().IsZero():
+			values[name] = pulumi.String(encoded)
+		}
+	}
+	return c.ctx.RegisterResourceOutputs(c.state, values)
+}
+
+// finish runs once the engine is done with the marker, and before it deletes anything.
+func (c *component) finish(leftOut bool) error {
+	old, err := c.memory()
+	for _, consumer := range c.consumers {
+		if err == nil {
+			err = c.keepInUse(consumer, leftOut)
+		}
+	}
+	if err == nil && c.firstOfThisFormat() && !c.ctx.DryRun() {
+		err = c.giveOldFields()
+	}
+	if err != nil {
+		return err
+	}
+	next := stored.Memory{Format: stored.Format, Claims: old.Claims, Kept: old.Kept}
+	err = c.finishClaims(old, &next, leftOut)
+	unknown := errors.Is(err, outputs.ErrUnknown)
+	if err != nil && !unknown {
+		return err
+	}
+	// Whether the Job fails decides what is stored.
+	unknown = c.ctx.DryRun() && (unknown || c.job != nil && (c.markerDue.Load() || c.written[plan.WorkloadKey].isPlanned()))
+	if c.job != nil && !unknown {
+		if next.Job, err = c.job.remember(old.Job); err != nil {
+			return err
+		}
+	}
+	return c.writeMemory(next, unknown)
+}
+
+// giveOldFields does for objects of format 1 what a hook does for new ones.
+func (c *component) giveOldFields() (err error) {
+	for key, written := range c.written {
+		if !written.isPlanned() {
+			err = errors.Join(err, c.onCluster(func(ctx context.Context, s release.Session) error {
+				state, err := storedOutputs(c.ctx, c.Resources[key])
+				return errors.Join(err, release.GiveFields(ctx, s, release.Write{Stored: state}))
+			}))
+		}
+	}
+	return err
+}
+
+// storedOutputs returns the outputs that the engine holds for a registered resource, secrets opened.
+// Those of a component are the previous update's, until the program registers new ones.
+func storedOutputs(ctx *pulumi.Context, resource pulumi.Resource) (release.Tree, error) {
+	var urn string
+	if err := outputs.Await(ctx.Context(), resource.URN(), &urn); err != nil {
+		return nil, err
+	}
+	var result struct{ State release.Tree }
+	answer := ctx.InvokeOutput("pulumi:pulumi:getResource", pulumi.Map{"urn": pulumi.String(urn)}, pulumi.MapOutput{}, pulumi.InvokeOutputOptions{})
+	err := outputs.Await(ctx.Context(), answer, &result)
+	return result.State, err
+}

@@ -1,0 +1,92 @@
+package engine
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/configref"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
+)
+
+// CheckOptions returns opts without those that only depend on nil, and records it if the SDK would
+// panic on the rest.
+func CheckOptions(problems *problem.List, call string, opts []pulumi.ResourceOption) []pulumi.ResourceOption {
+	opts = slices.DeleteFunc(slices.Clone(opts), dependsOnlyOnNil)
+	if err := configref.CheckOptions(opts); err != nil {
+		problems.Addf(call, "%v", err)
+	}
+	return opts
+}
+
+func dependsOnlyOnNil(opt pulumi.ResourceOption) bool {
+	defer func() { _ = recover() }() // The SDK cannot read an option with a nil among other things.
+	alone, err := pulumi.NewResourceOptions(opt)
+	if err != nil || !slices.ContainsFunc(alone.DependsOn, isNil) {
+		return false
+	}
+	dependency, err := pulumi.NewResourceOptions(pulumi.DependsOn(alone.DependsOn))
+	return err == nil && reflect.DeepEqual(alone, dependency)
+}
+
+// isNil is also true of a nil pointer, such as a failed Deploy returns.
+func isNil(r pulumi.Resource) bool { return outputs.IsNil(r) }
+
+// childOptions are for every child. The engine passes providers, protection and transforms down
+// by itself, but not dependencies.
+func (c *component) childOptions(extra ...pulumi.ResourceOption) []pulumi.ResourceOption {
+	opts := []pulumi.ResourceOption{pulumi.Parent(c.state), pulumi.DependsOn(c.DependsOn)}
+	for _, inputs := range c.options.DependsOnInputs {
+		opts = append(opts, pulumi.DependsOnInputs(inputs))
+	}
+	return append(opts, extra...)
+}
+
+// objectOptions are what the plan asks for, and the user's choice of the provider's version.
+func (c *component) objectOptions(object plan.Object) pulumi.ResourceOption {
+	var opts []pulumi.ResourceOption
+	for _, key := range object.After {
+		if needed := c.Resources[key]; needed != nil {
+			opts = append(opts, pulumi.DependsOn([]pulumi.Resource{needed}))
+		}
+	}
+	if object.Retain {
+		opts = append(opts, pulumi.RetainOnDelete(true))
+	}
+	if c.options.Version != "" {
+		opts = append(opts, pulumi.Version(c.options.Version))
+	}
+	if c.options.PluginDownloadURL != "" {
+		opts = append(opts, pulumi.PluginDownloadURL(c.options.PluginDownloadURL))
+	}
+	if c.plan.Adopt {
+		opts = append(opts, pulumi.IgnoreChanges(object.Ignore))
+		for _, qualifiedType := range object.AdoptFrom {
+			urn := resource.NewURN(tokens.QName(c.ctx.Stack()), tokens.PackageName(c.ctx.Project()), "", tokens.Type(qualifiedType), c.plan.LogicalName+object.Suffix)
+			opts = append(opts, pulumi.Aliases([]pulumi.Alias{{URN: pulumi.URN(urn)}}))
+		}
+	}
+	return pulumi.Composite(opts...)
+}
+
+// workloadOptions passes on the user's options that only make sense on the workload.
+func (c *component) workloadOptions() pulumi.ResourceOption {
+	opts := []pulumi.ResourceOption{pulumi.IgnoreChanges(c.options.IgnoreChanges)}
+	if c.options.CustomTimeouts != nil {
+		opts = append(opts, pulumi.Timeouts(c.options.CustomTimeouts))
+	} else if c.Rollout.Timeout > 0 && c.Waiter != stored.ByNobody { // The provider also waits where the gate cannot.
+		limit := c.Rollout.Timeout.String()
+		opts = append(opts, pulumi.Timeouts(&pulumi.CustomTimeouts{Create: limit, Update: limit}))
+	}
+	return pulumi.Composite(opts...)
+}
+
+// annotationPath names an annotation in a resource option.
+func annotationPath(key string) string { return fmt.Sprintf("metadata.annotations[%q]", key) }

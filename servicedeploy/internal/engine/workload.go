@@ -1,0 +1,132 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/release"
+)
+
+// workload is a plan's workload on its way to Pulumi. Its Value is a copy, which a lifecycle may change.
+type workload struct {
+	plan.Object
+	metadata *metav1.ObjectMeta
+	steps    release.Steps
+	opts     []pulumi.ResourceOption
+}
+
+// lifecycles prepare a workload, and return what makes the marker once it is registered.
+var lifecycles = map[plan.Lifecycle]func(*component, *workload) func(pulumi.CustomResource) mark{
+	plan.KeepsRunning:   keepsRunning,
+	plan.RunsOnce:       runsOnce,
+	plan.RunsOnSchedule: runsOnSchedule,
+}
+
+// addWorkload registers the workload once prerequisites exist, then its companions, and then the marker.
+func (c *component) addWorkload(prerequisites []pulumi.Resource) {
+	if c.err != nil {
+		return
+	}
+	w := &workload{Object: c.plan.Objects[slices.IndexFunc(c.plan.Objects, func(o plan.Object) bool { return o.Stage == plan.Running })]}
+	w.Value = w.Value.(runtime.Object).DeepCopyObject()
+	w.metadata = w.Value.(metav1.ObjectMetaAccessor).GetObjectMeta().(*metav1.ObjectMeta)
+	w.opts = []pulumi.ResourceOption{pulumi.DependsOn(prerequisites), c.workloadOptions()}
+	marker := lifecycles[c.plan.Workload.Lifecycle](c, w)
+	if c.add(w.Object, w.steps, w.opts...); c.err != nil {
+		return
+	}
+	c.addStage(plan.Companion)
+	resource := c.Resources[plan.WorkloadKey]
+	if c.plan.Address.Namespace == "" { // The pod could not compare namespaces, because the provider chooses its own.
+		for _, object := range c.plan.Config {
+			if object.Namespace != nil {
+				c.checks = append(c.checks, object.NameIn(c.plan.Subject, fromMetadata(resource, (*metav1.ObjectMeta).GetNamespace)))
+			}
+		}
+	}
+	c.addMarker(marker(resource))
+}
+
+func keepsRunning(c *component, w *workload) func(pulumi.CustomResource) mark {
+	template := c.plan.Workload.Template(w.Value)
+	pod.HideOutput(&template.Spec, &c.table, c.chooseWaiter(w.metadata))
+	var minReplicas int32
+	if scale := c.plan.Workload.Scale; scale != nil {
+		w.steps = release.Handover{Service: c.plan.Name, Autoscaled: scale.Autoscaled, Least: scale.Least, Most: scale.Most}.Steps()
+		if scale.Autoscaled {
+			minReplicas = scale.Least
+		}
+	}
+	return func(resource pulumi.CustomResource) mark {
+		// The digest tells apart two writes within one second, and sees what is not in the workload.
+		identity := pulumi.Sprintf("%s %s", lastWrite(resource), c.table.PublicDigest([]any{specOf(w.Value), minReplicas, c.Waiter}))
+		return c.gated(resource, identity, release.Gate{Checks: c.rolloutChecks(resource, template, minReplicas)})
+	}
+}
+
+func runsOnSchedule(c *component, _ *workload) func(pulumi.CustomResource) mark {
+	return func(resource pulumi.CustomResource) mark {
+		return mark{identity: unknownInPreview(c.ctx, uidOf(resource), c.written[plan.WorkloadKey].created.Load)}
+	}
+}
+
+// chooseWaiter turns the provider's wait off, unless it is wanted or the gate cannot take its place. It
+// returns whether the provider waits.
+func (c *component) chooseWaiter(workload *metav1.ObjectMeta) pulumi.BoolOutput {
+	switch c.Waiter {
+	case stored.ByGate:
+		for key, value := range noProviderWait {
+			workload.Annotations[key] = c.table.Add(c.unlessUnreachable(value))
+		}
+		return c.unreachable()
+	case stored.ByNobody:
+		maps.Copy(workload.Annotations, noProviderWait)
+	case stored.ByProvider:
+	}
+	return pulumi.Bool(c.Waiter == stored.ByProvider).ToBoolOutput()
+}
+
+// rolloutChecks has the wait for the pods, if that is up to the gate.
+func (c *component) rolloutChecks(resource pulumi.CustomResource, template *corev1.PodTemplateSpec, minReplicas int32) []release.Check {
+	if c.Waiter != stored.ByGate {
+		return nil
+	}
+	inputs, _ := c.table.Used(template) // Registering it has reported any error.
+	wait := release.Rollout{Options: c.Rollout, StreamLogs: c.StreamLogs, MinReplicas: minReplicas, Members: c.plan.Workload.Members}
+	return []release.Check{masks{config: c.plan.Config, inputs: inputs, spec: outputOf(resource, "Spec")}.around(wait)}
+}
+
+func (c *component) gated(resource pulumi.CustomResource, identity pulumi.StringOutput, gate release.Gate) mark {
+	return mark{identity: identity, workload: c.written[plan.WorkloadKey], wait: judge(resource, gate)}
+}
+
+// judge runs gate on a workload's outputs. It is nil if the gate has no checks.
+func judge(resource pulumi.CustomResource, gate release.Gate) func(context.Context, release.Session) error {
+	if len(gate.Checks) == 0 {
+		return nil
+	}
+	return func(ctx context.Context, s release.Session) error {
+		applied, err := appliedWorkload(ctx, resource)
+		if err != nil {
+			return err
+		}
+		return gate.Run(ctx, s, applied)
+	}
+}
+
+func appliedWorkload(ctx context.Context, resource pulumi.CustomResource) (*release.Workload, error) {
+	var w release.Workload
+	return &w, errors.Join(outputs.Await(ctx, outputOf(resource, "Kind"), &w.Kind),
+		outputs.Await(ctx, outputOf(resource, "Metadata"), &w.Metadata), outputs.Await(ctx, outputOf(resource, "Spec"), &w.Spec))
+}

@@ -1,0 +1,342 @@
+package monopod
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
+)
+
+// memberPod is one service's pod, to be merged with others.
+type memberPod struct {
+	Name     string
+	Template corev1.PodTemplateSpec
+	// After names the members that this one needs. They must not form a circle.
+	After []string
+}
+
+// sharedPod is several members in one pod.
+type sharedPod struct {
+	Template corev1.PodTemplateSpec
+	// Owners maps each container's name to its member.
+	Owners map[string]string
+}
+
+// merge puts members in one pod. The result does not depend on their order, and they are not
+// modified. Every problem names the two members that conflict.
+func merge(members []memberPod) (sharedPod, problem.List) {
+	members = InOrder(members, func(m memberPod) (string, []string) { return m.Name, m.After })
+	m := merger{sharedPod: sharedPod{Owners: map[string]string{}}, volumes: map[string]string{}}
+	early := startEarly(members)
+	var settings []memberPod
+	for _, member := range members {
+		own := member.Template.DeepCopy()
+		m.addParts(member.Name, &own.Spec, early[member.Name])
+
+		own.Spec.Containers, own.Spec.InitContainers, own.Spec.Volumes = nil, nil, nil
+		for _, earlier := range settings {
+			// Compared in pairs, so that a conflict names the member it is with.
+			mergeSettings(earlier.Template.DeepCopy(), own.DeepCopy(), func(field string) {
+				m.conflict(earlier.Name, member.Name, "set %s differently; make them agree, or deploy one outside the group", field)
+			})
+		}
+		settings = append(settings, memberPod{Name: member.Name, Template: *own})
+		mergeSettings(&m.Template, own.DeepCopy(), func(string) {})
+	}
+	m.Template.Spec.AutomountServiceAccountToken = mountsToken(members)
+	m.checkPorts()
+	return m.sharedPod, m.problems
+}
+
+// mountsToken gives the pod the API token if a member asks for it, and refuses it if all do.
+// Otherwise the service account decides, as it would for the members that said nothing.
+func mountsToken(members []memberPod) *bool {
+	refusals := 0
+	for _, member := range members {
+		if choice := member.Template.Spec.AutomountServiceAccountToken; choice != nil && *choice {
+			return new(true)
+		} else if choice != nil {
+			refusals++
+		}
+	}
+	if refusals > 0 && refusals == len(members) {
+		return new(false)
+	}
+	return nil
+}
+
+// InOrder sorts items by name, except that each follows those it is after. Items in a circle, and
+// those after them, come last.
+func InOrder[T any](items []T, describe func(T) (name string, after []string)) []T {
+	name := func(item T) string { name, _ := describe(item); return name }
+	left := slices.SortedStableFunc(slices.Values(items), func(a, b T) int { return strings.Compare(name(a), name(b)) })
+	waiting := map[string]bool{}
+	for _, item := range left {
+		waiting[name(item)] = true
+	}
+	ordered := make([]T, 0, len(left))
+	for len(left) > 0 {
+		next := max(0, slices.IndexFunc(left, func(item T) bool {
+			_, after := describe(item)
+			return !slices.ContainsFunc(after, func(other string) bool { return waiting[other] })
+		}))
+		delete(waiting, name(left[next]))
+		ordered = append(ordered, left[next])
+		left = slices.Delete(left, next, next+1)
+	}
+	return ordered
+}
+
+// startEarly returns the members that must run before another's init containers, which may wait
+// for them. members is in order.
+func startEarly(members []memberPod) map[string]bool {
+	early := map[string]bool{}
+	for _, member := range slices.Backward(members) {
+		if early[member.Name] || len(member.Template.Spec.InitContainers) > 0 {
+			for _, needed := range member.After {
+				early[needed] = true
+			}
+		}
+	}
+	return early
+}
+
+// containerName is the name that a member's container has in a merged pod.
+func containerName(member, container string) string {
+	if container == member || container == "" {
+		return container
+	}
+	return member + "-" + container
+}
+
+// portName is the name that a member's port has in a merged pod.
+func portName(member, port string) string {
+	name := member + "-" + port
+	if len(validation.IsValidPortName(name)) == 0 {
+		return name
+	}
+	sum := sha256.Sum256([]byte(member + "/" + port))
+	return "p" + hex.EncodeToString(sum[:7])
+}
+
+type merger struct {
+	sharedPod
+	// volumes maps each volume's name to its member.
+	volumes  map[string]string
+	problems problem.List
+}
+
+func (m *merger) conflict(a, b, format string, args ...any) {
+	m.problems.Addf("Monopod", "members %q and %q %s", min(a, b), max(a, b), fmt.Sprintf(format, args...))
+}
+
+// claim gives name to member, unless another has it.
+func (m *merger) claim(owners map[string]string, what, name, member string) {
+	if other, taken := owners[name]; taken {
+		m.conflict(other, member, "both have a %s that is named %q in one pod; rename one", what, name)
+	}
+	if len(name) > validation.DNS1123LabelMaxLength {
+		m.problems.Addf("Monopod", "member %q has a %s that is named %q in one pod, which is over 63 characters; shorten it", member, what, name)
+	}
+	owners[name] = member
+}
+
+func (m *merger) addParts(member string, own *corev1.PodSpec, early bool) {
+	spec := &m.Template.Spec
+	volumeNames := map[string]string{}
+	readOnly := map[string]bool{}
+	for _, volume := range own.Volumes {
+		if claim := volume.PersistentVolumeClaim; claim != nil {
+			// The kubelet cannot mount one claim as two volumes of a pod. The one volume is writable
+			// if any member writes, so each mount says whether it may.
+			readOnly[volume.Name] = claim.ReadOnly
+			if i := slices.IndexFunc(spec.Volumes, func(other corev1.Volume) bool {
+				return other.PersistentVolumeClaim != nil && other.PersistentVolumeClaim.ClaimName == claim.ClaimName
+			}); i >= 0 {
+				shared := spec.Volumes[i].PersistentVolumeClaim
+				shared.ReadOnly = shared.ReadOnly && claim.ReadOnly
+				volumeNames[volume.Name] = spec.Volumes[i].Name
+				continue
+			}
+		}
+		volumeNames[volume.Name] = member + "-" + volume.Name
+		volume.Name = volumeNames[volume.Name]
+		if volume.DownwardAPI != nil {
+			for _, file := range volume.DownwardAPI.Items {
+				if file.ResourceFieldRef != nil {
+					file.ResourceFieldRef.ContainerName = containerName(member, file.ResourceFieldRef.ContainerName)
+				}
+			}
+		}
+		m.claim(m.volumes, "volume", volume.Name, member)
+		spec.Volumes = append(spec.Volumes, volume)
+	}
+	for _, container := range pod.Containers(own) {
+		container.Name = containerName(member, container.Name)
+		m.claim(m.Owners, "container", container.Name, member)
+		for i, mount := range container.VolumeMounts {
+			container.VolumeMounts[i].Name = volumeNames[mount.Name]
+			container.VolumeMounts[i].ReadOnly = mount.ReadOnly || readOnly[mount.Name]
+		}
+		for i := range container.VolumeDevices {
+			container.VolumeDevices[i].Name = volumeNames[container.VolumeDevices[i].Name]
+		}
+		for _, variable := range container.Env {
+			if from := variable.ValueFrom; from != nil && from.ResourceFieldRef != nil {
+				from.ResourceFieldRef.ContainerName = containerName(member, from.ResourceFieldRef.ContainerName)
+			} else if from != nil && from.FileKeyRef != nil {
+				from.FileKeyRef.VolumeName = volumeNames[from.FileKeyRef.VolumeName]
+			}
+		}
+		renamePorts(member, container)
+	}
+	spec.InitContainers = append(spec.InitContainers, own.InitContainers...)
+	for _, container := range own.Containers {
+		if early {
+			spec.InitContainers = append(spec.InitContainers, pod.AsNativeSidecar(container))
+		} else {
+			spec.Containers = append(spec.Containers, container)
+		}
+	}
+}
+
+func renamePorts(member string, container *corev1.Container) {
+	for i, port := range container.Ports {
+		if port.Name != "" {
+			container.Ports[i].Name = portName(member, port.Name)
+		}
+	}
+	follow := func(port *intstr.IntOrString) {
+		if port.Type == intstr.String {
+			port.StrVal = portName(member, port.StrVal)
+		}
+	}
+	for _, probe := range []*corev1.Probe{container.LivenessProbe, container.ReadinessProbe, container.StartupProbe} {
+		if probe != nil && probe.HTTPGet != nil {
+			follow(&probe.HTTPGet.Port)
+		}
+		if probe != nil && probe.TCPSocket != nil {
+			follow(&probe.TCPSocket.Port)
+		}
+	}
+	if hooks := container.Lifecycle; hooks != nil {
+		for _, hook := range []*corev1.LifecycleHandler{hooks.PostStart, hooks.PreStop} {
+			if hook != nil && hook.HTTPGet != nil {
+				follow(&hook.HTTPGet.Port)
+			}
+		}
+	}
+}
+
+func (m *merger) checkPorts() {
+	listeners := pod.Listeners(&m.Template.Spec)
+	for i, listener := range listeners {
+		for _, earlier := range listeners[:i] {
+			a, b := m.Owners[earlier.Container], m.Owners[listener.Container]
+			switch {
+			case a == b:
+			case listener.Collides(earlier):
+				m.conflict(a, b, "both set port %d; change one, or leave it at its default", listener.Port.ContainerPort)
+			case listener.Port.Name != "" && listener.Port.Name == earlier.Port.Name:
+				m.conflict(a, b, "both have a port that is named %q in one pod; rename one", listener.Port.Name)
+			}
+		}
+	}
+}
+
+// mergeSettings adds the pod-wide settings of from to into, and reports each that they disagree on.
+func mergeSettings(into, from *corev1.PodTemplateSpec, conflict func(field string)) {
+	a, b := &into.Spec, &from.Spec
+	if a.ServiceAccountName != "" && b.ServiceAccountName != "" {
+		b.DeprecatedServiceAccount = "" // A copy of the name, so one conflict is enough.
+	}
+	if a.TerminationGracePeriodSeconds != nil && b.TerminationGracePeriodSeconds != nil {
+		longest := max(*a.TerminationGracePeriodSeconds, *b.TerminationGracePeriodSeconds)
+		a.TerminationGracePeriodSeconds, b.TerminationGracePeriodSeconds = &longest, nil
+	}
+	b.AutomountServiceAccountToken = nil
+	mergeValue(reflect.ValueOf(&into.Labels).Elem(), reflect.ValueOf(from.Labels), "labels", conflict)
+	mergeValue(reflect.ValueOf(&into.Annotations).Elem(), reflect.ValueOf(from.Annotations), "annotations", conflict)
+	mergeValue(reflect.ValueOf(a).Elem(), reflect.ValueOf(b).Elem(), "spec", conflict)
+}
+
+// mergeValue merges structs by field, maps by key and lists as sets.
+func mergeValue(into, from reflect.Value, field string, conflict func(string)) {
+	switch {
+	case from.IsZero() || equality.Semantic.DeepEqual(into.Interface(), from.Interface()):
+	case into.IsZero():
+		into.Set(from)
+	case into.Type() == reflect.TypeFor[*corev1.NodeSelector]():
+		conflict(field) // Its terms are alternatives, so their union would widen the choice of nodes.
+	case into.Kind() == reflect.Pointer && into.Elem().Kind() == reflect.Struct:
+		mergeValue(into.Elem(), from.Elem(), field, conflict)
+	case into.Kind() == reflect.Struct:
+		for i := range into.NumField() {
+			name, _, _ := strings.Cut(into.Type().Field(i).Tag.Get("json"), ",")
+			mergeValue(into.Field(i), from.Field(i), field+"."+name, conflict)
+		}
+	case into.Kind() == reflect.Map:
+		keys := map[string]reflect.Value{}
+		for _, key := range from.MapKeys() {
+			keys[key.String()] = key
+		}
+		for _, name := range slices.Sorted(maps.Keys(keys)) {
+			own, other := into.MapIndex(keys[name]), from.MapIndex(keys[name])
+			if !own.IsValid() {
+				into.SetMapIndex(keys[name], other)
+			} else if !equality.Semantic.DeepEqual(own.Interface(), other.Interface()) {
+				conflict(fmt.Sprintf("%s[%q]", field, name))
+			}
+		}
+	case into.Kind() == reflect.Slice:
+		for _, item := range from.Seq2() {
+			switch key := itemKey(item); {
+			case holds(into, func(other reflect.Value) bool {
+				return equality.Semantic.DeepEqual(other.Interface(), item.Interface())
+			}):
+			case key != "" && holds(into, func(other reflect.Value) bool { return itemKey(other) == key }):
+				conflict(fmt.Sprintf("%s[%q]", field, key))
+			default:
+				into.Set(reflect.Append(into, item))
+			}
+		}
+	default:
+		conflict(field)
+	}
+}
+
+// itemKey returns what must be unique about an item of a pod-wide list, or nothing.
+func itemKey(item reflect.Value) string {
+	switch item := item.Interface().(type) {
+	case corev1.Sysctl:
+		return item.Name
+	case corev1.PodDNSConfigOption:
+		return item.Name
+	case corev1.PodResourceClaim:
+		return item.Name
+	case corev1.TopologySpreadConstraint:
+		return item.TopologyKey + " " + string(item.WhenUnsatisfiable)
+	default:
+		return ""
+	}
+}
+
+func holds(list reflect.Value, matches func(reflect.Value) bool) bool {
+	for _, item := range list.Seq2() {
+		if matches(item) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,162 @@
+// Package monopod plans several services as one pod. It does no I/O.
+package monopod
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/configref"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
+)
+
+// Plan is several services in one Deployment.
+type Plan struct {
+	// Host has the Deployment and nothing else.
+	Host *plan.Plan
+	// Members have everything but a workload, in the order they were given.
+	Members []*plan.Plan
+}
+
+// host collects what the members bring to their Deployment.
+type host struct {
+	subject  string
+	def      plan.Definition
+	warnings []string
+	problems problem.List
+}
+
+func (h *host) warnf(format string, args ...any) {
+	h.warnings = append(h.warnings, h.subject+": "+fmt.Sprintf(format, args...))
+}
+
+// Render plans definitions, which have distinct names and are valid on their own, as one Deployment.
+// Each problem starts with its subject.
+func Render(name string, definitions []*plan.Definition) (Plan, problem.List) {
+	var given []*member
+	for _, definition := range definitions {
+		given = append(given, &member{def: definition.Clone()})
+	}
+	members := slices.SortedFunc(slices.Values(given), func(a, b *member) int { return strings.Compare(a.def.Name(), b.def.Name()) })
+	problems := renderMembers(name, members)
+
+	h := &host{subject: fmt.Sprintf("monopod %q", name), def: plan.Definition{Pod: pod.Pod{Name: name}}}
+	h.agreeOnNamespace(members)
+	h.warnOfIgnored(members)
+	result := Plan{Host: h.render(members)}
+	for _, m := range given {
+		result.Members = append(result.Members, m.plan)
+	}
+	problems.Include(h.subject, h.problems)
+	return result, problems
+}
+
+func (h *host) render(members []*member) *plan.Plan {
+	workload := &h.def.Workload
+	workload.Suspended = !slices.ContainsFunc(members, func(m *member) bool { return !m.def.Workload.Suspended })
+	var pods []memberPod
+	var apps []string
+	var config []*configref.Object
+	var podLabels, podAnnotations, annotations []contribution
+	for _, m := range members {
+		name := m.def.Name()
+		h.def.Pod.Outputs.Include(m.plan.Outputs)
+		workload.Timeout = max(workload.Timeout, m.def.Workload.Timeout)
+		if m.def.Workload.Suspended && !workload.Suspended {
+			continue // It sleeps by being left out.
+		}
+		if m.def.Recreates() {
+			h.def.Scaling.Strategy = &plan.Strategy{Recreate: true}
+		}
+		apps, config = append(apps, containerName(name, m.pod.Apps[0])), append(config, m.plan.Config...)
+		podLabels = append(podLabels, contribution{name, pod.Union(m.def.Pod.Labels, stored.MemberLabel(name))})
+		podAnnotations = append(podAnnotations, contribution{name, m.pod.Template.Annotations})
+		annotations = append(annotations, contribution{name, pod.Union(m.def.Workload.Annotations, m.def.Workload.SyncAnnotations)})
+		pods = append(pods, memberPod{Name: name, Template: corev1.PodTemplateSpec{Spec: m.pod.Template.Spec}, After: m.def.After})
+	}
+	merged, problems := merge(pods)
+	h.problems.Include("", problems)
+	h.def.Pod.Labels = h.agreed("label", podLabels, false)
+	workload.Annotations = h.agreed("annotation", annotations, true)
+	merged.Template.Labels = pod.Union(stored.RecommendedLabels(h.def.Name()), h.def.Pod.Labels)
+	merged.Template.Annotations = h.agreed("pod annotation", podAnnotations, true)
+
+	result, problems := plan.RenderAround(&h.def, plan.Pod{Template: merged.Template, Apps: apps})
+	h.problems.Include("", problems)
+	result.Subject, result.Warnings, result.Config, result.Workload.Members = h.subject, h.warnings, config, merged.Owners
+	labels := plan.Find[appsv1.Deployment](result, plan.WorkloadKey).Labels
+	labels[stored.MonopodLabel] = "true"
+	for key := range stored.MemberLabel(h.def.Name()) {
+		delete(labels, key)
+	}
+	return result
+}
+
+// agreeOnNamespace compares the namespaces that are known now. Where one is an output, the monopod's own
+// namespace is one that fails if they turn out to differ.
+func (h *host) agreeOnNamespace(members []*member) {
+	first := &members[0].def
+	differ := func(other *member, a, b string) string {
+		return fmt.Sprintf("members %q and %q are in the namespaces %q and %q; pass both the same one with InNamespace", first.Name(), other.def.Name(), a, b)
+	}
+	var namespaces pulumi.StringArray
+	identical := true
+	for _, m := range members {
+		a, b := first.Pod.Namespace, m.def.Pod.Namespace
+		if a != b && (outputs.Known(a) && outputs.Known(b) || a == "" || b == "") {
+			h.problems.Addf("Monopod", "%s", differ(m, outputs.Show(a), outputs.Show(b)))
+		}
+		namespaces, identical = append(namespaces, m.plan.Outputs.Input(b)), identical && a == b
+	}
+	if h.def.Pod.Namespace = first.Pod.Namespace; identical {
+		return
+	}
+	h.def.Pod.Namespace = h.def.Pod.Outputs.Add(namespaces.ToStringArrayOutput().ApplyT(func(values []string) (string, error) {
+		if i := slices.IndexFunc(values, func(value string) bool { return value != values[0] }); i >= 0 {
+			return "", fmt.Errorf("%s: %s", h.subject, differ(members[i], values[0], values[i]))
+		}
+		return values[0], nil
+	}).(pulumi.StringOutput))
+}
+
+func (h *host) warnOfIgnored(members []*member) {
+	having := func(has func(*member) bool) (names []string) {
+		for _, m := range members {
+			if has(m) {
+				names = append(names, m.def.Name())
+			}
+		}
+		return names
+	}
+	for _, option := range []struct {
+		call string
+		set  func(*member) bool
+	}{
+		{"WithAutoscaling", func(m *member) bool { return plan.Attached[plan.Autoscaling](&m.def) != nil }},
+		{"WithReplicas", func(m *member) bool { return ptr.Deref(m.def.Scaling.Replicas, 1) != 1 }},
+		{"WithPDB", func(m *member) bool { return plan.Attached[plan.Budget](&m.def) != nil }},
+		{"WithRollingUpdate", func(m *member) bool { return m.def.Scaling.Strategy != nil && !m.def.Scaling.Strategy.Recreate }},
+	} {
+		if names := having(option.set); len(names) > 0 {
+			h.warnf("it is one pod, so %s is ignored for %s", option.call, strings.Join(names, ", "))
+		}
+	}
+	if names := having(func(m *member) bool { return m.pod.Template.Spec.ServiceAccountName != "" }); len(names) > 0 && len(names) < len(members) {
+		h.warnf("every member runs as the service account of %s", strings.Join(names, ", "))
+	}
+	tokenless := having(func(m *member) bool {
+		return m.def.Pod.Security.Hardened && !ptr.Deref(m.pod.Template.Spec.AutomountServiceAccountToken, true)
+	})
+	if len(tokenless) > 0 && len(tokenless) < len(members) {
+		h.warnf("another member needs the API token, so it is mounted in the hardened %s too", strings.Join(tokenless, ", "))
+	}
+}

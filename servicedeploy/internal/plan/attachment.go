@@ -1,0 +1,54 @@
+package plan
+
+import (
+	"slices"
+)
+
+// Attachment is something optional that a service has one of, such as an Ingress or an autoscaler.
+type Attachment interface {
+	// phase says when attach runs, and so for which kinds.
+	phase() phase
+	attach(r *renderer)
+}
+
+type phase int
+
+const (
+	// beforePod may still change the pod.
+	beforePod phase = iota
+	// afterPod sees the finished pod, of any kind.
+	afterPod
+	// withReplicas is for a workload that has a replica count.
+	withReplicas
+	// withService is for a kind that serves.
+	withService
+)
+
+// Attach gives the service an attachment, in place of any earlier one of its type.
+func Attach[A Attachment](d *Definition, attachment A) {
+	Detach[A](d)
+	d.attachments = append(d.attachments, attachment)
+}
+
+// Detach removes the attachment of type A.
+func Detach[A Attachment](d *Definition) {
+	d.attachments = slices.DeleteFunc(slices.Clone(d.attachments), func(a Attachment) bool { _, is := a.(A); return is })
+}
+
+// Attached returns the attachment of type A, or nil.
+func Attached[A Attachment](d *Definition) *A {
+	for _, attachment := range d.attachments {
+		if found, is := attachment.(A); is {
+			return &found
+		}
+	}
+	return nil
+}
+
+func (r *renderer) attach(now phase) {
+	for _, attachment := range r.def.attachments {
+		if attachment.phase() == now {
+			attachment.attach(r)
+		}
+	}
+}

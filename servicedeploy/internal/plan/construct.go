@@ -1,0 +1,49 @@
+package plan
+
+import (
+	"github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes"
+	"github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apiextensions"
+	pmetav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
+	"github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/utilities"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
+)
+
+// Constructor hands an object to Pulumi, with the outputs of table in place of its placeholders.
+type Constructor func(ctx *pulumi.Context, name string, table outputs.Table, value any, opts ...pulumi.ResourceOption) (pulumi.CustomResource, error)
+
+var converter = outputs.NewConverter(pod.WorkloadTypes()...)
+
+// typed adapts one of the SDK's constructors.
+func typed[A any, R pulumi.CustomResource](construct func(*pulumi.Context, string, *A, ...pulumi.ResourceOption) (R, error)) Constructor {
+	return func(ctx *pulumi.Context, name string, table outputs.Table, value any, opts ...pulumi.ResourceOption) (pulumi.CustomResource, error) {
+		args, err := outputs.Args[A](converter, table, value)
+		if err != nil {
+			return nil, err
+		}
+		return construct(ctx, name, args, opts...)
+	}
+}
+
+// Custom is a custom resource. Its spec is a tree, which spares users the module of its API.
+type Custom struct {
+	metav1.TypeMeta
+	Metadata metav1.ObjectMeta
+	Spec     map[string]any
+}
+
+// custom is the Constructor of every *Custom.
+func custom(ctx *pulumi.Context, name string, table outputs.Table, value any, opts ...pulumi.ResourceOption) (pulumi.CustomResource, error) {
+	object := value.(*Custom)
+	metadata, err := outputs.Args[pmetav1.ObjectMetaArgs](converter, table, object.Metadata)
+	if err != nil {
+		return nil, err
+	}
+	return apiextensions.NewCustomResource(ctx, name, &apiextensions.CustomResourceArgs{
+		ApiVersion: pulumi.String(object.APIVersion), Kind: pulumi.String(object.Kind), Metadata: metadata,
+		OtherFields: kubernetes.UntypedArgs{"spec": table.Untyped(outputs.Tree(object.Spec))},
+	}, utilities.PkgResourceDefaultOpts(opts)...) // Without the SDK's version, it would get a second default provider.
+}

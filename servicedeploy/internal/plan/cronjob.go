@@ -1,0 +1,40 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	batchv1 "k8s.io/api/batch/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
+)
+
+// cronJobNameLimit leaves room for the time that the controller adds to each run's name.
+const cronJobNameLimit = 52
+
+// History is how many finished runs a CronJob keeps.
+type History struct{ Succeeded, Failed int }
+
+func renderCronJob(r *renderer) runtime.Object {
+	runs := r.def.Runs
+	spec := pod.CronJobSpec(&r.problems, "DeployAsCronJob", r.jobSpec(), runs.Cron, runs.TimeZone)
+	spec.Suspend = new(r.def.Workload.Suspended)
+	if !slices.Contains([]batchv1.ConcurrencyPolicy{"", batchv1.AllowConcurrent, batchv1.ForbidConcurrent, batchv1.ReplaceConcurrent}, runs.Concurrency) {
+		r.problems.Addf("WithConcurrency", "%q is not a policy; use Allow, Forbid or Replace", runs.Concurrency)
+	}
+	spec.ConcurrencyPolicy = unknownInAdoption(r, cmp.Or(runs.Concurrency, spec.ConcurrencyPolicy))
+	if storage := r.def.singleWriter(); storage != nil && runs.Concurrency == batchv1.AllowConcurrent {
+		r.problems.Addf("WithConcurrency", "overlapping runs cannot share the %s volume %q; use Forbid, or ReadWriteMany", storage.AccessMode, storage.Name)
+	}
+	if runs.History != nil {
+		spec.SuccessfulJobsHistoryLimit = new(pod.Count(&r.problems, "WithHistory", runs.History.Succeeded, 0))
+		spec.FailedJobsHistoryLimit = new(pod.Count(&r.problems, "WithHistory", runs.History.Failed, 0))
+	}
+	if runs.StartingDeadline != nil {
+		// Kubernetes warns that a run may never start with less.
+		const shortest = 10
+		spec.StartingDeadlineSeconds = new(int64(pod.Seconds(&r.problems, "WithStartingDeadline", *runs.StartingDeadline, shortest)))
+	}
+	return &batchv1.CronJob{ObjectMeta: r.ownMetadata(r.workloadAnnotations()), Spec: spec}
+}

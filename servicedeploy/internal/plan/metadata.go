@@ -1,0 +1,79 @@
+package plan
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/configref"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
+)
+
+// checkNames validates the names against the kind's limit, less what auto-naming adds.
+func (r *renderer) checkNames() {
+	naming, kind := r.def.Naming, string(r.kind)
+	if r.serves() && !r.def.Network.Worker {
+		kind = "Service"
+	}
+	check := func(call, name string, suffixed bool) {
+		room := r.rules.nameLimit
+		if suffixed {
+			room -= configref.AutoNameSuffix
+		}
+		if len(name) > room {
+			r.problems.Addf(call, "the name has %d characters, and this %s allows %d; shorten it", len(name), kind, room)
+		} else if kind == "Service" {
+			r.problems.Check(call, "Service name", name, validation.IsDNS1035Label(name))
+		} else {
+			r.problems.Check(call, "name", name, validation.IsDNS1123Label(name))
+		}
+	}
+	autoNamed := naming.Auto || r.rules.lifecycle == RunsOnce
+	check("New", r.def.Name(), autoNamed && naming.Logical == "")
+	if naming.Logical != "" {
+		check("WithLogicalName", naming.Logical, autoNamed)
+	}
+	if naming.Auto && naming.Adopt {
+		r.problems.Addf("WithAutoNaming", "AdoptExisting keeps the names that the resources have; use one of the two")
+	}
+}
+
+// metadata is for an object with that exact name. Without one, Pulumi names it.
+func (r *renderer) metadata(name string, annotations map[string]string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Name:      name,
+		Namespace: r.def.Pod.Namespace,
+		Labels:    pod.Union(stored.RecommendedLabels(r.def.Name()), r.def.Pod.Labels, stored.MemberLabel(r.def.Name())),
+		// The program is the truth: an edit by hand, an autoscaler or a suspend must not block the next update.
+		Annotations: pod.Union(map[string]string{stored.PatchForce: "true"}, annotations),
+	}
+}
+
+// ownMetadata is for an object named after the service.
+func (r *renderer) ownMetadata(annotations map[string]string) metav1.ObjectMeta {
+	if r.def.Naming.Auto {
+		return r.metadata("", annotations)
+	}
+	return r.metadata(r.def.Name(), annotations)
+}
+
+// workloadAnnotations are the user's, checked.
+func (r *renderer) workloadAnnotations() map[string]string {
+	own := r.def.Workload.Annotations
+	pod.CheckAnnotations(&r.problems, "WithAnnotations", own)
+	for _, key := range []string{stored.WaitFor, stored.SkipAwait, stored.PatchFieldManager} {
+		if _, set := own[key]; set {
+			r.problems.Addf("WithAnnotations", "the gate relies on %q; remove it, and choose how to wait with WithWait", key)
+		}
+	}
+	return pod.Union(own, r.def.Workload.SyncAnnotations)
+}
+
+// noWait is for objects that the provider would wait on for another controller's sake. An
+// annotation of the user's that asks for a wait turns it back on.
+func noWait(own map[string]string) map[string]string {
+	if _, asked := own[stored.WaitFor]; asked {
+		return own
+	}
+	return pod.Union(map[string]string{stored.SkipAwait: "true"}, own)
+}

@@ -1,0 +1,58 @@
+package plan
+
+import (
+	"slices"
+
+	pnetworkingv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/networking/v1"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
+)
+
+// PolicyKey is the key of the NetworkPolicy.
+const PolicyKey = "policy"
+
+// Policy lets only Callers connect, unless it admits Anyone.
+type Policy struct {
+	Callers []Caller
+	Anyone  bool
+}
+
+// Caller is a service that may connect. An empty Namespace is the service's own, and an empty
+// Name is every pod there.
+type Caller struct{ Namespace, Name string }
+
+func (Policy) phase() phase { return afterPod }
+
+func (p Policy) attach(r *renderer) {
+	var rule networkingv1.NetworkPolicyIngressRule
+	for _, caller := range p.Callers {
+		var peer networkingv1.NetworkPolicyPeer
+		if caller.Namespace != "" {
+			pod.CheckName(&r.problems, "AllowFromNamespace", "namespace", caller.Namespace, validation.IsDNS1123Label)
+			peer.NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: caller.Namespace}}
+		}
+		if caller.Name != "" || caller.Namespace == "" {
+			r.problems.Check("AllowFrom", "service name", caller.Name, validation.IsDNS1123Label(caller.Name))
+			peer.PodSelector = &metav1.LabelSelector{MatchLabels: stored.MemberLabel(caller.Name)}
+		}
+		rule.From = append(rule.From, peer)
+	}
+	spec := networkingv1.NetworkPolicySpec{
+		PodSelector: metav1.LabelSelector{MatchLabels: stored.MemberLabel(r.def.Name())},
+		PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeIngress},
+	}
+	if p.Anyone || len(p.Callers) > 0 {
+		spec.Ingress = []networkingv1.NetworkPolicyIngressRule{rule}
+	}
+	r.add(Object{Key: PolicyKey, Construct: typed(pnetworkingv1.NewNetworkPolicy), Value: &networkingv1.NetworkPolicy{ObjectMeta: r.ownMetadata(nil), Spec: spec}})
+
+	fromOutside := Attached[Ingress](r.def) != nil || Attached[Route](r.def) != nil || r.def.Network.Metrics != nil
+	if fromOutside && r.serves() && !r.def.Network.Worker && !p.Anyone && !slices.ContainsFunc(p.Callers, func(c Caller) bool { return c.Namespace != "" }) {
+		r.warnf("AllowFrom keeps out an ingress controller, a gateway or Prometheus in another namespace; admit it with AllowFromNamespace")
+	}
+}

@@ -1,0 +1,124 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
+)
+
+// Render plans the service as a workload of that kind.
+func Render(kind Kind, def *Definition) (*Plan, problem.List) {
+	r := newRenderer(kind, def)
+	r.renderService()
+	r.addWorkload()
+	return r.finish()
+}
+
+// Pod is the finished pod of a service.
+type Pod struct {
+	Template corev1.PodTemplateSpec
+	// Apps names the containers that decide whether a release works.
+	Apps []string
+}
+
+// RenderWithoutWorkload plans everything of a service but its Deployment, and returns the pod for it.
+func RenderWithoutWorkload(def *Definition) (*Plan, Pod, problem.List) {
+	r := newRenderer(Deployment, def)
+	r.renderService()
+	plan, problems := r.finish()
+	return plan, r.Pod, problems
+}
+
+// RenderAround plans nothing but a Deployment of a pod that is finished already.
+func RenderAround(def *Definition, finished Pod) (*Plan, problem.List) {
+	r := newRenderer(Deployment, def)
+	r.Pod = finished
+	r.addWorkload()
+	return r.finish()
+}
+
+// renderer makes one Plan. It only reads def.
+type renderer struct {
+	def   *Definition
+	kind  Kind
+	rules kindRules
+	// draft and main start as the definition's pod and container, and get what the library adds.
+	draft pod.Pod
+	main  pod.Container
+	// Pod is set once they are finished.
+	Pod
+
+	plan     *Plan
+	problems problem.List
+}
+
+func newRenderer(kind Kind, def *Definition) *renderer {
+	r := &renderer{def: def, kind: kind, rules: kinds[kind], draft: def.Pod.Clone(), main: def.Main.Clone()}
+	r.plan = &Plan{
+		Subject: def.Subject(), Name: def.Name(), LogicalName: cmp.Or(def.Naming.Logical, def.Name()),
+		Adopt: def.Naming.Adopt, ExactNames: !def.Naming.Adopt && !def.Naming.Auto,
+		GaveURL: len(def.Network.GivenURLs) > 0, Address: def.Address(), UnknownInAdoption: map[string]string{},
+	}
+	r.plan.Outputs.Include(def.Pod.Outputs)
+	for _, warning := range def.Warnings {
+		r.warnf("%s", warning)
+	}
+	return r
+}
+
+// renderService renders the pod, and every object that does not need the workload.
+func (r *renderer) renderService() {
+	r.checkNames()
+	r.checkGivenURLs()
+	r.buildPod()
+	r.attach(afterPod)
+	if r.serves() {
+		r.addService()
+		r.attach(withService)
+	}
+}
+
+func (r *renderer) addWorkload() {
+	r.plan.Workload = &Workload{Kind: r.kind, Lifecycle: r.rules.lifecycle}
+	object := Object{
+		Key: WorkloadKey, Value: r.rules.render(r), Construct: r.rules.construct, Stage: Running, NameSlot: WorkloadName,
+		AdoptFrom: []string{fmt.Sprintf("kubernetes:%s:%s", r.rules.apiVersion, r.kind)},
+	}
+	if r.rules.lifecycle != RunsOnce { // A Job has no name of ours, so the provider keeps the one it gave.
+		object.Ignore = []string{nameField}
+	}
+	r.add(object)
+}
+
+// nameField is left alone in an adoption, so that an object keeps the name it has.
+const nameField = "metadata.name"
+
+func (r *renderer) serves() bool { return r.rules.lifecycle == KeepsRunning }
+
+func (r *renderer) add(object Object) { r.plan.Objects = append(r.plan.Objects, object) }
+
+func (r *renderer) finish() (*Plan, problem.List) {
+	slices.SortStableFunc(r.plan.Objects, func(a, b Object) int { return cmp.Compare(a.Stage, b.Stage) })
+	return r.plan, r.problems
+}
+
+func (r *renderer) warnf(format string, args ...any) {
+	r.plan.Warnings = append(r.plan.Warnings, r.plan.Subject+": "+fmt.Sprintf(format, args...))
+}
+
+// unknownInAdoption returns text for a field of an object that can be adopted. With a field unknown, the
+// provider makes no dry run. That would keep the fields of the old program, and fail on a valid change.
+func unknownInAdoption[T ~string](r *renderer, text T) T {
+	if !r.def.Naming.Adopt {
+		return text
+	}
+	placeholder := outputs.Slot("adopted " + string(text))
+	r.plan.UnknownInAdoption[placeholder] = string(text)
+	return T(placeholder)
+}

@@ -1,0 +1,85 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
+)
+
+// Placement is where the pods run.
+type Placement struct {
+	SpreadKeys, SameNodeAs []string
+	// App is the pods' app label. The default is the service's name.
+	App string
+}
+
+// buildPod finishes the pod, and adds the claims and the identity that it needs.
+func (r *renderer) buildPod() {
+	r.defaultEnv("POD_NAME", pod.Variable{Field: "metadata.name"})
+	if r.serves() {
+		r.addPorts()
+	} else {
+		r.main.Ports, r.main.Liveness, r.main.Readiness, r.main.Startup = nil, nil, nil, nil
+	}
+	r.addStorage()
+	r.attach(beforePod)
+
+	r.draft.Parts = slices.Insert(r.draft.Parts, 0, pod.Part{Role: pod.Main, Container: r.main})
+	built, problems := r.draft.Build(pod.Options{Subject: r.plan.Subject, RunsToCompletion: !r.serves(), Finish: func(spec *corev1.PodSpec) {
+		r.setAffinity(spec)
+		if r.serves() {
+			r.spread(spec)
+			r.drain(spec)
+		}
+	}})
+	r.problems.Include("", problems)
+	r.plan.Outputs.Include(built.Outputs)
+	r.plan.Config, r.plan.Mounted = built.Config, pod.Claims(&built.Template.Spec)
+	built.Template.Labels = pod.Union(built.Template.Labels, stored.MemberLabel(r.def.Name()))
+	r.Pod = Pod{built.Template, []string{built.NameOf(r.def.Name())}}
+}
+
+func (r *renderer) defaultEnv(name string, variable pod.Variable) {
+	if !r.def.SetsEnv(name) {
+		r.main.SetVariable(name, variable)
+	}
+}
+
+func (r *renderer) podSelector() map[string]string {
+	return stored.Selector(cmp.Or(r.def.Placement.App, r.def.Name()))
+}
+
+func (r *renderer) spread(spec *corev1.PodSpec) {
+	for _, key := range slices.Compact(slices.Sorted(slices.Values(r.def.Placement.SpreadKeys))) {
+		spec.TopologySpreadConstraints = append(spec.TopologySpreadConstraints, corev1.TopologySpreadConstraint{
+			MaxSkew: 1, TopologyKey: key, WhenUnsatisfiable: corev1.ScheduleAnyway, LabelSelector: &metav1.LabelSelector{MatchLabels: r.podSelector()},
+		})
+	}
+}
+
+func (r *renderer) setAffinity(spec *corev1.PodSpec) {
+	beside := func(name string) corev1.PodAffinityTerm {
+		return corev1.PodAffinityTerm{TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: stored.MemberLabel(name)}}
+	}
+	var required []corev1.PodAffinityTerm
+	var preferred []corev1.WeightedPodAffinityTerm
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(r.def.Placement.SameNodeAs))) {
+		r.problems.Check("OnSameNodeAs", "service name", name, validation.IsDNS1123Label(name))
+		required = append(required, beside(name))
+	}
+	if r.def.singleWriter() != nil {
+		// A Job's next version, or the service in another kind, starts while the volume is still attached to this node.
+		preferred = []corev1.WeightedPodAffinityTerm{{Weight: 100, PodAffinityTerm: beside(r.def.Name())}}
+	}
+	if required != nil || preferred != nil {
+		spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{
+			RequiredDuringSchedulingIgnoredDuringExecution: required, PreferredDuringSchedulingIgnoredDuringExecution: preferred,
+		}}
+	}
+}

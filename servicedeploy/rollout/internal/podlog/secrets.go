@@ -1,0 +1,122 @@
+package podlog
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/cluster"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/waitopts"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout/internal/redact"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout/internal/verdict"
+)
+
+// Reader reads the output of pods for one wait.
+type Reader struct {
+	// Masker hides the values that the caller gave.
+	Masker *redact.Masker
+
+	conn  *cluster.Connection
+	opts  waitopts.Options
+	given []string
+}
+
+func NewReader(conn *cluster.Connection, opts waitopts.Options) *Reader {
+	given := slices.Concat(append(slices.Collect(maps.Values(opts.KnownSecrets)), opts.Mask)...)
+	return &Reader{Masker: redact.New(given), conn: conn, opts: opts, given: given}
+}
+
+// secretsOf tells, for each Secret that the containers can see, whether the pod requires it.
+func secretsOf(pod *corev1.Pod) map[string]bool {
+	required := map[string]bool{}
+	add := func(name string, optional *bool) {
+		required[name] = required[name] || optional == nil || !*optional
+	}
+	for _, c := range verdict.ContainersOf(pod) {
+		for _, env := range c.Spec.Env {
+			if env.ValueFrom != nil && env.ValueFrom.SecretKeyRef != nil {
+				add(env.ValueFrom.SecretKeyRef.Name, env.ValueFrom.SecretKeyRef.Optional)
+			}
+		}
+		for _, from := range c.Spec.EnvFrom {
+			if from.SecretRef != nil {
+				add(from.SecretRef.Name, from.SecretRef.Optional)
+			}
+		}
+	}
+	for _, volume := range pod.Spec.Volumes {
+		if volume.Secret != nil {
+			add(volume.Secret.SecretName, volume.Secret.Optional)
+		}
+		if volume.Projected == nil {
+			continue
+		}
+		for _, source := range volume.Projected.Sources {
+			if source.Secret != nil {
+				add(source.Secret.Name, source.Secret.Optional)
+			}
+		}
+	}
+	return required
+}
+
+// changedSince says whether a Secret's values were edited, or it was recreated,
+// after a container started, which then holds values that can no longer be read.
+func changedSince(secret *corev1.Secret, started time.Time) bool {
+	if started.Unix() <= 0 {
+		return false
+	}
+	return secret.CreationTimestamp.After(started) || slices.ContainsFunc(secret.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		if entry.Time == nil || !entry.Time.After(started) {
+			return false
+		}
+		fields, err := json.Marshal(entry.FieldsV1)
+		return err != nil || bytes.Contains(fields, []byte(`"f:data"`)) || bytes.Contains(fields, []byte(`"f:stringData"`))
+	})
+}
+
+// MaskerFor masks what the caller gave and every Secret of the pod, for the
+// output of a run that began at started. With an error, the masker lacks values
+// and must not be used on a container's output.
+func (r *Reader) MaskerFor(ctx context.Context, pod *corev1.Pod, started time.Time) (*redact.Masker, error) {
+	required := secretsOf(pod)
+	maps.DeleteFunc(required, func(name string, _ bool) bool { return len(r.opts.KnownSecrets[name]) > 0 })
+	if len(required) == 0 {
+		return r.Masker, nil
+	}
+
+	names := slices.Sorted(maps.Keys(required))
+	secrets := make([]corev1.Secret, len(names))
+	errs := make([]error, len(names))
+	var reads sync.WaitGroup
+	for i, name := range names {
+		reads.Go(func() {
+			request := cluster.Request{Resource: cluster.Secrets.GVR(), Namespace: pod.Namespace, Name: name}
+			errs[i] = r.conn.Do(ctx, request, &secrets[i])
+		})
+	}
+	reads.Wait()
+
+	values := slices.Clone(r.given)
+	var failure error
+	for i, name := range names {
+		if err := errs[i]; err != nil && (required[name] || cluster.Code(err) != http.StatusNotFound) {
+			failure = fmt.Errorf("secret %s: %w", name, err)
+		} else if changedSince(&secrets[i], started) {
+			failure = fmt.Errorf("secret %s has changed since the container started", name)
+		}
+		for _, value := range secrets[i].Data {
+			values = append(values, string(value))
+		}
+	}
+	return redact.New(values), failure
+}

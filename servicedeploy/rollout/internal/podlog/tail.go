@@ -1,0 +1,64 @@
+// Package podlog reads what containers write: their last lines for a report, a
+// live stream, and the end of a log as a sign that a container has exited.
+package podlog
+
+import (
+	"context"
+	"io"
+	"net/url"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/cluster"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout/internal/verdict"
+)
+
+const (
+	// TailLines is how many lines Tail asks for.
+	TailLines    = 20
+	maxTailBytes = 128 << 10
+)
+
+// Tail returns the last lines of the run that explains a finding, not yet masked.
+// It tries the other run if the first has nothing: the kubelet may
+// have restarted the container, or removed the older one, since the status.
+func (r *Reader) Tail(ctx context.Context, f verdict.Finding) (string, error) {
+	previous := f.Logs == verdict.PreviousRun
+	text, err := r.tail(ctx, f, previous)
+	if text != "" || cluster.Denied(err) || f.ExitCode == nil {
+		return text, err
+	}
+	if other, _ := r.tail(ctx, f, !previous); other != "" {
+		return other, nil
+	}
+	return "", err
+}
+
+func (r *Reader) tail(ctx context.Context, f verdict.Finding, previous bool) (string, error) {
+	request := logRequest(f.Pod, f.Container)
+	request.Query.Set("tailLines", strconv.Itoa(TailLines))
+	request.Query.Set("previous", strconv.FormatBool(previous))
+	body, err := r.conn.Open(ctx, request)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = body.Close() }()
+	data, err := io.ReadAll(io.LimitReader(body, maxTailBytes))
+	if err != nil {
+		return "", &cluster.Error{Request: request, Err: err}
+	}
+	// The kubelet says this with a 200.
+	if strings.HasPrefix(string(data), "unable to retrieve container logs for ") {
+		return "", nil
+	}
+	return string(data), nil
+}
+
+func logRequest(pod *corev1.Pod, container string) cluster.Request {
+	return cluster.Request{
+		Resource: cluster.Pods.GVR(), Namespace: pod.Namespace, Name: pod.Name, Subresource: "log",
+		Query: url.Values{"container": {container}},
+	}
+}

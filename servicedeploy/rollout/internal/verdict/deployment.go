@@ -1,0 +1,117 @@
+package verdict
+
+import (
+	"strconv"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+)
+
+// CurrentReplicaSet returns the ReplicaSet that the Deployment owns and that
+// runs exactly its pod template, or nil if there is none yet.
+func CurrentReplicaSet(deployment *appsv1.Deployment, replicaSets []appsv1.ReplicaSet) *appsv1.ReplicaSet {
+	if deployment == nil {
+		return nil
+	}
+	want := withoutHash(&deployment.Spec.Template)
+	var current *appsv1.ReplicaSet
+	for i := range replicaSets {
+		rs := &replicaSets[i]
+		if !metav1.IsControlledBy(rs, deployment) || !equality.Semantic.DeepEqual(withoutHash(&rs.Spec.Template), want) {
+			continue
+		}
+		// Two can look equal when they differ in a field that these API types lack.
+		if current == nil || revisionOf(rs) > revisionOf(current) {
+			current = rs
+		}
+	}
+	return current
+}
+
+func withoutHash(template *corev1.PodTemplateSpec) *corev1.PodTemplateSpec {
+	template = template.DeepCopy()
+	delete(template.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
+	return template
+}
+
+func revisionOf(rs *appsv1.ReplicaSet) int64 {
+	revision, err := strconv.ParseInt(rs.Annotations["deployment.kubernetes.io/revision"], 10, 64)
+	if err != nil {
+		return 0
+	}
+	return revision
+}
+
+func (j *Judge) deployment(d *appsv1.Deployment, s Snapshot) Assessment {
+	if d.Spec.Paused {
+		return Failure(Paused, "it is paused: resume it with `kubectl rollout resume`")
+	}
+	if d.Status.ObservedGeneration < d.Generation {
+		return Assessment{Status: awaitingController}
+	}
+
+	desired := ptr.Deref(d.Spec.Replicas, 1)
+	r := replicas{
+		desired:   desired,
+		toUpdate:  desired,
+		updated:   d.Status.UpdatedReplicas,
+		available: d.Status.AvailableReplicas,
+		surplus:   d.Status.Replicas - min(d.Status.UpdatedReplicas, desired),
+	}
+	current := CurrentReplicaSet(d, s.ReplicaSets)
+	if current != nil {
+		r.pods = live(podsOf(current, s.Pods))
+	}
+	a := j.replicated(r, s)
+	if a.Ready {
+		return a
+	}
+
+	if current != nil {
+		owned := deploymentPods(d, s)
+		for _, c := range current.Status.Conditions {
+			if c.Type == appsv1.ReplicaSetReplicaFailure && c.Status == corev1.ConditionTrue && c.Reason == FailedCreate {
+				a.Findings = append(a.Findings, j.refusal(&a, c.Message, latestRefusal(current, s), owned, s.Time))
+			}
+		}
+		if d.Spec.Strategy.Type != appsv1.RecreateDeploymentStrategyType && len(live(owned)) > len(r.pods) {
+			j.postponeRefusedSurge(&a, d.Spec.MinReadySeconds, s.Time)
+		}
+	}
+	for _, c := range d.Status.Conditions {
+		if c.Type != appsv1.DeploymentProgressing || c.Status != corev1.ConditionFalse {
+			continue
+		}
+		switch {
+		case c.Reason == "ReplicaSetCreateError" && current == nil:
+			a.Findings = append(a.Findings, j.refusal(&a, c.Message, nil, nil, s.Time))
+		case c.Reason == ProgressDeadline && deadlineIsCurrent(c, current):
+			a.Findings = append(a.Findings, Finding{Reason: ProgressDeadline, Message: c.Message})
+		}
+	}
+	return a
+}
+
+// deadlineIsCurrent checks which ReplicaSet the message names, because the
+// controller leaves an old revision's condition until the new one progresses.
+func deadlineIsCurrent(c appsv1.DeploymentCondition, current *appsv1.ReplicaSet) bool {
+	if current == nil {
+		return !strings.HasPrefix(c.Message, "ReplicaSet ")
+	}
+	return strings.HasPrefix(c.Message, "ReplicaSet "+strconv.Quote(current.Name))
+}
+
+// deploymentPods returns the pods of every revision.
+func deploymentPods(d *appsv1.Deployment, s Snapshot) []*corev1.Pod {
+	var pods []*corev1.Pod
+	for i := range s.ReplicaSets {
+		if rs := &s.ReplicaSets[i]; metav1.IsControlledBy(rs, d) {
+			pods = append(pods, podsOf(rs, s.Pods)...)
+		}
+	}
+	return pods
+}

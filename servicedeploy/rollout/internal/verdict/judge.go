@@ -1,0 +1,161 @@
+// Package verdict decides from snapshots of the cluster whether a rollout is
+// ready, has failed or is under way. It does no I/O and reads no clock.
+package verdict
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/waitopts"
+)
+
+const (
+	restartedAtAnnotation = "kubectl.kubernetes.io/restartedAt"
+	awaitingController    = "waiting for the controller to see the change"
+)
+
+// Target is the part of rollout.Target that decides a verdict.
+type Target struct {
+	UID         types.UID
+	Generation  int64
+	Template    *corev1.PodTemplateSpec
+	MinReplicas int32
+}
+
+// Snapshot converts from rollout.Snapshot, which documents the fields.
+type Snapshot struct {
+	Time                time.Time
+	Workload            metav1.Object
+	ReplicaSets         []appsv1.ReplicaSet
+	ControllerRevisions []appsv1.ControllerRevision
+	Pods                []corev1.Pod
+	Events              []corev1.Event
+}
+
+// Judge turns successive snapshots of one rollout into assessments.
+type Judge struct {
+	target Target
+	limits waitopts.Limits
+	clocks Graces
+	// baselines is nil until the first snapshot.
+	baselines map[containerKey]baseline
+	// lastAttempt is kept because Kubernetes may delete a failed Job's pods.
+	lastAttempt *Finding
+	// outcome is kept because a TTL may delete a finished Job at once.
+	outcome *Assessment
+	// quotaFreeing says that in the last snapshot a pod was about to give quota back.
+	quotaFreeing bool
+	// quotaFreed is the time of the snapshot that followed such a one.
+	quotaFreed time.Time
+}
+
+func NewJudge(target Target, limits waitopts.Limits) *Judge {
+	return &Judge{target: target, limits: limits}
+}
+
+func (j *Judge) Observe(s Snapshot) Assessment {
+	if j.baselines == nil {
+		j.baselines = j.baselinesOf(s.Pods, s.Time)
+	}
+	if j.quotaFreeing {
+		j.quotaFreeing, j.quotaFreed = false, s.Time
+	}
+	a := j.assess(s)
+	j.clocks.Apply(&a, s.Time)
+	return a
+}
+
+func (j *Judge) assess(s Snapshot) Assessment {
+	w := s.Workload
+	if gone := Absence(w, j.target.UID); gone != "" {
+		if j.outcome != nil {
+			return *j.outcome
+		}
+		return Failure(NotFound, gone)
+	}
+	j.target.UID = w.GetUID()
+	if w.GetGeneration() < j.target.Generation {
+		return Assessment{Status: fmt.Sprintf("waiting for generation %d", j.target.Generation)}
+	}
+	workload := WorkloadOf(w)
+	if workload.runsOnce {
+		return workload.assess(j, s)
+	}
+	if w.GetDeletionTimestamp() != nil {
+		return Failure(NotFound, beingDeleted)
+	}
+
+	template := workload.template
+	if j.target.Template == nil || w.GetGeneration() == j.target.Generation {
+		j.target.Template = template
+	}
+	if !equality.Semantic.DeepEqual(withoutRestart(template), withoutRestart(j.target.Template)) {
+		return Failure(Superseded, fmt.Sprintf("someone else changed the pod template, which is now at generation %d", w.GetGeneration()))
+	}
+	return workload.assess(j, s)
+}
+
+const beingDeleted = "it is being deleted"
+
+// Absence says why object is not the one wanted, or returns "".
+func Absence(object metav1.Object, want types.UID) string {
+	switch {
+	case object == nil && want == "":
+		return "it does not exist: check the name, the namespace and the cluster"
+	case object == nil:
+		return "it was deleted, or is in another cluster"
+	case want != "" && object.GetUID() != want:
+		return fmt.Sprintf("the object of this name has UID %s, not %s: it was recreated, or this is another cluster", object.GetUID(), want)
+	default:
+		return ""
+	}
+}
+
+func withoutRestart(template *corev1.PodTemplateSpec) *corev1.PodTemplateSpec {
+	if _, ok := template.Annotations[restartedAtAnnotation]; ok {
+		template = template.DeepCopy()
+		delete(template.Annotations, restartedAtAnnotation)
+	}
+	return template
+}
+
+// podsOf returns the pods that owner controls, oldest first.
+func podsOf(owner metav1.Object, pods []corev1.Pod) []*corev1.Pod {
+	var owned []*corev1.Pod
+	for i := range pods {
+		if metav1.IsControlledBy(&pods[i], owner) {
+			owned = append(owned, &pods[i])
+		}
+	}
+	slices.SortFunc(owned, func(a, b *corev1.Pod) int {
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	})
+	return owned
+}
+
+// live drops pods that are terminating, evicted or finished.
+func live(pods []*corev1.Pod) []*corev1.Pod {
+	return slices.DeleteFunc(slices.Clone(pods), func(p *corev1.Pod) bool {
+		return p.DeletionTimestamp != nil || p.Status.Phase == corev1.PodFailed || p.Status.Phase == corev1.PodSucceeded
+	})
+}
+
+// byRevision splits the pods of a StatefulSet or DaemonSet.
+func byRevision(pods []*corev1.Pod, hash string) (current, old []*corev1.Pod) {
+	for _, pod := range pods {
+		if hash != "" && pod.Labels[appsv1.ControllerRevisionHashLabelKey] == hash {
+			current = append(current, pod)
+		} else {
+			old = append(old, pod)
+		}
+	}
+	return current, old
+}

@@ -1,0 +1,155 @@
+package verdict
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+const cannotStart = "the container could not be started"
+
+var (
+	// imageAbsent matches what containerd, CRI-O and Docker say of a missing
+	// image. Docker Hub's "does not exist or may require authorization" is left
+	// to the grace, since a pull secret may be on its way.
+	imageAbsent = regexp.MustCompile(`(?i)code = NotFound|manifest unknown|name unknown|manifest for \S+ not found|failed to resolve (reference|image)\b.*: not found`)
+	// probeDigest matches only words that are the kubelet's own.
+	probeDigest = regexp.MustCompile(`^(Readiness|Liveness|Startup) probe (failed|errored)(: HTTP probe failed with statuscode: \d{3})?`)
+)
+
+func podCondition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == kind {
+			return c
+		}
+	}
+	return corev1.PodCondition{}
+}
+
+func podReady(pod *corev1.Pod) bool {
+	return podCondition(pod, corev1.PodReady).Status == corev1.ConditionTrue &&
+		!slices.ContainsFunc(ContainersOf(pod), func(c Container) bool { return c.role != initializer && !c.Running() })
+}
+
+func (j *Judge) podFindings(pod *corev1.Pod, s Snapshot) []Finding {
+	if c := podCondition(pod, corev1.PodScheduled); c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable {
+		return []Finding{{
+			Reason: Unschedulable, Message: c.Message,
+			patience: j.limits.UnschedulableGrace, Hint: c.Message, Pod: pod,
+		}}
+	}
+	var findings []Finding
+	for _, c := range ContainersOf(pod) {
+		if f, ok := j.stuck(c, s.Events); ok {
+			findings = append(findings, f)
+			continue
+		}
+		if f, ok := j.crash(c); ok {
+			findings = append(findings, f)
+		}
+		if f, ok := j.unready(c, s.Events); ok {
+			findings = append(findings, f)
+		}
+	}
+	if len(findings) == 0 {
+		if event := failingMount(pod, s.Events); event != nil {
+			findings = append(findings, Finding{
+				Reason: FailedMount, Message: event.Message,
+				patience: j.limits.Grace, Hint: event.Message, Pod: pod,
+				postponed: !keepsRecurring(event, s, j.limits.Grace),
+			})
+		}
+	}
+	return findings
+}
+
+// stuck reports a container that the kubelet cannot get to run.
+func (j *Judge) stuck(c Container, events []corev1.Event) (Finding, bool) {
+	waiting := c.Status.State.Waiting
+	if waiting == nil {
+		return Finding{}, false
+	}
+	var f Finding
+	switch reason := waiting.Reason; reason {
+	case InvalidImageName, ImageNeverPull:
+		f = c.newFinding(reason, waiting.Message, 0)
+	case CreateContainer, "CreateContainerRuntimeError":
+		// The runtime's error can quote the command and the environment.
+		f = c.newFinding(CreateContainer, "the container could not be created", 0)
+		f.Output = waiting.Message
+	case RunContainer:
+		f = c.newFinding(reason, cannotStart, 0)
+		f.Output = waiting.Message
+	case ContainerConfig:
+		f = c.newFinding(reason, waiting.Message, j.limits.Grace)
+		f.Hint = waiting.Message
+	case ImagePull, "ImagePullBackOff", "ImageInspectError", "RegistryUnavailable", "SignatureValidationFailed":
+		f = j.failingPull(c, waiting, events)
+	default:
+		return Finding{}, false
+	}
+	return f, true
+}
+
+func (j *Judge) failingPull(c Container, waiting *corev1.ContainerStateWaiting, events []corev1.Event) Finding {
+	message := waiting.Message
+	failed := latestEvent(events, c.Pod.UID, func(e *corev1.Event) bool {
+		return eventContainer(e) == c.Spec.Name && strings.HasPrefix(e.Message, "Failed to pull image")
+	})
+	// Before Kubernetes 1.32, a back-off names its cause only in an event.
+	if failed != nil && waiting.Reason == "ImagePullBackOff" && !strings.Contains(message, ImagePull) {
+		message = failed.Message
+	}
+	f := c.newFinding(ImagePull, message, j.limits.Grace)
+	f.Hint = message
+	if imageAbsent.MatchString(message) {
+		f.Reason, f.patience = ImageNotFound, 0
+	}
+	// The status keeps the old error while a new pull, which may be long, is under way.
+	if pulling := c.latestEvent(events, EventPulling); pulling != nil && failed != nil {
+		f.postponed = LastSeen(pulling).After(LastSeen(failed))
+	}
+	return f
+}
+
+// unready reports a running container that has not passed its probes.
+func (j *Judge) unready(c Container, events []corev1.Event) (Finding, bool) {
+	if !c.Running() || c.Status.Ready || (c.Spec.ReadinessProbe == nil && c.Spec.StartupProbe == nil) {
+		return Finding{}, false
+	}
+	f := c.newFinding(ProbeFailing, "the container has not passed its probes", j.limits.ProbeGrace)
+	f.Logs = LatestRun
+	if event := c.latestEvent(events, "Unhealthy"); event != nil {
+		f.Output, f.Hint = event.Message, probeDigest.FindString(event.Message)
+	} else {
+		// Every container starts out unready, which is not yet a failure.
+		f.postponed = j.limits.ProbeGrace == 0
+	}
+	return f, true
+}
+
+// failingMount returns a pod's FailedMount event, unless the pod has since got further.
+func failingMount(pod *corev1.Pod, events []corev1.Event) *corev1.Event {
+	if podCondition(pod, corev1.PodReadyToStartContainers).Status == corev1.ConditionTrue ||
+		slices.ContainsFunc(ContainersOf(pod), Container.HasRun) ||
+		latestEvent(events, pod.UID, func(e *corev1.Event) bool { return e.Reason == EventPulling }) != nil {
+		return nil
+	}
+	return latestEvent(events, pod.UID, func(e *corev1.Event) bool { return e.Reason == FailedMount })
+}
+
+// keepsRecurring says whether a mount still fails, since no event says that it
+// has healed. The kubelet repeats a failure at doubling intervals, so it must
+// have gone on for half the grace, and its next repeat must not be overdue.
+func keepsRecurring(latest *corev1.Event, s Snapshot, grace time.Duration) bool {
+	var lasted time.Duration
+	for i := range s.Events {
+		if e := &s.Events[i]; e.InvolvedObject.UID == latest.InvolvedObject.UID && e.Reason == latest.Reason {
+			lasted = max(lasted, LastSeen(latest).Sub(firstSeen(e)))
+		}
+	}
+	return grace == 0 || lasted >= grace/2 && s.Time.Sub(LastSeen(latest))-lasted <= grace
+}

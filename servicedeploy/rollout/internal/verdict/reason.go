@@ -1,0 +1,25 @@
+package verdict
+
+// The reasons of findings. Package rollout documents them.
+const (
+	CrashLoop         = "CrashLoopBackOff"
+	OOMKilled         = "OOMKilled"
+	ImageNotFound     = "ImageNotFound"
+	InvalidImageName  = "InvalidImageName"
+	ImageNeverPull    = "ErrImageNeverPull"
+	CreateContainer   = "CreateContainerError"
+	RunContainer      = "RunContainerError"
+	ProgressDeadline  = "ProgressDeadlineExceeded"
+	Paused            = "Paused"
+	Superseded        = "Superseded"
+	NotFound          = "NotFound"
+	JobFailed         = "JobFailed"
+	ImagePull         = "ErrImagePull"
+	ContainerConfig   = "CreateContainerConfigError"
+	FailedMount       = "FailedMount"
+	FailedCreate      = "FailedCreate"
+	UnknownGeneration = "UnknownGeneration"
+	Unschedulable     = "Unschedulable"
+	ProbeFailing      = "ProbeFailing"
+	Exited            = "Exited"
+)

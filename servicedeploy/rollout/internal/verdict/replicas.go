@@ -1,0 +1,58 @@
+package verdict
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+const StayingUp = ", checking that they stay up"
+
+// replicas is the progress of a workload whose pods keep running.
+type replicas struct {
+	// desired is how many pods there should be, and toUpdate how many of those
+	// should be of the current revision.
+	desired, toUpdate int32
+	// updated, available and surplus are the controller's counts.
+	updated, available, surplus int32
+	// pods are the live ones of the current revision.
+	pods []*corev1.Pod
+}
+
+// replicated needs the controller's counts and the pods themselves to agree,
+// since the counts lag behind a crash.
+func (j *Judge) replicated(r replicas, s Snapshot) Assessment {
+	a := Assessment{Pods: r.pods}
+	var ready, proven int32
+	for _, pod := range r.pods {
+		a.Findings = append(a.Findings, j.podFindings(pod, s)...)
+		onProbation := false
+		for _, p := range j.probations(pod) {
+			a.Probations = append(a.Probations, p)
+			if p.Until.After(s.Time) {
+				onProbation = true
+				a.RecheckAt(p.Until)
+			}
+		}
+		if podReady(pod) {
+			ready++
+			if !onProbation {
+				proven++
+			}
+		}
+	}
+
+	a.Status = fmt.Sprintf("%d of %d pods ready", ready, r.toUpdate)
+	switch {
+	case r.desired > 0 && r.desired < j.target.MinReplicas: // An autoscaler does nothing at zero.
+		a.Status += fmt.Sprintf(", waiting for the autoscaler to scale to %d", j.target.MinReplicas)
+	case r.surplus > 0:
+		a.Status += fmt.Sprintf(", %d to be removed", r.surplus)
+	case ready < r.toUpdate:
+	case proven < r.toUpdate || r.updated < r.toUpdate || r.available < r.desired:
+		a.Status += StayingUp
+	default:
+		a.Ready = true
+	}
+	return a
+}

@@ -1,0 +1,48 @@
+package verdict
+
+import (
+	"fmt"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/utils/ptr"
+)
+
+const updatesOnDelete = "; the update strategy is OnDelete, so delete the old pods to update them"
+
+func (j *Judge) statefulSet(set *appsv1.StatefulSet, s Snapshot) Assessment {
+	if set.Status.ObservedGeneration < set.Generation {
+		return Assessment{Status: awaitingController}
+	}
+	desired := ptr.Deref(set.Spec.Replicas, 1)
+	toUpdate := desired
+	if u := set.Spec.UpdateStrategy.RollingUpdate; u != nil && u.Partition != nil {
+		toUpdate = max(desired-*u.Partition, 0)
+	}
+	current, old := byRevision(live(podsOf(set, s.Pods)), set.Status.UpdateRevision)
+	a := j.replicated(replicas{
+		desired:   desired,
+		toUpdate:  toUpdate,
+		updated:   set.Status.UpdatedReplicas,
+		available: set.Status.AvailableReplicas,
+		surplus:   set.Status.Replicas - desired,
+		pods:      current,
+	}, s)
+	if a.Ready {
+		return a
+	}
+
+	if len(current)+len(old) < int(desired) {
+		j.addRefusalEvent(&a, set, s)
+	}
+	for _, pod := range old {
+		if set.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType {
+			a.Status += updatesOnDelete
+			break
+		}
+		if !podReady(pod) && set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement {
+			a.Status += fmt.Sprintf("; old pod %s is not ready and holds up the update until it is, or is deleted", pod.Name)
+			break
+		}
+	}
+	return a
+}

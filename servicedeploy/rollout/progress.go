@@ -1,0 +1,40 @@
+package rollout
+
+import (
+	"fmt"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout/internal/verdict"
+)
+
+// showProgress leaves out what containers wrote, since their Secrets are read
+// only for the report.
+func (w *wait) showProgress() {
+	if w.opts.OnProgress == nil {
+		return
+	}
+	line := w.last.Status
+	if w.trouble != nil {
+		line = "retrying: " + w.output.Masker.Line(w.trouble.Error(), maxHint)
+	} else if len(w.last.Findings) > 0 {
+		line += w.describe(w.last.Findings[0])
+	}
+	if line != w.progress {
+		w.progress = line
+		w.opts.OnProgress(line)
+	}
+}
+
+func (w *wait) describe(f verdict.Finding) string {
+	if f.Reason == verdict.ProbeFailing && f.Hint == "" {
+		// No probe has failed yet.
+		return ""
+	}
+	text := "; " + f.Reason
+	if f.Container != "" {
+		text += " in " + f.Container
+	}
+	if f.Hint != "" {
+		text += fmt.Sprintf(" (%s)", w.output.Masker.Line(f.Hint, maxHint))
+	}
+	return text
+}

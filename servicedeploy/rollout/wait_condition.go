@@ -1,0 +1,130 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored/syncstatus"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/cluster"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout/internal/verdict"
+)
+
+// recordPoll is how often a sync record is read while it cannot be watched.
+const recordPoll = 2 * time.Second
+
+var errNoKind = errors.New("the cluster has no kind")
+
+// WaitForCondition returns nil once the object has the condition at its
+// current generation. That is told by the condition's observedGeneration, or
+// else by status.observedGeneration; for an object with neither, see
+// [Condition.TrustUnknownGeneration]. The opposite status is no failure, since
+// conditions are False while work is under way. A kind that the cluster does
+// not serve yet is waited for during [Options.Grace].
+//
+// Otherwise it returns an [*Error], or a plain error for invalid arguments.
+// Of the options, those about pods do not apply.
+func (w *Waiter) WaitForCondition(ctx context.Context, condition Condition, opts Options) error {
+	about := subject{kind: condition.Kind, resource: strings.ToLower(condition.Kind), namespace: condition.Namespace, name: condition.Name}
+	return w.run(ctx, about, condition.validate(), opts, func(ctx context.Context, w *wait) error {
+		return w.forCondition(ctx, condition)
+	})
+}
+
+func (w *wait) forCondition(ctx context.Context, c Condition) error {
+	w.kindGrace = w.limits.Grace
+	var resource schema.GroupVersionResource
+	err := w.retry(ctx, func() (err error) {
+		resource, err = w.resolve(ctx, c)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	w.subject.resource = resource.GroupResource().String()
+	own := w.open(cluster.Source{Resource: cluster.Untyped{Resource: resource, Kind: c.Kind}, Namespace: c.Namespace}, cluster.Named(c.Name))
+	w.openEvents(warningEvents)
+
+	var record *cluster.View
+	var clocks verdict.Graces
+	wanted := verdict.Condition{Generation: c.Generation, Type: c.Type, Status: c.Status, TrustUnknownGeneration: c.TrustUnknownGeneration}
+	return w.follow(ctx, []*cluster.View{own}, func(ctx context.Context, objects []metav1.Object) (verdict.Assessment, error) {
+		found := cluster.OfType[unstructured.Unstructured](objects)
+		if len(found) == 0 {
+			if c.UID == "" {
+				return verdict.Assessment{Status: "waiting for it to be created"}, nil
+			}
+			return verdict.Failure(verdict.NotFound, verdict.Absence(nil, c.UID)), nil
+		}
+		object := &found[0]
+		if gone := verdict.Absence(object, c.UID); gone != "" {
+			return verdict.Failure(verdict.NotFound, gone), nil
+		}
+		c.UID, w.subject.uid = object.GetUID(), object.GetUID()
+
+		conditions := syncstatus.OtherConditions(object)
+		if c.Type == syncstatus.ConditionType {
+			if record == nil {
+				// A write to the record is no change to the object. This view only wakes the wait.
+				name := syncstatus.RecordOf(object)
+				record = w.open(cluster.Source{Resource: cluster.Untyped{Resource: syncstatus.Records, Kind: "ConfigMap"}, Namespace: name.Namespace}, cluster.Named(name.Name))
+			}
+			var err error
+			if conditions, err = w.syncConditions(ctx, object); err != nil {
+				return verdict.Assessment{}, err
+			}
+		}
+		now := w.conn.Now()
+		a := wanted.Assess(object, conditions, w.limits.Grace)
+		clocks.Apply(&a, now)
+		a.Status = w.output.Masker.Line(a.Status, maxMessage)
+		if record != nil && record.Err() != nil {
+			a.RecheckAt(now.Add(recordPoll))
+		}
+		return a, nil
+	})
+}
+
+func (w *wait) syncConditions(ctx context.Context, object *unstructured.Unstructured) (conditions []metav1.Condition, err error) {
+	name := syncstatus.RecordOf(object)
+	request := cluster.Request{Resource: syncstatus.Records, Namespace: name.Namespace, Name: name.Name}
+	err = w.conn.WithDynamic(ctx, request, func(ctx context.Context, client dynamic.Interface) (err error) {
+		conditions, err = syncstatus.Conditions(ctx, client, object)
+		if errors.Is(err, syncstatus.ErrMalformed) {
+			// The next sync replaces it.
+			return nil
+		}
+		return err
+	})
+	return conditions, err
+}
+
+// resolve finds the resource that serves a kind.
+func (w *wait) resolve(ctx context.Context, c Condition) (schema.GroupVersionResource, error) {
+	version := schema.FromAPIVersionAndKind(c.APIVersion, c.Kind).GroupVersion()
+	var served metav1.APIResourceList
+	err := w.conn.Do(ctx, cluster.Request{Resource: version.WithResource("")}, &served)
+	if err != nil && cluster.Code(err) != http.StatusNotFound {
+		return schema.GroupVersionResource{}, err
+	}
+	for _, r := range served.APIResources {
+		switch {
+		case r.Kind != c.Kind || strings.Contains(r.Name, "/"):
+		case r.Namespaced && c.Namespace == "":
+			return schema.GroupVersionResource{}, fmt.Errorf("a %s lives in a namespace: set Condition.Namespace", c.Kind)
+		case !r.Namespaced && c.Namespace != "":
+			return schema.GroupVersionResource{}, fmt.Errorf("a %s is cluster-scoped: leave Condition.Namespace empty", c.Kind)
+		default:
+			return version.WithResource(r.Name), nil
+		}
+	}
+	return schema.GroupVersionResource{}, fmt.Errorf("%w %s in %s: check the spelling, and that its CustomResourceDefinition is installed", errNoKind, c.Kind, c.APIVersion)
+}
