@@ -194,7 +194,7 @@ func TestJudgeRejectsBadInput(t *testing.T) {
 func TestEveryReasonOfAVerdictIsExported(t *testing.T) {
 	exported, err := os.ReadFile("reason.go")
 	require.NoError(t, err)
-	internal, err := os.ReadFile("internal/verdict/reason.go")
+	internal, err := os.ReadFile("../internal/verdict/reason.go")
 	require.NoError(t, err)
 	reasons := regexp.MustCompile(`(\w+) += (".+")`).FindAllStringSubmatch(string(internal), -1)
 	require.NotEmpty(t, reasons)

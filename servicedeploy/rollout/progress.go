@@ -3,7 +3,7 @@ package rollout
 import (
 	"fmt"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout/internal/verdict"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/verdict"
 )
 
 // showProgress leaves out what containers wrote, since their Secrets are read

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/cluster"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/verdict"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/waitopts"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout/internal/verdict"
 )
 
 // Kind is the kind of a workload.

@@ -15,7 +15,7 @@ import (
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored/syncstatus"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/cluster"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout/internal/verdict"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/verdict"
 )
 
 // recordPoll is how often a sync record is read while it cannot be watched.

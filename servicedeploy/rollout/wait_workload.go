@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/cluster"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout/internal/verdict"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/verdict"
 )
 
 // Wait returns nil once the target's rollout is ready, or its Job is complete.

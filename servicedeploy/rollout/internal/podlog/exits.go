@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/cluster"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout/internal/verdict"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/verdict"
 )
 
 const (
