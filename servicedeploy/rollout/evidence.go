@@ -10,6 +10,7 @@ import (
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/cluster"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/verdict"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout/internal/podlog"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout/internal/redact"
 )
 
@@ -23,7 +24,7 @@ type evidence struct {
 }
 
 func (w *wait) collect(ctx context.Context, f verdict.Finding) evidence {
-	ev := evidence{masker: w.output.Masker}
+	ev := evidence{masker: w.output.Masker(nil)}
 	var fetches sync.WaitGroup
 	if f.Pod != nil {
 		var started time.Time
@@ -51,5 +52,15 @@ func (w *wait) collect(ctx context.Context, f verdict.Finding) evidence {
 		}
 	}
 	fetches.Wait()
+	ev.masker = ev.masker.Sparing(w.subject.namespace, w.subject.name)
 	return ev
+}
+
+// masker is for text that no container wrote. pod may be nil.
+func (w *wait) masker(pod *corev1.Pod) *redact.Masker {
+	return w.output.Masker(pod).Sparing(w.subject.namespace, w.subject.name)
+}
+
+func (w *wait) errorText(err error, limit int) string {
+	return podlog.ErrorText(err, w.masker(nil), limit)
 }

@@ -88,7 +88,7 @@ func Judge(target Target, opts Options, history ...Snapshot) (Verdict, error) {
 	}
 	v := Verdict{Ready: last.Ready, Failed: last.Failed, Status: last.Status}
 	for _, f := range last.Findings {
-		f.Message = redact.New(nil).Line(f.Message, maxMessage)
+		f.Message = redact.New(nil).Quote(verdict.Join(f.Message, f.Detail), maxMessage)
 		v.Problems = append(v.Problems, problemOf(f))
 	}
 	return v, nil

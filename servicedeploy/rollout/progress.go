@@ -1,7 +1,7 @@
 package rollout
 
 import (
-	"fmt"
+	"cmp"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/verdict"
 )
@@ -14,7 +14,7 @@ func (w *wait) showProgress() {
 	}
 	line := w.last.Status
 	if w.trouble != nil {
-		line = "retrying: " + w.output.Masker.Line(w.trouble.Error(), maxHint)
+		line = "retrying: " + w.errorText(w.trouble, maxHint)
 	} else if len(w.last.Findings) > 0 {
 		line += w.describe(w.last.Findings[0])
 	}
@@ -33,8 +33,8 @@ func (w *wait) describe(f verdict.Finding) string {
 	if f.Container != "" {
 		text += " in " + f.Container
 	}
-	if f.Hint != "" {
-		text += fmt.Sprintf(" (%s)", w.output.Masker.Line(f.Hint, maxHint))
+	if hint := cmp.Or(f.Hint, w.masker(f.Pod).Quote(f.Detail, maxHint)); hint != "" {
+		text += " (" + hint + ")"
 	}
 	return text
 }

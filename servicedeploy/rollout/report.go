@@ -3,7 +3,6 @@ package rollout
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -62,17 +61,17 @@ func (w *wait) reportInterruption(ctx context.Context, cause error) *Error {
 	e := w.report(f, w.collect(ctx, f))
 	e.cause = cause
 	if w.trouble != nil {
-		e.Notes = append(e.Notes, "the state may be out of date: "+w.output.Masker.Line(w.trouble.Error(), maxMessage))
+		e.Notes = append(e.Notes, "the state may be out of date: "+w.errorText(w.trouble, maxMessage))
 	}
 	return e
 }
 
 func (w *wait) reportAPIError(err error) *Error {
-	f := verdict.Finding{Reason: string(ReasonAPIError), Message: err.Error()}
+	f := verdict.Finding{Reason: string(ReasonAPIError), Message: w.errorText(err, maxMessage)}
 	if cluster.Denied(err) {
 		f.Reason = string(ReasonAccessDenied)
 	}
-	e := w.report(f, evidence{masker: w.output.Masker})
+	e := w.report(f, evidence{masker: w.masker(nil)})
 	e.cause = err
 	return e
 }
@@ -81,7 +80,7 @@ func withCause(message string, cause verdict.Finding) string {
 	if cause.Reason == "" {
 		return message
 	}
-	return fmt.Sprintf("%s; %s: %s", message, cause.Reason, cause.Message)
+	return message + "; " + verdict.Join(cause.Reason, cause.Message)
 }
 
 // report is the only place where text from the cluster enters an Error.
@@ -92,15 +91,13 @@ func (w *wait) report(f verdict.Finding, ev evidence) *Error {
 	}
 	masker, maskable := ev.masker, ev.secretsErr == nil
 	note := func(what string, err error) {
-		e.Notes = append(e.Notes, what+": "+masker.Line(err.Error(), maxMessage))
+		e.Notes = append(e.Notes, what+": "+podlog.ErrorText(err, masker, maxMessage))
 	}
 
-	e.Message = masker.Line(f.Message, maxMessage)
+	e.Message = verdict.Join(redact.Own(f.Message, maxMessage), masker.Quote(f.Detail, maxMessage))
 	switch {
 	case maskable:
-		if output := masker.Line(f.Output, maxMessage); output != "" {
-			e.Message += ": " + output
-		}
+		e.Message = verdict.Join(e.Message, masker.Line(f.Output, maxMessage))
 		e.Logs = masker.Lines(ev.logs, maxLogLine)
 		e.Logs = e.Logs[max(len(e.Logs)-podlog.TailLines, 0):]
 		if ev.logsErr != nil {
@@ -122,16 +119,19 @@ func eventLines(f verdict.Finding, events []corev1.Event, masker *redact.Masker,
 	var lines []string
 	for _, event := range events[max(len(events)-4*maxEvents, 0):] {
 		detail := strings.TrimPrefix(event.Message, "Error: ")
-		if strings.HasPrefix(event.Message, "Failed to pull image") {
+		failedPull := strings.HasPrefix(event.Message, "Failed to pull image")
+		if failedPull {
 			_, detail, _ = strings.Cut(event.Message, `": `)
 		}
 		// The likes of "Error: ErrImagePull" say no more than the status.
 		bareReason := event.Reason == "Failed" && !strings.Contains(detail, " ")
-		if event.Reason == "BackOff" || bareReason || strings.Contains(f.Message+f.Output, detail) {
+		if event.Reason == "BackOff" || bareReason || strings.Contains(f.Detail+f.Output, detail) {
 			continue
 		}
-		line := masker.Line(event.Reason, maxHint)
-		if maskable || slices.Contains(plainEvents, event.Reason) {
+		line := redact.Own(event.Reason, maxHint)
+		if failedPull || slices.Contains(plainEvents, event.Reason) {
+			line += ": " + masker.Quote(event.Message, maxLogLine)
+		} else if maskable {
 			line += ": " + masker.Line(event.Message, maxLogLine)
 		}
 		if !slices.Contains(lines, line) {

@@ -109,6 +109,37 @@ func TestProgressLeavesOutWhatAProbePrinted(t *testing.T) {
 	})
 }
 
+func TestOrdinaryValuesInASecretLeaveTheReportReadable(t *testing.T) {
+	opts := Options{Grace: time.Hour, KnownSecrets: map[string][]string{"db": {"0", "1", "localhost", "ready", "container", "hunter2"}}}
+	withServer(t, func(t *testing.T, s *server) {
+		const message = `pull "localhost:5000/app:1": Head "https://localhost:5000/v2/app/manifests/1": try 1 with `
+		s.deploy(t, `{spec: {containers: [{name: app, image: "localhost:5000/app:1"}]},
+			status: {containerStatuses: [{name: app, state: {waiting: {reason: ErrImagePull, message: '`+message+`hunter2'}}}]}}`)
+		var progress string
+		opts.OnProgress = func(line string) { progress = line }
+		report := requireReason(t, Wait(t.Context(), s.Config(), web, opts), ReasonTimeout)
+		assert.Equal(t, "not ready after 10m0s; ErrImagePull: "+message+"[secret]", report.Message)
+		assert.Equal(t, "0 of 1 pods ready; ErrImagePull in app ("+message+"[secret])", progress)
+
+		s.SetLogs("DEBUG=0 on 10.0.0.1 after 100 ms\n")
+		s.deploy(t, podWithSecret)
+		report = requireReason(t, Wait(t.Context(), s.Config(), web, opts), ReasonCrashLoop)
+		assert.Equal(t, "the container keeps exiting: bye [secret]", report.Message)
+		assert.Equal(t, []string{"DEBUG=[secret] on 10.0.0.1 after 100 ms"}, report.Logs)
+	})
+}
+
+func TestAnAPIErrorMasksOnlyWhatTheServerSaid(t *testing.T) {
+	withServer(t, func(t *testing.T, s *server) {
+		s.Intercept(func(w http.ResponseWriter, _ *http.Request) bool {
+			http.Error(w, `{"message": "not with hunter2"}`, http.StatusForbidden)
+			return true
+		})
+		err := Wait(t.Context(), s.Config(), web, Options{Mask: []string{"hunter2", "permission"}})
+		assert.Equal(t, "missing permission to list deployments.apps in namespace shop: not with [secret]", requireReason(t, err, ReasonAccessDenied).Message)
+	})
+}
+
 func TestKubectlQuotes(t *testing.T) {
 	assert.Equal(t, `kubectl describe 'role/it'\''s $(x); y'`, kubectl("", "describe", "role/it's $(x); y"))
 }

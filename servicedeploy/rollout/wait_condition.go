@@ -16,6 +16,7 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored/syncstatus"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/cluster"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/verdict"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout/internal/redact"
 )
 
 // recordPoll is how often a sync record is read while it cannot be watched.
@@ -85,7 +86,7 @@ func (w *wait) forCondition(ctx context.Context, c Condition) error {
 		now := w.conn.Now()
 		a := wanted.Assess(object, conditions, w.limits.Grace)
 		clocks.Apply(&a, now)
-		a.Status = w.output.Masker.Line(a.Status, maxMessage)
+		a.Status = verdict.Join(redact.Own(a.Status, maxMessage), w.masker(nil).Quote(a.StatusDetail, maxMessage))
 		if record != nil && record.Err() != nil {
 			a.RecheckAt(now.Add(recordPoll))
 		}

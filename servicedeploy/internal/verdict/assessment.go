@@ -3,6 +3,7 @@ package verdict
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,8 +14,9 @@ import (
 // Assessment is a verdict with what waiting and reporting need besides.
 type Assessment struct {
 	Ready, Failed bool
-	Status        string
-	Findings      []Finding
+	// Status is in our own words, and StatusDetail quotes the cluster.
+	Status, StatusDetail string
+	Findings             []Finding
 	// Pods are those of the current revision.
 	Pods []*corev1.Pod
 	// Probations are those of the Pods, over or not, oldest pod first.
@@ -25,16 +27,18 @@ type Assessment struct {
 
 // Finding is one thing that is wrong, with its evidence.
 type Finding struct {
-	Reason, Message string
-	Pod             *corev1.Pod
-	Container       string
-	ExitCode        *int32
-	Restarts        int32
-	// Output is text that may come from the container, and so may hold secrets.
-	Output string
-	// Hint is a digest of Message and Output that is safe for a progress line.
+	Reason string
+	// The explanation has three parts, which are masked differently. Message is in
+	// our own words, Detail quotes Kubernetes, and Output may come from the container.
+	Message, Detail, Output string
+	// Hint, if set, stands for Detail on a progress line. It needs no masking.
 	Hint string
-	Logs Run
+
+	Pod       *corev1.Pod
+	Container string
+	ExitCode  *int32
+	Restarts  int32
+	Logs      Run
 
 	// patience is how long it may last before it fails the rollout.
 	patience time.Duration
@@ -50,6 +54,11 @@ func (f Finding) PodName() string {
 		return ""
 	}
 	return f.Pod.Name
+}
+
+// Join joins the parts of an explanation that are not empty.
+func Join(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return part == "" }), ": ")
 }
 
 // Run says which run of a container explains a finding.

@@ -19,8 +19,7 @@ type Condition struct {
 	TrustUnknownGeneration bool
 }
 
-// Assess judges an object that exists. The status line that it returns holds
-// text from the cluster.
+// Assess judges an object that exists.
 func (c Condition) Assess(object *unstructured.Unstructured, conditions []metav1.Condition, grace time.Duration) Assessment {
 	if object.GetDeletionTimestamp() != nil {
 		return Failure(NotFound, beingDeleted)
@@ -50,11 +49,7 @@ func (c Condition) Assess(object *unstructured.Unstructured, conditions []metav1
 	case observed != 0 && observed < generation:
 		a.Status += fmt.Sprintf(" for generation %d, waiting for generation %d", observed, generation)
 	case got.Status != cmp.Or(c.Status, metav1.ConditionTrue):
-		for _, detail := range []string{got.Reason, got.Message} {
-			if detail != "" {
-				a.Status += ": " + detail
-			}
-		}
+		a.StatusDetail = Join(got.Reason, got.Message)
 	case observed == 0 && generation > 1 && !c.TrustUnknownGeneration:
 		a.Findings = []Finding{{patience: grace,
 			Reason: UnknownGeneration,

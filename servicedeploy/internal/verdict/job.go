@@ -127,7 +127,7 @@ func (j *Judge) jobFailure(end *batchv1.JobCondition, pods []*corev1.Pod) Findin
 		}
 	}
 	if f.Pod != nil && f.Pod.Status.Reason != "" {
-		message += "; " + f.Pod.Status.Reason + ": " + f.Pod.Status.Message
+		message, f.Detail = message+"; "+f.Pod.Status.Reason, f.Pod.Status.Message
 	}
 	f.Reason, f.Message, f.patience = JobFailed, message, 0
 	return f

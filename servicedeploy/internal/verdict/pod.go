@@ -37,8 +37,8 @@ func podReady(pod *corev1.Pod) bool {
 func (j *Judge) podFindings(pod *corev1.Pod, s Snapshot) []Finding {
 	if c := podCondition(pod, corev1.PodScheduled); c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable {
 		return []Finding{{
-			Reason: Unschedulable, Message: c.Message,
-			patience: j.limits.UnschedulableGrace, Hint: c.Message, Pod: pod,
+			Reason: Unschedulable, Detail: c.Message,
+			patience: j.limits.UnschedulableGrace, Pod: pod,
 		}}
 	}
 	var findings []Finding
@@ -57,8 +57,8 @@ func (j *Judge) podFindings(pod *corev1.Pod, s Snapshot) []Finding {
 	if len(findings) == 0 {
 		if event := failingMount(pod, s.Events); event != nil {
 			findings = append(findings, Finding{
-				Reason: FailedMount, Message: event.Message,
-				patience: j.limits.Grace, Hint: event.Message, Pod: pod,
+				Reason: FailedMount, Detail: event.Message,
+				patience: j.limits.Grace, Pod: pod,
 				postponed: !keepsRecurring(event, s, j.limits.Grace),
 			})
 		}
@@ -75,7 +75,8 @@ func (j *Judge) stuck(c Container, events []corev1.Event) (Finding, bool) {
 	var f Finding
 	switch reason := waiting.Reason; reason {
 	case InvalidImageName, ImageNeverPull:
-		f = c.newFinding(reason, waiting.Message, 0)
+		f = c.newFinding(reason, "", 0)
+		f.Detail = waiting.Message
 	case CreateContainer, "CreateContainerRuntimeError":
 		// The runtime's error can quote the command and the environment.
 		f = c.newFinding(CreateContainer, "the container could not be created", 0)
@@ -84,8 +85,8 @@ func (j *Judge) stuck(c Container, events []corev1.Event) (Finding, bool) {
 		f = c.newFinding(reason, cannotStart, 0)
 		f.Output = waiting.Message
 	case ContainerConfig:
-		f = c.newFinding(reason, waiting.Message, j.limits.Grace)
-		f.Hint = waiting.Message
+		f = c.newFinding(reason, "", j.limits.Grace)
+		f.Detail = waiting.Message
 	case ImagePull, "ImagePullBackOff", "ImageInspectError", "RegistryUnavailable", "SignatureValidationFailed":
 		f = j.failingPull(c, waiting, events)
 	default:
@@ -103,8 +104,8 @@ func (j *Judge) failingPull(c Container, waiting *corev1.ContainerStateWaiting, 
 	if failed != nil && waiting.Reason == "ImagePullBackOff" && !strings.Contains(message, ImagePull) {
 		message = failed.Message
 	}
-	f := c.newFinding(ImagePull, message, j.limits.Grace)
-	f.Hint = message
+	f := c.newFinding(ImagePull, "", j.limits.Grace)
+	f.Detail = message
 	if imageAbsent.MatchString(message) {
 		f.Reason, f.patience = ImageNotFound, 0
 	}

@@ -13,9 +13,8 @@ import (
 // owned holds the workload's pods of every revision, and latest may be nil.
 func (j *Judge) refusal(a *Assessment, message string, latest *corev1.Event, owned []*corev1.Pod, now time.Time) Finding {
 	f := Finding{
-		Reason: FailedCreate, Message: message,
+		Reason: FailedCreate, Detail: message,
 		patience: j.limits.Grace,
-		Hint:     message,
 		// Each pod that does get created is progress.
 		episode: strconv.Itoa(len(a.Pods)),
 	}
@@ -42,7 +41,7 @@ func latestRefusal(owner metav1.Object, s Snapshot) *corev1.Event {
 }
 
 func (f Finding) overQuota() bool {
-	return f.Reason == FailedCreate && strings.Contains(f.Message, "quota")
+	return f.Reason == FailedCreate && strings.Contains(f.Detail, "quota")
 }
 
 // postponeRefusedSurge is for a rolling update that has old pods left. One of them

@@ -168,6 +168,22 @@ func TestSecretsAreMasked(t *testing.T) {
 	assert.NotContains(t, err.Error()+strings.Join(streamed, "\n"), "hunter2")
 }
 
+func TestShortValuesLeaveTheReportReadable(t *testing.T) {
+	t.Parallel()
+	namespace := kube.Namespace(t)
+	apply(t, namespace, `{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {DEBUG: "0", SSL: "1", HOST: localhost, MODE: container}}`)
+	fail := func(container string, reason rollout.Reason) *rollout.Error {
+		return requireReason(t, wait(t, deploy(t, namespace, `containers: [{`+container+`, envFrom: [{secretRef: {name: db}}]}]`), rollout.Options{}), reason)
+	}
+	report := fail(`name: app, image: "localhost:5000/app:0"`, rollout.ReasonImageNotFound)
+	assert.Contains(t, report.Message, "localhost:5000/app:0")
+	assert.NotContains(t, report.Error(), "[secret]")
+
+	report = fail(shell+`, command: [sh, -c, 'echo debug=$DEBUG on 10.0.0.1; exit 3']`, rollout.ReasonCrashLoop)
+	assert.Equal(t, "the container keeps exiting", report.Message)
+	assert.Equal(t, []string{"debug=[secret] on 10.0.0.1"}, report.Logs)
+}
+
 func TestOutputIsWithheldAfterASecretChanged(t *testing.T) {
 	t.Parallel()
 	namespace := kube.Namespace(t)

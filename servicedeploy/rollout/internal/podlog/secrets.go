@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -22,17 +24,51 @@ import (
 
 // Reader reads the output of pods for one wait.
 type Reader struct {
-	// Masker hides the values that the caller gave.
-	Masker *redact.Masker
-
-	conn  *cluster.Connection
-	opts  waitopts.Options
-	given []string
+	// masker hides the values that the caller gave.
+	masker *redact.Masker
+	conn   *cluster.Connection
+	opts   waitopts.Options
+	given  []string
 }
 
 func NewReader(conn *cluster.Connection, opts waitopts.Options) *Reader {
 	given := slices.Concat(append(slices.Collect(maps.Values(opts.KnownSecrets)), opts.Mask)...)
-	return &Reader{Masker: redact.New(given), conn: conn, opts: opts, given: given}
+	return &Reader{masker: redact.New(given), conn: conn, opts: opts, given: given}
+}
+
+// Masker masks only what the caller gave, so it is not for a container's output. pod may be nil.
+func (r *Reader) Masker(pod *corev1.Pod) *redact.Masker { return r.masker.Sparing(namesIn(pod)...) }
+
+// namesIn lists the names and image references that messages about a pod may quote.
+func namesIn(pod *corev1.Pod) []string {
+	if pod == nil {
+		return nil
+	}
+	names := slices.AppendSeq([]string{pod.Name, pod.Namespace, pod.Spec.NodeName, pod.Spec.ServiceAccountName}, maps.Keys(secretsOf(pod)))
+	for _, c := range verdict.ContainersOf(pod) {
+		// The runtime quotes the registry and the repository apart, in URLs.
+		registry, rest, _ := strings.Cut(c.Spec.Image, "/")
+		repository, _, _ := strings.Cut(rest, ":")
+		names = append(names, c.Spec.Name, c.Spec.Image, registry, repository)
+	}
+	for _, volume := range pod.Spec.Volumes {
+		names = append(names, volume.Name)
+		if volume.ConfigMap != nil {
+			names = append(names, volume.ConfigMap.Name)
+		}
+	}
+	return names
+}
+
+// ErrorText masks what the server said, and leaves our own words around it.
+func ErrorText(err error, masker *redact.Masker, limit int) string {
+	text := err.Error()
+	if failure, ok := errors.AsType[*cluster.Error](err); ok {
+		if own, quotes := strings.CutSuffix(text, failure.Err.Error()); quotes {
+			text = own + masker.Quote(failure.Err.Error(), limit)
+		}
+	}
+	return redact.Own(text, limit)
 }
 
 // secretsOf tells, for each Secret that the containers can see, whether the pod requires it.
@@ -91,7 +127,7 @@ func (r *Reader) MaskerFor(ctx context.Context, pod *corev1.Pod, started time.Ti
 	required := secretsOf(pod)
 	maps.DeleteFunc(required, func(name string, _ bool) bool { return len(r.opts.KnownSecrets[name]) > 0 })
 	if len(required) == 0 {
-		return r.Masker, nil
+		return r.Masker(pod), nil
 	}
 
 	names := slices.Sorted(maps.Keys(required))
@@ -118,5 +154,5 @@ func (r *Reader) MaskerFor(ctx context.Context, pod *corev1.Pod, started time.Ti
 			values = append(values, string(value))
 		}
 	}
-	return redact.New(values), failure
+	return redact.New(values).Sparing(namesIn(pod)...), failure
 }

@@ -108,7 +108,7 @@ func (s *Streams) run(c verdict.Container) {
 			return
 		// The kubelet answers 400 while it is between two runs of a container.
 		case cluster.Permanent(err) && cluster.Code(err) != http.StatusBadRequest:
-			s.emit(c, "(output is not shown: "+s.Masker.Line(err.Error(), maxStreamLine)+")")
+			s.emit(c, "(output is not shown: "+ErrorText(err, s.Masker(c.Pod), maxStreamLine)+")")
 			return
 		case !backoff.Sleep(s.ctx, err):
 			return

@@ -1,9 +1,13 @@
 // Package redact makes text from a cluster fit to print: without secret values
 // or control characters, and of bounded length.
+//
+// How much is masked depends on who wrote the text. A container can print any
+// value. Kubernetes quotes one only rarely, and our own words never do.
 package redact
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -12,9 +16,24 @@ const (
 	// window is the shortest run from the middle of a value that is recognized.
 	// It catches values that were wrapped, cut or partly escaped.
 	window = 12
-	// minPart is the shortest piece or encoding of a value that is masked.
-	// Whole values are masked whatever their length.
+	// minPart is the shortest piece or encoding of a value that is masked. A
+	// value below it is masked only as a whole word.
 	minPart = 4
+	// minQuoted is the shortest value that is masked in what Kubernetes wrote,
+	// which is full of the likes of "true", "error" and "8080".
+	minQuoted = 6
+
+	// Gap stands for bytes that were left out of a text. What is left of a value
+	// on either side of it is masked, and it is shown as an ellipsis.
+	Gap = "\x00…\x00"
+)
+
+// origin is who wrote a text.
+type origin int
+
+const (
+	container origin = iota
+	kubernetes
 )
 
 // jwt matches service account tokens, which are in no Secret.
@@ -25,6 +44,7 @@ type Masker struct {
 	forms map[string]bool
 	// shortLines are lines of a value that are masked only when they stand alone.
 	shortLines map[string]bool
+	names      []string
 }
 
 // New returns a Masker for the values, their parts and their usual encodings.
@@ -60,15 +80,34 @@ func New(values []string) *Masker {
 	return m
 }
 
-// Line returns text as one masked line of at most limit characters.
-func (m *Masker) Line(text string, limit int) string {
-	return shorten(strings.Join(strings.Fields(m.mask(text)), " "), limit)
+// Sparing returns a Masker that also leaves these names and image references whole.
+func (m *Masker) Sparing(names ...string) *Masker {
+	return &Masker{forms: m.forms, shortLines: m.shortLines, names: slices.Concat(m.names, names)}
 }
 
-// Lines returns the lines of text, masked and each of at most limit characters.
+// Own returns our own words as one line of at most limit characters.
+func Own(text string, limit int) string {
+	return shorten(strings.Join(strings.Fields(sanitize(text)), " "), limit)
+}
+
+// Quote returns what Kubernetes wrote as one masked line of at most limit characters.
+func (m *Masker) Quote(text string, limit int) string {
+	return Own(m.mask(text, kubernetes), limit)
+}
+
+// Line returns what a container wrote as one masked line of at most limit characters.
+func (m *Masker) Line(text string, limit int) string {
+	return Own(m.mask(text, container), limit)
+}
+
+// Lines returns the lines that a container wrote, masked and each of at most limit characters.
 func (m *Masker) Lines(text string, limit int) []string {
+	pieces := strings.Split(text, Gap)
+	for i, piece := range pieces {
+		pieces[i] = m.mask(piece, container)
+	}
 	var lines []string
-	for line := range strings.Lines(m.mask(text)) {
+	for line := range strings.Lines(strings.Join(pieces, "…")) {
 		lines = append(lines, shorten(strings.TrimRight(line, " \n"), limit))
 	}
 	return lines
@@ -76,20 +115,21 @@ func (m *Masker) Lines(text string, limit int) []string {
 
 // mask marks every secret byte before replacing any, so that values which
 // overlap cannot uncover one another.
-func (m *Masker) mask(text string) string {
+func (m *Masker) mask(text string, from origin) string {
 	text = sanitize(text)
 	hidden := make([]bool, len(text))
-	hide := func(from, to int) {
-		for i := from; i < to; i++ {
+	hide := func(start, end int) {
+		for i := start; i < end; i++ {
 			hidden[i] = true
 		}
 	}
 	m.findWindows(text, hide)
-	m.findShort(text, hide)
-	m.findCut(text, hide)
+	m.findShort(text, from, hide)
+	m.findCut(text, from, hide)
 	for _, span := range jwt.FindAllStringIndex(text, -1) {
 		hide(span[0], span[1])
 	}
+	uncoverNames(text, hidden, m.names, from)
 
 	var out strings.Builder
 	for i := range len(text) {
@@ -104,7 +144,7 @@ func (m *Masker) mask(text string) string {
 }
 
 // findWindows indexes the text and not the values, which can be a megabyte each.
-func (m *Masker) findWindows(text string, hide func(from, to int)) {
+func (m *Masker) findWindows(text string, hide func(start, end int)) {
 	if len(m.forms) == 0 || len(text) < window {
 		return
 	}
@@ -124,36 +164,37 @@ func (m *Masker) findWindows(text string, hide func(from, to int)) {
 	}
 }
 
-func (m *Masker) findShort(text string, hide func(from, to int)) {
+func (m *Masker) findShort(text string, from origin, hide func(start, end int)) {
 	for form := range m.forms {
-		if len(form) >= window {
+		if len(form) >= window || from == kubernetes && len(form) < minQuoted {
 			continue
 		}
-		for from := 0; ; from++ {
-			at := strings.Index(text[from:], form)
-			if at < 0 {
-				break
+		for at := range occurrences(text, form) {
+			if len(form) >= minPart || wholeWord(text, at, at+len(form)) {
+				hide(at, at+len(form))
 			}
-			from += at
-			hide(from, from+len(form))
 		}
 	}
-	from := 0
+	at := 0
 	for line := range strings.Lines(text) {
 		if trimmed := strings.TrimSpace(line); trimmed != "" && m.shortLines[trimmed] {
-			hide(from, from+len(line))
+			hide(at, at+len(line))
 		}
-		from += len(line)
+		at += len(line)
 	}
 }
 
 // findCut finds what is left of a value at either end of a truncated text.
-func (m *Masker) findCut(text string, hide func(from, to int)) {
+func (m *Masker) findCut(text string, from origin, hide func(start, end int)) {
 	// A cut can split a character, and the kubelet marks some cuts with dots.
 	end := len(strings.TrimRight(text, ".\uFFFD"))
 	start := len(text) - len(strings.TrimLeft(text, "\uFFFD"))
+	shortest := minPart
+	if from == kubernetes {
+		shortest = minQuoted
+	}
 	for form := range m.forms {
-		for n := minPart; n < min(window, len(form)); n++ {
+		for n := shortest; n < min(window, len(form)); n++ {
 			if strings.HasSuffix(text[:end], form[:n]) {
 				hide(end-n, end)
 			}

@@ -20,6 +20,10 @@ func TestMasks(t *testing.T) {
 	for name, c := range map[string]struct{ value, text, want string }{
 		"plain":              {"hunter2", "a hunter2 b hunter2", "a [secret] b [secret]"},
 		"very short":         {"42", "pin 42", "pin [secret]"},
+		"inside a word":      {"0", "10m0s x0 0", "10m0s x0 [secret]"},
+		"inside a number":    {"1", "127.0.0.1 at 12:1:5, ssl=1.", "127.0.0.1 at 12:1:5, ssl=[secret]."},
+		"short, with a sign": {"p$", "xp$ p$x", "xp$ [secret]x"},
+		"around a gap":       {long, "a " + long[:5] + Gap + long[15:] + " b", "a [secret]…[secret] b"},
 		"empty":              {"", "nothing to hide", "nothing to hide"},
 		"trailing newline":   {"hunter2\n", "is hunter2.", "is [secret]."},
 		"overlapping":        {"abab", "x ababab y", "x [secret] y"},
@@ -44,6 +48,19 @@ func TestMasks(t *testing.T) {
 	} {
 		assert.Equal(t, c.want, strings.Join(New([]string{c.value}).Lines(c.text, 100), "\n"), name)
 	}
+}
+
+func TestWhatKubernetesWroteKeepsShortValues(t *testing.T) {
+	m := New([]string{"0", "error", "8080", "hunter2"})
+	assert.Equal(t, "0/1 nodes, error on 8080: [secret]", m.Quote("0/1 nodes, error on 8080: hunter2", 100))
+}
+
+func TestNamesAreSpared(t *testing.T) {
+	m := New([]string{"localhost", "postgres", "localhost:5000/app:1?key=Zq8"}).Sparing("localhost:5000/pg:1", "postgres", "localhost:5000/app:1")
+	assert.Equal(t, "pod postgres, image localhost:5000/pg:1, host [secret]", m.Quote("pod postgres, image localhost:5000/pg:1, host localhost", 100))
+	assert.Equal(t, "password [secret] for", m.Line("password postgres for", 100), "a container may mean the value")
+	assert.Equal(t, "at [secret] now", m.Quote("at localhost:5000/app:1?key=Zq8 now", 100), "the value goes on past the name")
+	assert.Equal(t, "I am db-postgres-0", New([]string{"postgres", "0"}).Sparing("db-postgres-0").Line("I am db-postgres-0", 100))
 }
 
 func TestNoCutUncoversAValue(t *testing.T) {
