@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -95,6 +96,18 @@ func TestKnownSecretsAreNotRead(t *testing.T) {
 			assert.Len(t, []rune(logs[podlog.TailLines-1]), maxLogLine)
 		}
 		assert.Zero(t, s.count(func(r clustertest.Request) bool { return r.Resource == "secrets" }))
+	})
+}
+
+func TestTheFinalLinesFollowLongOnes(t *testing.T) {
+	withServer(t, func(t *testing.T, s *server) {
+		// The middle of a long line is dropped inside some copy of the value.
+		const value = "ZQKWXLPRTYVBNGHJM"
+		s.SetLogs(strings.Repeat("x", 1<<20) + "\nfirst " + strings.Repeat(value, 20_000) + " last\npanic: no database")
+		s.deploy(t, `{`+loopStatus+`}`)
+		logs := requireReason(t, Wait(t.Context(), s.Config(), web, Options{Mask: []string{value}}), ReasonCrashLoop).Logs
+		require.Len(t, logs, 3)
+		assert.Equal(t, []string{"first [secret]…[secret] last", "panic: no database"}, logs[1:])
 	})
 }
 

@@ -36,6 +36,10 @@ func TestFailures(t *testing.T) {
 			pod:    `containers: [{` + app + `, command: [app, exit, "0", 1s]}]`,
 			reason: rollout.ReasonCrashLoop, container: "app", says: []string{"exit code 0"},
 		},
+		"a long line before the last": {
+			pod:    `containers: [{` + shell + `, command: [sh, -c, 'yes x | head -n 200000 | tr -d "\n"; echo; echo no database; exit 3']}]`,
+			reason: rollout.ReasonCrashLoop, container: "app", says: []string{"x…x", "| no database"},
+		},
 		"init container": {
 			pod:    healthy + `, initContainers: [{name: setup, image: "localhost:5000/app:1", command: [app, exit, "4", "bad schema"]}]`,
 			reason: rollout.ReasonCrashLoop, container: "setup", says: []string{"exit code 4", "| bad schema"},

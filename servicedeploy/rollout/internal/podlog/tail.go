@@ -3,9 +3,12 @@
 package podlog
 
 import (
+	"bufio"
 	"context"
+	"errors"
 	"io"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -13,12 +16,14 @@ import (
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/cluster"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/verdict"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout/internal/redact"
 )
 
 const (
 	// TailLines is how many lines Tail asks for.
-	TailLines    = 20
-	maxTailBytes = 128 << 10
+	TailLines = 20
+	// lineEnd is how many bytes are kept from each end of a long line.
+	lineEnd = 4 << 10
 )
 
 // Tail returns the last lines of the run that explains a finding, not yet masked.
@@ -45,15 +50,46 @@ func (r *Reader) tail(ctx context.Context, f verdict.Finding, previous bool) (st
 		return "", err
 	}
 	defer func() { _ = body.Close() }()
-	data, err := io.ReadAll(io.LimitReader(body, maxTailBytes))
+	text, err := lastLines(body)
 	if err != nil {
 		return "", &cluster.Error{Request: request, Err: err}
 	}
 	// The kubelet says this with a 200.
-	if strings.HasPrefix(string(data), "unable to retrieve container logs for ") {
+	if strings.HasPrefix(text, "unable to retrieve container logs for ") {
 		return "", nil
 	}
-	return string(data), nil
+	return text, nil
+}
+
+// lastLines reads to the end in bounded memory, however long the lines are.
+func lastLines(body io.Reader) (string, error) {
+	reader := bufio.NewReader(body)
+	var lines []string
+	for {
+		line, err := readLine(reader)
+		if line != "" {
+			lines = append(lines[max(len(lines)+1-TailLines, 0):], line)
+		}
+		if errors.Is(err, io.EOF) {
+			return strings.Join(lines, ""), nil
+		} else if err != nil {
+			return "", err
+		}
+	}
+}
+
+// readLine puts a redact.Gap in place of the middle of a long line.
+func readLine(reader *bufio.Reader) (string, error) {
+	var line []byte
+	for {
+		data, err := reader.ReadSlice('\n')
+		if line = append(line, data...); len(line) > 2*lineEnd+len(redact.Gap) {
+			line = slices.Replace(line, lineEnd, len(line)-lineEnd, []byte(redact.Gap)...)
+		}
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			return string(line), err
+		}
+	}
 }
 
 func logRequest(pod *corev1.Pod, container string) cluster.Request {
