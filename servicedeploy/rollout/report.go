@@ -2,7 +2,7 @@ package rollout
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -46,15 +46,20 @@ func (w *wait) reportFailure(ctx context.Context) *Error {
 	return w.report(f, w.collect(ctx, f))
 }
 
-// reportInterruption fetches nothing when ctx, the caller's, has ended.
-func (w *wait) reportInterruption(ctx context.Context, cause error) *Error {
-	reason, message := ReasonCanceled, "canceled after "
-	if errors.Is(cause, context.DeadlineExceeded) {
-		reason, message = ReasonTimeout, "not ready after "
-	}
-	message += time.Since(w.began).Round(time.Second).String()
+// reportCancellation makes no request, so it leaves out what a container wrote.
+func (w *wait) reportCancellation(cause error) *Error {
 	f := w.last.Suspect(w.last.Findings)
-	f.Reason, f.Message = string(reason), withCause(message, f)
+	message := fmt.Sprintf("the wait was interrupted after %s, which stops nothing in the cluster", w.waited())
+	f.Reason, f.Message, f.Output = string(ReasonCanceled), withCause(message, f), ""
+	e := w.report(f, evidence{masker: w.masker(f.Pod)})
+	e.cause = cause
+	return e
+}
+
+// reportTimeout fetches nothing when it is ctx, the caller's, that has run out.
+func (w *wait) reportTimeout(ctx context.Context, cause error) *Error {
+	f := w.last.Suspect(w.last.Findings)
+	f.Reason, f.Message = string(ReasonTimeout), withCause("not ready after "+w.waited().String(), f)
 
 	ctx, cancel := context.WithTimeout(ctx, timeoutBudget)
 	defer cancel()
@@ -75,6 +80,8 @@ func (w *wait) reportAPIError(err error) *Error {
 	e.cause = err
 	return e
 }
+
+func (w *wait) waited() time.Duration { return time.Since(w.began).Round(time.Second) }
 
 func withCause(message string, cause verdict.Finding) string {
 	if cause.Reason == "" {

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"context"
 	"net/http"
 	"strings"
 	"testing"
@@ -150,6 +151,20 @@ func TestAnAPIErrorMasksOnlyWhatTheServerSaid(t *testing.T) {
 		})
 		err := Wait(t.Context(), s.Config(), web, Options{Mask: []string{"hunter2", "permission"}})
 		assert.Equal(t, "missing permission to list deployments.apps in namespace shop: not with [secret]", requireReason(t, err, ReasonAccessDenied).Message)
+	})
+}
+
+func TestAnInterruptedWaitSaysWhatItWasWaitingFor(t *testing.T) {
+	withServer(t, func(t *testing.T, s *server) {
+		s.deploy(t, `{spec: {containers: [{name: app, envFrom: [{secretRef: {name: db}}]}]},
+			status: {containerStatuses: [{name: app, state: {terminated: {exitCode: 3, message: hunter2}}}]}}`)
+		ctx, cancel := context.WithCancel(t.Context())
+		time.AfterFunc(12*time.Second, cancel)
+		assert.EqualError(t, Wait(ctx, s.Config(), web, Options{}),
+			`Deployment shop/web: Canceled: the wait was interrupted after 12s, which stops nothing in the cluster; Exited: the container exited
+  pod web-new-a, container app, exit code 3
+  state: 0 of 1 pods ready
+  look further: kubectl -n shop logs web-new-a -c app`)
 	})
 }
 

@@ -84,10 +84,12 @@ func (w *wait) run(ctx context.Context, work func(context.Context, *wait) error)
 		return nil
 	case err == nil:
 		return w.reportFailure(ctx)
-	case bounded.Err() != nil && errors.Is(err, bounded.Err()):
-		return w.reportInterruption(ctx, err)
-	default:
+	case bounded.Err() == nil || !errors.Is(err, bounded.Err()):
 		return w.reportAPIError(err)
+	case errors.Is(err, context.Canceled):
+		return w.reportCancellation(err)
+	default:
+		return w.reportTimeout(ctx, err)
 	}
 }
 
