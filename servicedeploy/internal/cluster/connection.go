@@ -45,6 +45,9 @@ func connect(config *rest.Config) (*Connection, error) {
 	// A timeout here would cut every watch short.
 	config.Timeout = 0
 	config.UserAgent = cmp.Or(config.UserAgent, "pulumi-servicedeploy")
+	if config.AuthConfigPersister == nil {
+		config.AuthConfigPersister = keepInMemory{}
+	}
 	// Given only file names, client-go starts a goroutine to reload them.
 	if err := rest.LoadTLSFiles(config); err != nil {
 		return nil, err
@@ -131,6 +134,10 @@ func (c *Connection) open(parent context.Context, r Request) (io.ReadCloser, *Er
 
 	sent := time.Now()
 	response, err := c.send(ctx, r) //nolint:bodyclose,nolintlint // It is closed through cancelingBody.
+	if err != nil && loginExpired.MatchString(err.Error()) {
+		cancel(nil)
+		return nil, &Error{Request: r, Code: http.StatusUnauthorized, Err: err}
+	}
 	if err != nil {
 		if ctx.Err() == nil {
 			c.mu.Lock()

@@ -20,6 +20,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
+	clientapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/internal/kube"
@@ -167,6 +168,25 @@ func TestPermissions(t *testing.T) {
 	assert.Contains(t, report.Error(), "missing permission to list events")
 
 	assert.Contains(t, requireReason(t, run(noPods, nil), rollout.ReasonAccessDenied).Message, "missing permission to list pods in namespace "+namespace)
+}
+
+// The lab has no identity provider, but a service account's token has the form of an ID token.
+func TestAnOIDCLogin(t *testing.T) {
+	t.Parallel()
+	namespace := kube.Namespace(t)
+	kube.Kubectl(t, "-n", namespace, "create", "role", "waiter", "--verb=list,watch", "--resource=deployments,replicasets,pods")
+	kube.Kubectl(t, "-n", namespace, "create", "rolebinding", "waiter", "--role=waiter", "--serviceaccount="+namespace+":default")
+	config := rest.AnonymousClientConfig(kube.Config(t))
+	config.AuthProvider = &clientapi.AuthProviderConfig{Name: "oidc", Config: map[string]string{
+		"idp-issuer-url": "https://issuer.invalid", "client-id": namespace, "id-token": kube.Kubectl(t, "-n", namespace, "create", "token", "default"),
+	}}
+	target := deploy(t, namespace, healthy, "replicas: 0")
+	var err error
+	kube.Eventually(t, "the role is in force", func() bool {
+		err = rollout.Wait(t.Context(), config, target, rollout.Options{Timeout: giveUp})
+		return !apierrors.IsForbidden(err)
+	})
+	require.NoError(t, err)
 }
 
 func TestWaitsShareWatches(t *testing.T) {
