@@ -24,16 +24,10 @@ type evidence struct {
 }
 
 func (w *wait) collect(ctx context.Context, f verdict.Finding) evidence {
-	ev := evidence{masker: w.output.Masker(nil)}
+	ev := evidence{masker: w.masker(nil)}
 	var fetches sync.WaitGroup
 	if f.Pod != nil {
-		var started time.Time
-		for _, c := range verdict.ContainersOf(f.Pod) {
-			if c.Spec.Name == f.Container {
-				started = c.Started(f.Logs)
-			}
-		}
-		fetches.Go(func() { ev.masker, ev.secretsErr = w.output.MaskerFor(ctx, f.Pod, started) })
+		fetches.Go(func() { ev.masker, ev.secretsErr = w.outputMasker(ctx, f) })
 	}
 	if f.Logs != verdict.NoRun {
 		fetches.Go(func() { ev.logs, ev.logsErr = w.output.Tail(ctx, f) })
@@ -52,8 +46,19 @@ func (w *wait) collect(ctx context.Context, f verdict.Finding) evidence {
 		}
 	}
 	fetches.Wait()
-	ev.masker = ev.masker.Sparing(w.subject.namespace, w.subject.name)
 	return ev
+}
+
+// outputMasker reads the Secrets of a finding's pod. With an error, it must not be used on a container's output.
+func (w *wait) outputMasker(ctx context.Context, f verdict.Finding) (*redact.Masker, error) {
+	var started time.Time
+	for _, c := range verdict.ContainersOf(f.Pod) {
+		if c.Spec.Name == f.Container {
+			started = c.Started(f.Logs)
+		}
+	}
+	masker, err := w.output.MaskerFor(ctx, f.Pod, started)
+	return masker.Sparing(w.subject.namespace, w.subject.name), err
 }
 
 // masker is for text that no container wrote. pod may be nil.

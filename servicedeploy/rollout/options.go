@@ -22,8 +22,9 @@ type Options struct {
 	UnschedulableGrace time.Duration
 
 	// ProbeGrace is how long a container may run without passing its startup and
-	// readiness probes. The default is until the timeout; [None] fails on the
-	// first probe failure that the kubelet reports.
+	// readiness probes, counted across the restarts that a probe causes.
+	// The default is until the timeout; [None] fails on the first probe failure
+	// that the kubelet reports.
 	ProbeGrace time.Duration
 
 	// Settle is how long a container without a readiness probe must stay up,
@@ -50,4 +51,9 @@ type Options struct {
 	// pods. Calls come from other goroutines, one at a time, and never after the
 	// wait has returned.
 	OnLog func(pod, container, line string)
+
+	// OnWarning receives a masked line with the cause when a problem that may yet
+	// heal, such as a failing probe or an unschedulable pod, has lasted for 20
+	// seconds. A cause is told once. It is called on the goroutine that waits.
+	OnWarning func(line string)
 }

@@ -2,9 +2,15 @@ package rollout
 
 import (
 	"cmp"
+	"context"
+	"fmt"
+	"slices"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/verdict"
 )
+
+// maxWarnings bounds the warnings for one reason, whose details may keep changing.
+const maxWarnings = 3
 
 // showProgress leaves out what containers wrote, since their Secrets are read
 // only for the report.
@@ -37,4 +43,35 @@ func (w *wait) describe(f verdict.Finding) string {
 		text += " (" + hint + ")"
 	}
 	return text
+}
+
+// warn tells of each lasting cause once, however many pods have it.
+func (w *wait) warn(ctx context.Context) {
+	for _, f := range w.last.Lasting {
+		told, cause := w.warned[f.Reason], verdict.Join(f.Container, f.Message, f.Detail)
+		if w.opts.OnWarning == nil || len(told) == maxWarnings || slices.Contains(told, cause) {
+			continue
+		}
+		w.warned[f.Reason] = append(told, cause)
+		w.opts.OnWarning(w.warning(ctx, f))
+	}
+}
+
+func (w *wait) warning(ctx context.Context, f verdict.Finding) string {
+	ctx, cancel := context.WithTimeout(ctx, failureBudget)
+	defer cancel()
+	ev := evidence{masker: w.masker(f.Pod)}
+	if f.Output != "" {
+		ev.masker, ev.secretsErr = w.outputMasker(ctx, f)
+	}
+	e := w.report(f, ev)
+	line := fmt.Sprintf("%s %s/%s is not ready after %s, still waiting: %s: %s", e.Kind, e.Namespace, e.Name, w.waited(), e.Reason, e.Message)
+	switch {
+	case e.Container != "":
+		return fmt.Sprintf("%s (pod %s, container %s)", line, e.Pod, e.Container)
+	case e.Pod != "":
+		return fmt.Sprintf("%s (pod %s)", line, e.Pod)
+	default:
+		return line
+	}
 }

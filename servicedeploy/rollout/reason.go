@@ -50,7 +50,7 @@ const (
 const (
 	// ReasonUnschedulable is a pod that fits no node.
 	ReasonUnschedulable Reason = "Unschedulable"
-	// ReasonProbeFailing is a running container that has not passed its probes.
+	// ReasonProbeFailing is a container that has not passed its probes, or that one has killed.
 	ReasonProbeFailing Reason = "ProbeFailing"
 	// ReasonExited is a container that exited and gets another try.
 	ReasonExited Reason = "Exited"

@@ -130,6 +130,9 @@ func eventLines(f verdict.Finding, events []corev1.Event, masker *redact.Masker,
 		if failedPull {
 			_, detail, _ = strings.Cut(event.Message, `": `)
 		}
+		if probe, answer, ok := strings.Cut(event.Message, " probe failed: "); ok && strings.Contains(f.Message, strings.ToLower(probe)+" probe") {
+			detail = answer
+		}
 		// The likes of "Error: ErrImagePull" say no more than the status.
 		bareReason := event.Reason == "Failed" && !strings.Contains(detail, " ")
 		if event.Reason == "BackOff" || bareReason || strings.Contains(f.Detail+f.Output, detail) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,7 +14,8 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/cluster"
 )
 
-const warningEvents = "type=Warning"
+// eventsBudget is how long a wait is put off for its first events.
+const eventsBudget = 2 * time.Second
 
 // open returns a view that wakes the wait, and is closed with it.
 func (w *wait) open(source cluster.Source, filter cluster.Filter) *cluster.View {
@@ -33,6 +35,15 @@ func (w *wait) openEvents(selector string) {
 	}}
 	source := cluster.Source{Resource: cluster.Events, Namespace: cmp.Or(w.subject.namespace, metav1.NamespaceDefault), Fields: selector, Mirror: true}
 	w.eventViews = append(w.eventViews, w.open(source, filter))
+}
+
+// awaitEvents lets the first verdict see events, which may hold its cause.
+func (w *wait) awaitEvents(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, eventsBudget)
+	defer cancel()
+	for _, view := range w.eventViews {
+		view.Started(ctx)
+	}
 }
 
 func (w *wait) events() []corev1.Event {

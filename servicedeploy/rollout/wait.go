@@ -43,6 +43,8 @@ type wait struct {
 	// trouble is the API failure that is being ridden out, if any.
 	trouble  error
 	progress string
+	// warned holds the causes that OnWarning was told of, by reason.
+	warned map[string][]string
 }
 
 // decider assesses the objects of all the views that a wait follows.
@@ -60,7 +62,7 @@ func (w *Waiter) run(ctx context.Context, about subject, invalid error, opts Opt
 	return w.cluster.Use(func(conn *cluster.Connection) error {
 		return (&wait{
 			conn: conn, output: podlog.NewReader(conn, options), subject: about,
-			opts: opts, limits: options.Limits(), began: time.Now(), changed: make(chan struct{}, 1),
+			opts: opts, limits: options.Limits(), began: time.Now(), changed: make(chan struct{}, 1), warned: map[string][]string{},
 		}).run(ctx, work)
 	})
 }
@@ -128,6 +130,7 @@ func (w *wait) follow(ctx context.Context, views []*cluster.View, decide decider
 			}
 		}
 		w.showProgress()
+		w.warn(ctx)
 		if err := w.sleep(ctx); err != nil {
 			return err
 		}

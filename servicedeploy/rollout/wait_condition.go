@@ -52,7 +52,7 @@ func (w *wait) forCondition(ctx context.Context, c Condition) error {
 	}
 	w.subject.resource = resource.GroupResource().String()
 	own := w.open(cluster.Source{Resource: cluster.Untyped{Resource: resource, Kind: c.Kind}, Namespace: c.Namespace}, cluster.Named(c.Name))
-	w.openEvents(warningEvents)
+	w.openEvents(verdict.WarningEvents)
 
 	var record *cluster.View
 	var clocks verdict.Graces

@@ -28,8 +28,8 @@ func (w *Waiter) Wait(ctx context.Context, target Target, opts Options) error {
 
 func (w *wait) forWorkload(ctx context.Context, target Target) error {
 	own := w.open(cluster.Source{Resource: kinds[target.Kind].resource, Namespace: target.Namespace}, cluster.Named(target.Name))
-	w.openEvents(warningEvents)
-	w.openEvents("reason=" + verdict.EventPulling)
+	w.openEvents(verdict.WarningEvents)
+	w.openEvents(verdict.NormalEvents)
 
 	var found []metav1.Object
 	if err := w.retry(ctx, func() (err error) {
@@ -54,6 +54,7 @@ func (w *wait) forWorkload(ctx context.Context, target Target) error {
 	for _, resource := range kinds[target.Kind].owned {
 		views = append(views, w.open(cluster.Source{Resource: resource, Namespace: target.Namespace}, cluster.Selected(selector)))
 	}
+	w.awaitEvents(ctx)
 
 	streams := w.output.NewStreams(ctx)
 	defer streams.Close()

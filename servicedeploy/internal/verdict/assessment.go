@@ -1,14 +1,11 @@
 package verdict
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/waitopts"
 )
 
 // Assessment is a verdict with what waiting and reporting need besides.
@@ -17,6 +14,8 @@ type Assessment struct {
 	// Status is in our own words, and StatusDetail quotes the cluster.
 	Status, StatusDetail string
 	Findings             []Finding
+	// Lasting are the Findings that fail nothing yet, but deserve a warning.
+	Lasting []Finding
 	// Pods are those of the current revision.
 	Pods []*corev1.Pod
 	// Probations are those of the Pods, over or not, oldest pod first.
@@ -46,6 +45,10 @@ type Finding struct {
 	postponed bool
 	// episode restarts the clock when it changes.
 	episode string
+	// warns says that it deserves a warning once it has lasted for warnAfter,
+	// which counts from expectedUntil at the earliest.
+	warns         bool
+	expectedUntil time.Time
 }
 
 // PodName is empty for a finding that is about no pod.
@@ -97,58 +100,5 @@ func (a Assessment) Suspect(findings []Finding) Finding {
 func (a *Assessment) RecheckAt(t time.Time) {
 	if a.Recheck.IsZero() || t.Before(a.Recheck) {
 		a.Recheck = t
-	}
-}
-
-type findingKey struct {
-	reason, podName, containerName, episode string
-}
-
-// Graces remembers since when each finding has been there without a break.
-type Graces map[findingKey]time.Time
-
-// Apply fails the assessment if a finding has outlasted its patience, and
-// puts the worst finding first.
-func (g *Graces) Apply(a *Assessment, now time.Time) {
-	next := Graces{}
-	var overdue, rest []Finding
-	for _, f := range a.Findings {
-		key := findingKey{f.Reason, f.PodName(), f.Container, f.episode}
-		since, known := (*g)[key]
-		if !known {
-			since = now
-		}
-		next[key] = since
-		if f.patience != waitopts.Forever && !f.postponed {
-			if now.Sub(since) >= f.patience {
-				overdue = append(overdue, f)
-				continue
-			}
-			a.RecheckAt(since.Add(f.patience))
-		}
-		rest = append(rest, f)
-	}
-	*g = next
-
-	worstFirst := func(x, y Finding) int {
-		return cmp.Or(cmp.Compare(x.patience, y.patience), cmp.Compare(x.vagueness(), y.vagueness()))
-	}
-	slices.SortStableFunc(overdue, worstFirst)
-	slices.SortStableFunc(rest, worstFirst)
-	a.Findings = slices.Concat(overdue, rest)
-	if len(overdue) > 0 {
-		a.Ready, a.Failed = false, true
-	}
-}
-
-// vagueness ranks symptoms behind causes.
-func (f Finding) vagueness() int {
-	switch f.Reason {
-	case ProbeFailing:
-		return 1
-	case ProgressDeadline:
-		return 2
-	default:
-		return 0
 	}
 }

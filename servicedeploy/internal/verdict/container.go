@@ -55,8 +55,10 @@ type RunKey struct {
 	restarts int32
 }
 
+func (c Container) key() containerKey { return containerKey{c.Pod.UID, c.Spec.Name} }
+
 func (c Container) RunKey() RunKey {
-	return RunKey{containerKey{c.Pod.UID, c.Spec.Name}, c.Status.RestartCount}
+	return RunKey{c.key(), c.Status.RestartCount}
 }
 
 // lastExit returns the end of the latest run that has ended, or nil.

@@ -45,7 +45,7 @@ func (j *Judge) baselinesOf(pods []corev1.Pod, now time.Time) map[containerKey]b
 			} else if exit := c.lastExit(); exit != nil {
 				b.recovered = c.completed() || runTime(exit) >= stableRun
 			}
-			baselines[containerKey{c.Pod.UID, c.Spec.Name}] = b
+			baselines[c.key()] = b
 		}
 	}
 	return baselines
@@ -103,8 +103,8 @@ func (j *Judge) probations(pod *corev1.Pod) []Probation {
 
 // crash reports a container that is down after an exit, or has restarted
 // since the wait began.
-func (j *Judge) crash(c Container) (Finding, bool) {
-	base := j.baselines[containerKey{c.Pod.UID, c.Spec.Name}]
+func (j *Judge) crash(c Container, s Snapshot) (Finding, bool) {
+	base := j.baselines[c.key()]
 	backingOff := c.Status.State.Waiting != nil && c.Status.State.Waiting.Reason == CrashLoop
 	exit := c.lastExit()
 	if c.completed() || (exit == nil && !backingOff) || (c.Running() && c.Status.RestartCount <= base.restarts) {
@@ -125,22 +125,29 @@ func (j *Judge) crash(c Container) (Finding, bool) {
 
 	f := c.newFinding(Exited, "the container exited", waitopts.Forever)
 	if exit != nil {
-		f = c.exitFinding(exit)
+		f = j.exitFinding(c, exit, s.Events)
 	}
 	switch {
-	case f.Reason != Exited:
+	case f.Reason == OOMKilled || f.Reason == RunContainer:
 		f.patience = 0
 	case exits > j.limits.ToleratedRestarts:
-		f.Reason, f.patience = CrashLoop, 0
-		if exits > 1 {
+		if exits > 1 && f.Reason == Exited {
 			f.Message = "the container keeps exiting"
 		}
+		f.Reason, f.patience = CrashLoop, 0
+	case f.Reason != ProbeFailing:
+	case c.Running() && c.Status.Ready && s.Time.Sub(c.Started(LatestRun)) >= j.timeToRecover(c):
+		// It has recovered.
+		f.Reason = Exited
+	default:
+		// It shares the clock of unready, so that a kill does not restart the grace.
+		f.patience, f.postponed, f.warns = j.limits.ProbeGrace, c.Running() && c.Status.Ready, true
 	}
 	return f, true
 }
 
 // exitFinding describes one exit, and leaves it to the caller to make it fatal.
-func (c Container) exitFinding(exit *corev1.ContainerStateTerminated) Finding {
+func (j *Judge) exitFinding(c Container, exit *corev1.ContainerStateTerminated, events []corev1.Event) Finding {
 	f := c.newFinding(Exited, "the container exited", waitopts.Forever)
 	f.ExitCode, f.Output, f.Logs = new(exit.ExitCode), exit.Message, LatestRun
 	f.Hint = fmt.Sprintf("exit code %d", exit.ExitCode)
@@ -155,6 +162,11 @@ func (c Container) exitFinding(exit *corev1.ContainerStateTerminated) Finding {
 		}
 	case "StartError", "ContainerCannotRun":
 		f.Reason, f.Message, f.Logs = RunContainer, cannotStart, NoRun
+	default:
+		if kind := j.killedBy(c, exit, events); kind != "" {
+			f.Reason, f.Message, f.Hint = ProbeFailing, "the "+kind+" probe killed the container", "killed by its "+kind+" probe"
+			c.explainProbe(&f, kind, events)
+		}
 	}
 	return f
 }

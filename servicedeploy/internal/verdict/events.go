@@ -8,9 +8,15 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// EventPulling is the one normal event that matters: it shows that a pod has
-// got past a failed mount or pull before its status does.
-const EventPulling = "Pulling"
+// Field selectors for the events that verdicts need. Of the normal ones those are
+// Pulling and Killing, and a selector cannot say "or", so it drops the usual others.
+const (
+	WarningEvents = "type=Warning"
+	NormalEvents  = "type=Normal,involvedObject.kind=Pod,reason!=Scheduled,reason!=Pulled,reason!=Created,reason!=Started"
+)
+
+// eventPulling shows that a pod has got past a failed mount or pull before its status does.
+const eventPulling = "Pulling"
 
 func latestEvent(events []corev1.Event, about types.UID, match func(*corev1.Event) bool) *corev1.Event {
 	var latest *corev1.Event

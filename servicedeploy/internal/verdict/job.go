@@ -13,7 +13,7 @@ import (
 
 func (j *Judge) job(job *batchv1.Job, s Snapshot) Assessment {
 	pods := podsOf(job, s.Pods)
-	if attempt := lastFailedAttempt(pods); attempt != nil {
+	if attempt := j.lastFailedAttempt(pods, s.Events); attempt != nil {
 		j.lastAttempt = attempt
 	}
 	a := Assessment{Pods: pods, Status: jobCounts(job.Status)}
@@ -91,7 +91,7 @@ func jobRetries(f Finding, pod *corev1.Pod) bool {
 
 // lastFailedAttempt describes the latest non-zero exit. Sidecars are left out:
 // they are killed at the end of every pod.
-func lastFailedAttempt(pods []*corev1.Pod) *Finding {
+func (j *Judge) lastFailedAttempt(pods []*corev1.Pod, events []corev1.Event) *Finding {
 	var last *Finding
 	var at time.Time
 	for _, pod := range pods {
@@ -100,7 +100,7 @@ func lastFailedAttempt(pods []*corev1.Pod) *Finding {
 			if c.role == sidecar || exit == nil || exit.ExitCode == 0 || exit.FinishedAt.Time.Before(at) {
 				continue
 			}
-			f := c.exitFinding(exit)
+			f := j.exitFinding(c, exit, events)
 			last, at = &f, exit.FinishedAt.Time
 		}
 	}

@@ -47,6 +47,8 @@ type Judge struct {
 	clocks Graces
 	// baselines is nil until the first snapshot.
 	baselines map[containerKey]baseline
+	// awaitingStartup says whether a run, when last seen, had yet to pass its startup probe.
+	awaitingStartup map[runStart]bool
 	// lastAttempt is kept because Kubernetes may delete a failed Job's pods.
 	lastAttempt *Finding
 	// outcome is kept because a TTL may delete a finished Job at once.
@@ -58,7 +60,7 @@ type Judge struct {
 }
 
 func NewJudge(target Target, limits waitopts.Limits) *Judge {
-	return &Judge{target: target, limits: limits}
+	return &Judge{target: target, limits: limits, awaitingStartup: map[runStart]bool{}}
 }
 
 func (j *Judge) Observe(s Snapshot) Assessment {
@@ -68,6 +70,7 @@ func (j *Judge) Observe(s Snapshot) Assessment {
 	if j.quotaFreeing {
 		j.quotaFreeing, j.quotaFreed = false, s.Time
 	}
+	j.noteStartups(s.Pods)
 	a := j.assess(s)
 	j.clocks.Apply(&a, s.Time)
 	return a

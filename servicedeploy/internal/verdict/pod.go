@@ -16,8 +16,6 @@ var (
 	// image. Docker Hub's "does not exist or may require authorization" is left
 	// to the grace, since a pull secret may be on its way.
 	imageAbsent = regexp.MustCompile(`(?i)code = NotFound|manifest unknown|name unknown|manifest for \S+ not found|failed to resolve (reference|image)\b.*: not found`)
-	// probeDigest matches only words that are the kubelet's own.
-	probeDigest = regexp.MustCompile(`^(Readiness|Liveness|Startup) probe (failed|errored)(: HTTP probe failed with statuscode: \d{3})?`)
 )
 
 func podCondition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
@@ -38,7 +36,7 @@ func (j *Judge) podFindings(pod *corev1.Pod, s Snapshot) []Finding {
 	if c := podCondition(pod, corev1.PodScheduled); c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable {
 		return []Finding{{
 			Reason: Unschedulable, Detail: c.Message,
-			patience: j.limits.UnschedulableGrace, Pod: pod,
+			patience: j.limits.UnschedulableGrace, Pod: pod, warns: true,
 		}}
 	}
 	var findings []Finding
@@ -47,10 +45,12 @@ func (j *Judge) podFindings(pod *corev1.Pod, s Snapshot) []Finding {
 			findings = append(findings, f)
 			continue
 		}
-		if f, ok := j.crash(c); ok {
-			findings = append(findings, f)
+		crash, crashed := j.crash(c, s)
+		if crashed {
+			findings = append(findings, crash)
 		}
-		if f, ok := j.unready(c, s.Events); ok {
+		// That a probe has killed it says more than that a probe fails.
+		if f, ok := j.unready(c, s); ok && crash.Reason != ProbeFailing {
 			findings = append(findings, f)
 		}
 	}
@@ -110,33 +110,17 @@ func (j *Judge) failingPull(c Container, waiting *corev1.ContainerStateWaiting, 
 		f.Reason, f.patience = ImageNotFound, 0
 	}
 	// The status keeps the old error while a new pull, which may be long, is under way.
-	if pulling := c.latestEvent(events, EventPulling); pulling != nil && failed != nil {
+	if pulling := c.latestEvent(events, eventPulling); pulling != nil && failed != nil {
 		f.postponed = LastSeen(pulling).After(LastSeen(failed))
 	}
 	return f
-}
-
-// unready reports a running container that has not passed its probes.
-func (j *Judge) unready(c Container, events []corev1.Event) (Finding, bool) {
-	if !c.Running() || c.Status.Ready || (c.Spec.ReadinessProbe == nil && c.Spec.StartupProbe == nil) {
-		return Finding{}, false
-	}
-	f := c.newFinding(ProbeFailing, "the container has not passed its probes", j.limits.ProbeGrace)
-	f.Logs = LatestRun
-	if event := c.latestEvent(events, "Unhealthy"); event != nil {
-		f.Output, f.Hint = event.Message, probeDigest.FindString(event.Message)
-	} else {
-		// Every container starts out unready, which is not yet a failure.
-		f.postponed = j.limits.ProbeGrace == 0
-	}
-	return f, true
 }
 
 // failingMount returns a pod's FailedMount event, unless the pod has since got further.
 func failingMount(pod *corev1.Pod, events []corev1.Event) *corev1.Event {
 	if podCondition(pod, corev1.PodReadyToStartContainers).Status == corev1.ConditionTrue ||
 		slices.ContainsFunc(ContainersOf(pod), Container.HasRun) ||
-		latestEvent(events, pod.UID, func(e *corev1.Event) bool { return e.Reason == EventPulling }) != nil {
+		latestEvent(events, pod.UID, func(e *corev1.Event) bool { return e.Reason == eventPulling }) != nil {
 		return nil
 	}
 	return latestEvent(events, pod.UID, func(e *corev1.Event) bool { return e.Reason == FailedMount })

@@ -53,7 +53,7 @@ func (j *Judge) postponeRefusedSurge(a *Assessment, minReadySeconds int32, now t
 			continue
 		}
 		for _, pod := range a.Pods {
-			available := podCondition(pod, corev1.PodReady).LastTransitionTime.Add(time.Duration(minReadySeconds) * time.Second)
+			available := podCondition(pod, corev1.PodReady).LastTransitionTime.Add(seconds(minReadySeconds))
 			if available.After(now) {
 				a.RecheckAt(available)
 			} else if podReady(pod) {

@@ -34,6 +34,7 @@ type Options struct {
 	Mask                                                   []string
 	OnProgress                                             func(line string)
 	OnLog                                                  func(pod, container, line string)
+	OnWarning                                              func(line string)
 }
 
 // Limits is Options with the defaults filled in, and zero meaning zero.
@@ -89,6 +90,7 @@ func MostLenient(a, b Options) Options {
 	takeIf(y.ToleratedRestarts > x.ToleratedRestarts, &a.ToleratedRestarts, b.ToleratedRestarts)
 	takeIf(a.OnProgress == nil, &a.OnProgress, b.OnProgress)
 	takeIf(a.OnLog == nil, &a.OnLog, b.OnLog)
+	takeIf(a.OnWarning == nil, &a.OnWarning, b.OnWarning)
 
 	known := map[string][]string{}
 	maps.Copy(known, a.KnownSecrets)

@@ -283,6 +283,64 @@ cases:
     - {pods: *unready, want: pending, reason: ProbeFailing}
     - {pods: *unready, events: [{reason: Unhealthy, message: hunter2}], want: failed, reason: ProbeFailing}
 
+  a failing probe is named with what it asks:
+    steps:
+    - pods: &startingUp [{spec: &probed {containers: [{name: app, readinessProbe: {tcpSocket: {port: http}}, livenessProbe: {exec: {command: [check, hunter2]}},
+          startupProbe: {httpGet: {path: "/health?key=hunter2", port: 3000}, periodSeconds: 1, failureThreshold: 10}}]},
+        status: {conditions: [], containerStatuses: [{name: app, started: false, state: {running: {startedAt: T+0s}}}]}}]
+      events: [&notFound {reason: Unhealthy, message: "Startup probe failed: HTTP probe failed with statuscode: 404"}]
+      want: pending
+      reason: ProbeFailing
+      message: "its startup probe: GET /health on port 3000: HTTP probe failed with statuscode: 404"
+    - pods: [{spec: *probed, status: {conditions: [], containerStatuses: [{name: app, started: true, state: {running: {startedAt: T+0s}}}]}}]
+      events: [*notFound]
+      want: pending
+      reason: ProbeFailing
+      message: "its readiness probe: TCP on port http"
+  a probe that kills the container is the headline:
+    steps:
+    - at: 11s
+      pods: &killed [{spec: *probed, status: {conditions: [], containerStatuses: [{name: app, state: &shutDown {terminated: {exitCode: 0, startedAt: T+0s, finishedAt: T+10s}}}]}}]
+      events: [*notFound, &kill {type: Normal, reason: Killing, message: "Container app failed startup probe, will be restarted", lastTimestamp: T+10s}]
+      want: pending
+      reason: ProbeFailing
+      message: &killedBy404 "the startup probe killed the container: GET /health on port 3000: HTTP probe failed with statuscode: 404"
+    - at: 12s
+      pods: &secondRun [{spec: *probed, status: {conditions: [], containerStatuses: [{name: app, restartCount: 1, state: {running: {startedAt: T+11s}}, lastState: *shutDown}]}}]
+      events: [*notFound, *kill]
+      want: pending
+      reason: ProbeFailing
+      message: *killedBy404
+    - at: 22s
+      pods: &secondExit [{spec: *probed, status: {conditions: [], containerStatuses: [{name: app, restartCount: 1, state: {terminated: {exitCode: 0, startedAt: T+11s, finishedAt: T+21s}}}]}}]
+      events: [*notFound, {reason: Killing, message: Container app failed startup probe, firstTimestamp: T+10s, lastTimestamp: T+21s}]
+      want: failed
+      reason: CrashLoopBackOff
+      message: *killedBy404
+  an earlier kill does not explain a later exit:
+    steps: [{at: 22s, pods: *secondExit, events: [*notFound, *kill], want: failed, reason: CrashLoopBackOff, message: keeps exiting}]
+  a kill does not restart the probe's grace, and shows without events:
+    options: {probeGrace: 15s}
+    steps:
+    - {pods: *startingUp, want: pending, reason: ProbeFailing}
+    - {at: 11s, pods: *killed, want: pending, reason: ProbeFailing, message: "the startup probe killed the container: GET /health"}
+    - {at: 14s, pods: *secondRun, want: pending, reason: ProbeFailing}
+    - {at: 15s, pods: *secondRun, want: failed, reason: ProbeFailing, message: the startup probe killed}
+  an exit before the startup probe has given up is the container's own:
+    steps:
+    - {pods: *startingUp, want: pending, reason: ProbeFailing}
+    - {at: 4s, pods: [{spec: *probed, status: {containerStatuses: [{name: app, state: {terminated: {exitCode: 1, startedAt: T+0s, finishedAt: T+3s}}}]}}], events: [*notFound], want: pending, reason: Exited}
+  a container that recovers from a kill passes:
+    options: {probeGrace: 15s}
+    steps:
+    - {at: 11s, pods: *killed, events: &livenessKill [{reason: Killing, lastTimestamp: T+10s, message: Container app failed liveness probe}], want: pending, reason: ProbeFailing, message: "liveness probe killed the container: command check"}
+    - at: 30s
+      pods: &recovered [{spec: *probed, status: {containerStatuses: [{name: app, ready: true, started: true, restartCount: 1, state: {running: {startedAt: T+11s}}, lastState: *shutDown}]}}]
+      events: *livenessKill
+      want: pending
+      reason: ProbeFailing
+    - {at: 36s, pods: *recovered, events: *livenessKill, want: ready, reason: Exited}
+
   the progress deadline:
     steps:
     - workload: {status: {conditions: [{type: Progressing, status: "False", reason: ProgressDeadlineExceeded, message: ReplicaSet "web-old" has timed out progressing.}]}}

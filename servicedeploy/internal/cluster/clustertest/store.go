@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/watch"
@@ -89,12 +90,15 @@ func (s *Server) find(r Request) []object {
 func (r Request) selects(c change) bool {
 	m := c.Object.meta()
 	byLabel, err := labels.Parse(r.Query.Get("labelSelector"))
-	if field, want, ok := strings.Cut(r.Query.Get("fieldSelector"), "="); ok {
-		if got, _, _ := unstructured.NestedString(c.Object, strings.Split(field, ".")...); got != want {
-			return false
-		}
+	byField, fieldErr := fields.ParseSelector(r.Query.Get("fieldSelector"))
+	if err != nil || fieldErr != nil {
+		return false
 	}
-	return err == nil && byLabel.Matches(labels.Set(m.GetLabels())) && c.resource == r.Resource &&
+	values := fields.Set{}
+	for _, term := range byField.Requirements() {
+		values[term.Field], _, _ = unstructured.NestedString(c.Object, strings.Split(term.Field, ".")...)
+	}
+	return byField.Matches(values) && byLabel.Matches(labels.Set(m.GetLabels())) && c.resource == r.Resource &&
 		(r.Name == "" || r.Name == m.GetName()) && (r.Namespace == "" || m.GetNamespace() == "" || r.Namespace == m.GetNamespace())
 }
 

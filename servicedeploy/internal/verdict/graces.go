@@ -1,0 +1,72 @@
+package verdict
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/waitopts"
+)
+
+// warnAfter is how long a problem that may yet heal goes without a warning.
+const warnAfter = 20 * time.Second
+
+type findingKey struct {
+	reason, podName, containerName, episode string
+}
+
+// Graces remembers since when each finding has been there without a break.
+type Graces map[findingKey]time.Time
+
+// Apply fails the assessment if a finding has outlasted its patience, and
+// puts the worst finding first.
+func (g *Graces) Apply(a *Assessment, now time.Time) {
+	next := Graces{}
+	var overdue, rest []Finding
+	for _, f := range a.Findings {
+		key := findingKey{f.Reason, f.PodName(), f.Container, f.episode}
+		since, known := (*g)[key]
+		if !known {
+			since = now
+		}
+		next[key] = since
+		if f.patience != waitopts.Forever && !f.postponed {
+			if now.Sub(since) >= f.patience {
+				overdue = append(overdue, f)
+				continue
+			}
+			a.RecheckAt(since.Add(f.patience))
+		}
+		rest = append(rest, f)
+		if f.warns {
+			if due := slices.MaxFunc([]time.Time{since, f.expectedUntil}, time.Time.Compare).Add(warnAfter); due.After(now) {
+				a.RecheckAt(due)
+			} else {
+				a.Lasting = append(a.Lasting, f)
+			}
+		}
+	}
+	*g = next
+
+	worstFirst := func(x, y Finding) int {
+		return cmp.Or(cmp.Compare(x.patience, y.patience), cmp.Compare(x.vagueness(), y.vagueness()))
+	}
+	slices.SortStableFunc(overdue, worstFirst)
+	slices.SortStableFunc(rest, worstFirst)
+	a.Findings = slices.Concat(overdue, rest)
+	if len(overdue) > 0 {
+		a.Ready, a.Failed = false, true
+	}
+}
+
+// vagueness ranks symptoms behind causes.
+func (f Finding) vagueness() int {
+	switch f.Reason {
+	case ProbeFailing:
+		return 1
+	case ProgressDeadline:
+		return 2
+	default:
+		return 0
+	}
+}

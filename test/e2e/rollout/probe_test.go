@@ -1,0 +1,61 @@
+//go:build e2e
+
+package rollout_test
+
+import (
+	"cmp"
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/internal/kube"
+)
+
+func TestAProbeThatKillsIsTheHeadline(t *testing.T) {
+	t.Parallel()
+	const wrongPath = `{httpGet: {path: /health, port: 3000}, initialDelaySeconds: 2, periodSeconds: 1, failureThreshold: 3}`
+	for name, c := range map[string]struct {
+		probe  string
+		opts   rollout.Options
+		reason rollout.Reason
+	}{
+		"startup":  {probe: "startup", reason: rollout.ReasonCrashLoop},
+		"liveness": {probe: "liveness", opts: rollout.Options{Settle: time.Minute}, reason: rollout.ReasonCrashLoop},
+		// No single run lasts as long as the grace.
+		"across restarts": {probe: "startup", opts: rollout.Options{ProbeGrace: 20 * time.Second, ToleratedRestarts: 100}, reason: rollout.ReasonProbeFailing},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			target := deploy(t, kube.Namespace(t), `containers: [{`+app+`, `+c.probe+`Probe: `+wrongPath+`}]`)
+			assert.Equal(t, "the "+c.probe+" probe killed the container: GET /health on port 3000: HTTP probe failed with statuscode: 404",
+				requireReason(t, wait(t, target, c.opts), c.reason).Message)
+		})
+	}
+}
+
+// firstWarning interrupts the wait once it has warned.
+func firstWarning(t *testing.T, target rollout.Target, opts rollout.Options) (warning string) {
+	t.Helper()
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	opts.Timeout, opts.OnWarning = cmp.Or(opts.Timeout, giveUp), func(line string) {
+		warning = line
+		cancel()
+	}
+	err := rollout.Wait(ctx, kube.Config(t), target, opts)
+	assert.Contains(t, requireReason(t, err, rollout.ReasonCanceled).Message, "the wait was interrupted")
+	t.Log(warning)
+	return warning
+}
+
+func TestAFailingProbeIsWarnedOf(t *testing.T) {
+	t.Parallel()
+	namespace := kube.Namespace(t)
+	apply(t, namespace, `{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {V: hunter2}}`)
+	target := deploy(t, namespace, `containers: [{`+app+`, envFrom: [{secretRef: {name: db}}],
+		readinessProbe: {exec: {command: [sh, -c, 'echo login $V refused; exit 1']}, periodSeconds: 2, timeoutSeconds: 10}}]`)
+	assert.Contains(t, firstWarning(t, target, rollout.Options{}), "readiness probe: command sh: login [secret] refused")
+}
