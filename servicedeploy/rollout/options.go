@@ -22,7 +22,8 @@ type Options struct {
 	UnschedulableGrace time.Duration
 
 	// ProbeGrace is how long a container may run without passing its startup and
-	// readiness probes, counted across the restarts that a probe causes.
+	// readiness probes, counted across the restarts that a probe causes. It
+	// also bounds how long a readiness gate may then stay closed.
 	// The default is until the timeout; [None] fails on the first probe failure
 	// that the kubelet reports.
 	ProbeGrace time.Duration

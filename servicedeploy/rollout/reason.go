@@ -52,6 +52,8 @@ const (
 	ReasonUnschedulable Reason = "Unschedulable"
 	// ReasonProbeFailing is a container that has not passed its probes, or that one has killed.
 	ReasonProbeFailing Reason = "ProbeFailing"
+	// ReasonReadinessGate is a pod that only a readiness gate keeps from being ready.
+	ReasonReadinessGate Reason = "ReadinessGatesNotReady"
 	// ReasonExited is a container that exited and gets another try.
 	ReasonExited Reason = "Exited"
 )

@@ -62,7 +62,7 @@ func (g *Graces) Apply(a *Assessment, now time.Time) {
 // vagueness ranks symptoms behind causes.
 func (f Finding) vagueness() int {
 	switch f.Reason {
-	case ProbeFailing:
+	case ProbeFailing, ReadinessGate:
 		return 1
 	case ProgressDeadline:
 		return 2

@@ -37,6 +37,10 @@ func (j *Judge) job(job *batchv1.Job, s Snapshot) Assessment {
 	active := live(pods)
 	for _, pod := range active {
 		for _, f := range j.podFindings(pod, s) {
+			if f.Reason == ReadinessGate {
+				// A Job's pod need not be ready to finish.
+				continue
+			}
 			if f.Reason == ProbeFailing || jobRetries(f, pod) {
 				f.patience = waitopts.Forever
 			}

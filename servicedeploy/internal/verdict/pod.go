@@ -1,6 +1,8 @@
 package verdict
 
 import (
+	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -63,7 +65,30 @@ func (j *Judge) podFindings(pod *corev1.Pod, s Snapshot) []Finding {
 			})
 		}
 	}
+	if f, ok := j.closedGate(pod); ok {
+		findings = append(findings, f)
+	}
 	return findings
+}
+
+// closedGate reports the first readiness gate that holds back a pod whose containers are ready.
+func (j *Judge) closedGate(pod *corev1.Pod) (Finding, bool) {
+	if slices.ContainsFunc(ContainersOf(pod), func(c Container) bool { return c.role != initializer && !c.Status.Ready }) {
+		return Finding{}, false
+	}
+	for _, gate := range pod.Spec.ReadinessGates {
+		c := podCondition(pod, gate.ConditionType)
+		if c.Status == corev1.ConditionTrue {
+			continue
+		}
+		f := Finding{Reason: ReadinessGate, Detail: Join(c.Reason, c.Message), Pod: pod, patience: j.limits.ProbeGrace, warns: true}
+		f.Message = fmt.Sprintf("the readiness gate %s is %s", gate.ConditionType, cmp.Or(string(c.Status), "not set: check that its controller runs"))
+		f.Hint = string(gate.ConditionType)
+		// Every gate starts out unset, which is not yet a failure.
+		f.postponed = c.Status == "" && j.limits.ProbeGrace == 0
+		return f, true
+	}
+	return Finding{}, false
 }
 
 // stuck reports a container that the kubelet cannot get to run.

@@ -21,5 +21,6 @@ const (
 	UnknownGeneration = "UnknownGeneration"
 	Unschedulable     = "Unschedulable"
 	ProbeFailing      = "ProbeFailing"
+	ReadinessGate     = "ReadinessGatesNotReady"
 	Exited            = "Exited"
 )

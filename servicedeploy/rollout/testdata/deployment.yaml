@@ -283,6 +283,21 @@ cases:
     - {pods: *unready, want: pending, reason: ProbeFailing}
     - {pods: *unready, events: [{reason: Unhealthy, message: hunter2}], want: failed, reason: ProbeFailing}
 
+  a readiness gate:
+    options: {probeGrace: 1m}
+    steps:
+    - {pods: [{spec: &gated {readinessGates: [{conditionType: example.com/lb}]}, status: {conditions: [], containerStatuses: []}}], want: pending}
+    - {pods: [{spec: *gated, status: {conditions: []}}], want: pending, reason: ReadinessGatesNotReady, message: example.com/lb is not set}
+    - at: 1m
+      pods: [{spec: *gated, status: {conditions: [{type: example.com/lb, status: "False", reason: Unhealthy, message: no targets}]}}]
+      want: failed
+      reason: ReadinessGatesNotReady
+      message: "the readiness gate example.com/lb is False: Unhealthy: no targets"
+  a readiness gate with no grace must have been set:
+    options: {probeGrace: -1ns}
+    steps:
+    - {pods: [{spec: *gated, status: {conditions: []}}], want: pending, reason: ReadinessGatesNotReady}
+    - {pods: [{spec: *gated, status: {conditions: [{type: Ready, status: "True"}, {type: example.com/lb, status: "True"}]}}], want: ready}
   a failing probe is named with what it asks:
     steps:
     - pods: &startingUp [{spec: &probed {containers: [{name: app, readinessProbe: {tcpSocket: {port: http}}, livenessProbe: {exec: {command: [check, hunter2]}},

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/internal/kube"
@@ -58,4 +60,23 @@ func TestAFailingProbeIsWarnedOf(t *testing.T) {
 	target := deploy(t, namespace, `containers: [{`+app+`, envFrom: [{secretRef: {name: db}}],
 		readinessProbe: {exec: {command: [sh, -c, 'echo login $V refused; exit 1']}, periodSeconds: 2, timeoutSeconds: 10}}]`)
 	assert.Contains(t, firstWarning(t, target, rollout.Options{}), "readiness probe: command sh: login [secret] refused")
+}
+
+func TestAReadinessGate(t *testing.T) {
+	t.Parallel()
+	namespace := kube.Namespace(t)
+	target := deploy(t, namespace, healthy+`, readinessGates: [{conditionType: example.com/lb}]`)
+	waiting := start(func(opts rollout.Options) error { return wait(t, target, opts) })
+	waiting.shows(t, "ReadinessGatesNotReady (example.com/lb)")
+	set := func(status string) {
+		kube.Kubectl(t, "-n", namespace, "patch", "pod", kube.List[corev1.Pod](t, namespace, "pods")[0].Name, "--subresource=status",
+			"--patch", `{"status": {"conditions": [{"type": "example.com/lb", "status": "`+status+`", "message": "no targets"}]}}`)
+	}
+
+	set("False")
+	report := requireReason(t, wait(t, target, rollout.Options{ProbeGrace: time.Second}), rollout.ReasonReadinessGate)
+	assert.Equal(t, "the readiness gate example.com/lb is False: no targets", report.Message)
+	assert.Contains(t, report.Command, "describe pod/")
+	set("True")
+	require.NoError(t, <-waiting.done)
 }
