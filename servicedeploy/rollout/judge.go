@@ -84,7 +84,9 @@ func Judge(target Target, opts Options, history ...Snapshot) (Verdict, error) {
 		if s.Workload != nil && verdict.WorkloadOf(s.Workload).Kind != string(target.Kind) {
 			return Verdict{}, fmt.Errorf("rollout: snapshot %d holds a %T: pass a pointer to a %s, or an untyped nil if there is none", i, s.Workload, target.Kind)
 		}
-		last = j.Observe(verdict.Snapshot(s))
+		last = j.Observe(verdict.Snapshot{
+			Time: s.Time, Workload: s.Workload, ReplicaSets: s.ReplicaSets, ControllerRevisions: s.ControllerRevisions, Pods: s.Pods, Events: s.Events,
+		})
 	}
 	v := Verdict{Ready: last.Ready, Failed: last.Failed, Status: last.Status}
 	for _, f := range last.Findings {

@@ -42,6 +42,10 @@ const (
 	ReasonFailedMount Reason = "FailedMount"
 	// ReasonFailedCreate is a pod refused by a quota or by admission.
 	ReasonFailedCreate Reason = "FailedCreate"
+	// ReasonPodRejected is a kubelet that keeps refusing new pods, as with a forbidden sysctl.
+	ReasonPodRejected Reason = "PodRejected"
+	// ReasonEvicted is a kubelet that keeps evicting new pods.
+	ReasonEvicted Reason = "Evicted"
 	// ReasonUnknownGeneration is a condition that does not say which generation it describes.
 	ReasonUnknownGeneration Reason = "UnknownGeneration"
 )

@@ -28,14 +28,14 @@ const (
 // kinds says what to watch for each kind. Package verdict says how to judge it.
 var kinds = map[Kind]struct {
 	resource cluster.Watchable
-	// owned are the resources that carry the labels of its selector.
-	owned    []cluster.Watchable
-	scalable bool
+	// revisions holds its revisions, if a verdict needs them.
+	revisions cluster.Watchable
+	scalable  bool
 }{
-	KindDeployment:  {cluster.Deployments, []cluster.Watchable{cluster.Pods, cluster.ReplicaSets}, true},
-	KindStatefulSet: {cluster.StatefulSets, []cluster.Watchable{cluster.Pods}, true},
-	KindDaemonSet:   {cluster.DaemonSets, []cluster.Watchable{cluster.Pods, cluster.ControllerRevisions}, false},
-	KindJob:         {cluster.Jobs, []cluster.Watchable{cluster.Pods}, false},
+	KindDeployment:  {cluster.Deployments, cluster.ReplicaSets, true},
+	KindStatefulSet: {cluster.StatefulSets, nil, true},
+	KindDaemonSet:   {cluster.DaemonSets, cluster.ControllerRevisions, false},
+	KindJob:         {cluster.Jobs, nil, false},
 }
 
 // Target identifies one rollout of one workload.

@@ -50,9 +50,10 @@ func (w *wait) forWorkload(ctx context.Context, target Target) error {
 	if err != nil {
 		return fmt.Errorf("cannot read the selector: %w", err)
 	}
-	views := []*cluster.View{own}
-	for _, resource := range kinds[target.Kind].owned {
-		views = append(views, w.open(cluster.Source{Resource: resource, Namespace: target.Namespace}, cluster.Selected(selector)))
+	pods := w.open(cluster.Source{Resource: cluster.Pods, Namespace: target.Namespace}, cluster.Selected(selector))
+	views := []*cluster.View{own, pods}
+	if revisions := kinds[target.Kind].revisions; revisions != nil {
+		views = append(views, w.open(cluster.Source{Resource: revisions, Namespace: target.Namespace}, cluster.Selected(selector)))
 	}
 	w.awaitEvents(ctx)
 
@@ -64,6 +65,7 @@ func (w *wait) forWorkload(ctx context.Context, target Target) error {
 	return w.follow(ctx, views, func(_ context.Context, objects []metav1.Object) (verdict.Assessment, error) {
 		s := snapshotOf(objects)
 		s.Time, s.Events = w.conn.Now(), w.events()
+		s.Deleted, _ = pods.Deleted().(*corev1.Pod)
 		if job, ok := own.Deleted().(*batchv1.Job); ok && s.Workload == nil && verdict.JobEnd(job) != nil {
 			// It finished, and its TTL ran out before we looked.
 			s.Workload = job

@@ -45,6 +45,8 @@ type Finding struct {
 	postponed bool
 	// episode restarts the clock when it changes.
 	episode string
+	// minor ranks it last, since it may well be over.
+	minor bool
 	// warns says that it deserves a warning once it has lasted for warnAfter,
 	// which counts from expectedUntil at the earliest.
 	warns         bool

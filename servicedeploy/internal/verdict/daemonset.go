@@ -16,7 +16,8 @@ func (j *Judge) daemonSet(set *appsv1.DaemonSet, s Snapshot) Assessment {
 		return a
 	}
 	desired := set.Status.DesiredNumberScheduled
-	current, old := byRevision(live(podsOf(set, s.Pods)), daemonSetHash(set, s.ControllerRevisions))
+	current, old := byRevision(everyPodOf(set, s), daemonSetHash(set, s.ControllerRevisions))
+	old = live(old)
 	a := j.replicated(replicas{
 		desired:   desired,
 		toUpdate:  desired,
@@ -29,7 +30,7 @@ func (j *Judge) daemonSet(set *appsv1.DaemonSet, s Snapshot) Assessment {
 		return a
 	}
 
-	if len(current) < int(desired) {
+	if len(a.Pods) < int(desired) {
 		j.addRefusalEvent(&a, set, s)
 	}
 	if len(old) > 0 && surges(set) {

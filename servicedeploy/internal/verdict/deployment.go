@@ -64,7 +64,7 @@ func (j *Judge) deployment(d *appsv1.Deployment, s Snapshot) Assessment {
 	}
 	current := CurrentReplicaSet(d, s.ReplicaSets)
 	if current != nil {
-		r.pods = live(podsOf(current, s.Pods))
+		r.pods = everyPodOf(current, s)
 	}
 	a := j.replicated(r, s)
 	if a.Ready {
@@ -78,7 +78,7 @@ func (j *Judge) deployment(d *appsv1.Deployment, s Snapshot) Assessment {
 				a.Findings = append(a.Findings, j.refusal(&a, c.Message, latestRefusal(current, s), owned, s.Time))
 			}
 		}
-		if d.Spec.Strategy.Type != appsv1.RecreateDeploymentStrategyType && len(live(owned)) > len(r.pods) {
+		if d.Spec.Strategy.Type != appsv1.RecreateDeploymentStrategyType && len(live(owned)) > len(a.Pods) {
 			j.postponeRefusedSurge(&a, d.Spec.MinReadySeconds, s.Time)
 		}
 	}

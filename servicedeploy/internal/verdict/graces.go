@@ -61,11 +61,13 @@ func (g *Graces) Apply(a *Assessment, now time.Time) {
 
 // vagueness ranks symptoms behind causes.
 func (f Finding) vagueness() int {
-	switch f.Reason {
-	case ProbeFailing, ReadinessGate:
-		return 1
-	case ProgressDeadline:
+	switch {
+	case f.minor:
+		return 3
+	case f.Reason == ProgressDeadline:
 		return 2
+	case f.Reason == ProbeFailing || f.Reason == ReadinessGate:
+		return 1
 	default:
 		return 0
 	}

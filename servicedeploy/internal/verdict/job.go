@@ -47,6 +47,10 @@ func (j *Judge) job(job *batchv1.Job, s Snapshot) Assessment {
 			a.Findings = append(a.Findings, f)
 		}
 	}
+	// An eviction is a failed attempt like any other, and is left to backoffLimit.
+	if job.Status.Succeeded == 0 {
+		j.addLosses(&a, slices.DeleteFunc(slices.Clone(pods), evicted), s.Time)
+	}
 	if len(active) == 0 {
 		j.addRefusalEvent(&a, job, s)
 		if j.lastAttempt != nil {

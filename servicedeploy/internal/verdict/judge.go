@@ -30,7 +30,7 @@ type Target struct {
 	MinReplicas int32
 }
 
-// Snapshot converts from rollout.Snapshot, which documents the fields.
+// Snapshot is rollout.Snapshot, which documents the fields, and what only a watch can add.
 type Snapshot struct {
 	Time                time.Time
 	Workload            metav1.Object
@@ -38,6 +38,9 @@ type Snapshot struct {
 	ControllerRevisions []appsv1.ControllerRevision
 	Pods                []corev1.Pod
 	Events              []corev1.Event
+	// Deleted is the final state of the pod that was deleted last, or nil. Some
+	// controllers delete a failed pod before any snapshot can hold it.
+	Deleted *corev1.Pod
 }
 
 // Judge turns successive snapshots of one rollout into assessments.
@@ -49,6 +52,7 @@ type Judge struct {
 	baselines map[containerKey]baseline
 	// awaitingStartup says whether a run, when last seen, had yet to pass its startup probe.
 	awaitingStartup map[runStart]bool
+	losses          losses
 	// lastAttempt is kept because Kubernetes may delete a failed Job's pods.
 	lastAttempt *Finding
 	// outcome is kept because a TTL may delete a finished Job at once.
@@ -65,7 +69,7 @@ func NewJudge(target Target, limits waitopts.Limits) *Judge {
 
 func (j *Judge) Observe(s Snapshot) Assessment {
 	if j.baselines == nil {
-		j.baselines = j.baselinesOf(s.Pods, s.Time)
+		j.baselines, j.losses = j.baselinesOf(s.Pods, s.Time), newLosses(s.Pods)
 	}
 	if j.quotaFreeing {
 		j.quotaFreeing, j.quotaFreed = false, s.Time
@@ -142,6 +146,15 @@ func podsOf(owner metav1.Object, pods []corev1.Pod) []*corev1.Pod {
 		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
 	return owned
+}
+
+// everyPodOf is podsOf with the deleted pod, if a kubelet had ended it.
+func everyPodOf(owner metav1.Object, s Snapshot) []*corev1.Pod {
+	pods := podsOf(owner, s.Pods)
+	if s.Deleted != nil && metav1.IsControlledBy(s.Deleted, owner) && lostToKubelet(s.Deleted) {
+		return append([]*corev1.Pod{s.Deleted}, pods...)
+	}
+	return pods
 }
 
 // live drops pods that are terminating, evicted or finished.

@@ -18,6 +18,8 @@ const (
 	ContainerConfig   = "CreateContainerConfigError"
 	FailedMount       = "FailedMount"
 	FailedCreate      = "FailedCreate"
+	PodRejected       = "PodRejected"
+	Evicted           = "Evicted"
 	UnknownGeneration = "UnknownGeneration"
 	Unschedulable     = "Unschedulable"
 	ProbeFailing      = "ProbeFailing"

@@ -15,16 +15,16 @@ type replicas struct {
 	desired, toUpdate int32
 	// updated, available and surplus are the controller's counts.
 	updated, available, surplus int32
-	// pods are the live ones of the current revision.
+	// pods are those of the current revision, live or not.
 	pods []*corev1.Pod
 }
 
 // replicated needs the controller's counts and the pods themselves to agree,
 // since the counts lag behind a crash.
 func (j *Judge) replicated(r replicas, s Snapshot) Assessment {
-	a := Assessment{Pods: r.pods}
+	a := Assessment{Pods: live(r.pods)}
 	var ready, proven int32
-	for _, pod := range r.pods {
+	for _, pod := range a.Pods {
 		a.Findings = append(a.Findings, j.podFindings(pod, s)...)
 		onProbation := false
 		for _, p := range j.probations(pod) {
@@ -53,6 +53,8 @@ func (j *Judge) replicated(r replicas, s Snapshot) Assessment {
 		a.Status += StayingUp
 	default:
 		a.Ready = true
+		return a
 	}
+	j.addLosses(&a, r.pods, s.Time)
 	return a
 }

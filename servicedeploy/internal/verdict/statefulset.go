@@ -18,7 +18,8 @@ func (j *Judge) statefulSet(set *appsv1.StatefulSet, s Snapshot) Assessment {
 	if u := set.Spec.UpdateStrategy.RollingUpdate; u != nil && u.Partition != nil {
 		toUpdate = max(desired-*u.Partition, 0)
 	}
-	current, old := byRevision(live(podsOf(set, s.Pods)), set.Status.UpdateRevision)
+	current, old := byRevision(everyPodOf(set, s), set.Status.UpdateRevision)
+	old = live(old)
 	a := j.replicated(replicas{
 		desired:   desired,
 		toUpdate:  toUpdate,
@@ -31,7 +32,7 @@ func (j *Judge) statefulSet(set *appsv1.StatefulSet, s Snapshot) Assessment {
 		return a
 	}
 
-	if len(current)+len(old) < int(desired) {
+	if len(a.Pods)+len(old) < int(desired) {
 		j.addRefusalEvent(&a, set, s)
 	}
 	for _, pod := range old {

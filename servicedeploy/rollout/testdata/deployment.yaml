@@ -229,6 +229,41 @@ cases:
     - {pods: *creating, events: [{reason: FailedMount}, {type: Normal, reason: Pulling}], want: pending}
     - {pods: *creating, events: [{reason: FailedMount, involvedObject: {uid: other}}], want: pending}
     - {events: [{reason: FailedMount}], want: ready}
+  the kubelet refuses one pod after another:
+    steps:
+    - {pods: [], want: pending}
+    - {at: 1s, pods: [&firstLost {status: &forbidden {phase: Failed, reason: SysctlForbidden, message: "Pod was rejected: forbidden sysctl", containerStatuses: []}}], want: pending, reason: PodRejected}
+    - {at: 2s, pods: [*firstLost, {metadata: {uid: b, creationTimestamp: T+1s}, status: *forbidden}], want: pending, reason: PodRejected}
+    - at: 21s
+      pods: [*firstLost, &laterLost {metadata: {uid: c, creationTimestamp: T+20s}, status: *forbidden}]
+      want: failed
+      reason: PodRejected
+      message: "the kubelet refuses one new pod after another: SysctlForbidden: forbidden sysctl"
+  the kubelet evicts the replacement too:
+    steps:
+    - {pods: [], want: pending}
+    - {at: 10s, pods: [{status: &evicted {phase: Failed, reason: Evicted, message: over its limit}}], want: pending, reason: Evicted}
+    - {at: 40s, pods: [{metadata: {uid: b, creationTimestamp: T+10s}, status: *evicted}], want: failed, reason: Evicted, message: "evicts one new pod after another: over its limit"}
+  a burst of refusals that ends does not count:
+    steps:
+    - {pods: [], want: pending}
+    - {at: 1s, pods: [*firstLost], want: pending, reason: PodRejected}
+    - {at: 2s, pods: [*firstLost, {metadata: {uid: b, creationTimestamp: T+1s}, status: *forbidden}], want: pending, reason: PodRejected}
+    - {at: 5m, pods: [*firstLost, {metadata: {uid: d, creationTimestamp: T+2s}, status: {conditions: [], containerStatuses: [{name: app, state: {running: {}}}]}}], want: pending, reason: ProbeFailing}
+    - {at: 6m, pods: [*firstLost, {metadata: {uid: d}}], want: ready}
+  refusals do not count while another pod gets through:
+    steps:
+    - {workload: &two {spec: {replicas: 2}}, pods: [&survivor {metadata: {uid: d, creationTimestamp: T+0s}}], want: pending}
+    - {at: 1s, workload: *two, pods: [*survivor, *firstLost], want: pending, reason: PodRejected}
+    - {at: 21s, workload: *two, pods: [*survivor, *firstLost, *laterLost], want: pending, reason: PodRejected}
+  pods that were lost together, before the wait or with their node do not count:
+    options: {grace: -1ns}
+    steps:
+    - {at: 1s, pods: [*firstLost, *laterLost], want: pending}
+    - {at: 2s, pods: [{metadata: {uid: e, creationTimestamp: T+2s}, status: {phase: Failed, reason: Terminated}}], want: pending}
+    - {at: 3s, pods: [{metadata: {uid: f, creationTimestamp: T+3s, deletionTimestamp: T+3s}, status: {phase: Failed, conditions: [{type: DisruptionTarget, status: "True"}]}}], want: pending}
+    - {at: 4s, pods: [{metadata: {uid: g, creationTimestamp: T+0s}, status: *evicted}], want: pending, reason: Evicted}
+    - {at: 1m, pods: [{metadata: {uid: h, creationTimestamp: T+0s}, status: *evicted}], want: pending, reason: Evicted}
   a quota:
     steps:
     - {replicaSets: [&refused {status: {conditions: [{type: ReplicaFailure, status: "True", reason: FailedCreate, message: exceeded quota}]}}], pods: [], want: pending, reason: FailedCreate}

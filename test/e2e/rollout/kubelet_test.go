@@ -1,0 +1,75 @@
+//go:build e2e
+
+package rollout_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/internal/kube"
+)
+
+func TestTheKubeletRefusesEveryPod(t *testing.T) {
+	t.Parallel()
+	for kind, policy := range map[rollout.Kind]string{
+		rollout.KindDeployment: "Always", rollout.KindStatefulSet: "Always", rollout.KindDaemonSet: "Always", rollout.KindJob: "Never",
+	} {
+		t.Run(string(kind), func(t *testing.T) {
+			t.Parallel()
+			pod := healthy + `, restartPolicy: ` + policy + `, securityContext: {sysctls: [{name: net.core.somaxconn, value: "1024"}]}`
+			spec := map[rollout.Kind][]string{rollout.KindJob: {"backoffLimit: 6"}}[kind]
+			target := release(t, kube.Namespace(t), kind, "web", pod, spec...)
+			// Its controller makes pods in a tight loop, and deleting the namespace takes seconds to stop that.
+			t.Cleanup(func() { kube.Kubectl(t, "-n", target.Namespace, "delete", string(kind), "web", "--wait=false") })
+			report := requireReason(t, wait(t, target, rollout.Options{Grace: time.Second}), rollout.ReasonPodRejected)
+			assert.Contains(t, report.Message, `SysctlForbidden: forbidden sysctl: "net.core.somaxconn"`)
+		})
+	}
+}
+
+func TestTheKubeletEvictsEveryPod(t *testing.T) {
+	t.Parallel()
+	target := deploy(t, kube.Namespace(t), `containers: [{`+shell+`, `+probe+`, volumeMounts: [{name: v, mountPath: /v}],
+		command: [sh, -c, 'head -c 2000000 /dev/zero >/v/big; exec sleep 600']}], volumes: [{name: v, emptyDir: {sizeLimit: 1Mi}}]`)
+	// The kubelet measures a volume once every minute or two.
+	report := requireReason(t, wait(t, target, rollout.Options{Grace: time.Second, Timeout: 8 * time.Minute}), rollout.ReasonEvicted)
+	assert.Contains(t, report.Message, `Usage of EmptyDir volume "v" exceeds the limit "1Mi"`)
+}
+
+func TestPodsLostToADrainDoNotCount(t *testing.T) {
+	t.Parallel()
+	namespace := kube.Namespace(t)
+	pod := `containers: [{` + shell + `, command: [sleep, "600"], readinessProbe: {exec: {command: [test, -e, /go]}, periodSeconds: 1}}]`
+	target := deploy(t, namespace, pod)
+	waiting := start(func(opts rollout.Options) error {
+		opts.Grace = rollout.None
+		return wait(t, target, opts)
+	})
+	running := func() (name string) {
+		kube.Eventually(t, "a pod runs", func() bool {
+			for _, pod := range kube.List[corev1.Pod](t, namespace, "pods") {
+				if pod.DeletionTimestamp == nil && pod.Status.Phase == corev1.PodRunning {
+					name = pod.Name
+				}
+			}
+			return name != ""
+		})
+		return name
+	}
+	for range 2 {
+		// This is the request that a drain makes.
+		eviction := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "policy/v1", "kind": "Eviction", "metadata": map[string]any{"name": running()}}}
+		_, err := kube.Client(t).Resource(corev1.SchemeGroupVersion.WithResource("pods")).Namespace(namespace).
+			Create(t.Context(), eviction, metav1.CreateOptions{}, "eviction")
+		require.NoError(t, err)
+	}
+	kube.Kubectl(t, "-n", namespace, "exec", running(), "--", "touch", "/go")
+	require.NoError(t, <-waiting.done)
+}
