@@ -40,7 +40,7 @@ const (
 	ReasonContainerConfig Reason = "CreateContainerConfigError"
 	// ReasonFailedMount is a volume that cannot be mounted.
 	ReasonFailedMount Reason = "FailedMount"
-	// ReasonFailedCreate is a pod refused by a quota or by admission.
+	// ReasonFailedCreate is a pod or a ReplicaSet refused by a quota or by admission.
 	ReasonFailedCreate Reason = "FailedCreate"
 	// ReasonPodRejected is a kubelet that keeps refusing new pods, as with a forbidden sysctl.
 	ReasonPodRejected Reason = "PodRejected"

@@ -50,8 +50,14 @@ func (j *Judge) deployment(d *appsv1.Deployment, s Snapshot) Assessment {
 	if d.Spec.Paused {
 		return Failure(Paused, "it is paused: resume it with `kubectl rollout resume`")
 	}
+	current := CurrentReplicaSet(d, s.ReplicaSets)
 	if d.Status.ObservedGeneration < d.Generation {
-		return Assessment{Status: awaitingController}
+		// The controller does not record a generation whose ReplicaSet it cannot create.
+		a := Assessment{Status: awaitingController}
+		if current == nil {
+			j.addRefusedReplicaSet(&a, d, s)
+		}
+		return a
 	}
 
 	desired := ptr.Deref(d.Spec.Replicas, 1)
@@ -62,7 +68,6 @@ func (j *Judge) deployment(d *appsv1.Deployment, s Snapshot) Assessment {
 		available: d.Status.AvailableReplicas,
 		surplus:   d.Status.Replicas - min(d.Status.UpdatedReplicas, desired),
 	}
-	current := CurrentReplicaSet(d, s.ReplicaSets)
 	if current != nil {
 		r.pods = everyPodOf(current, s)
 	}
@@ -82,18 +87,37 @@ func (j *Judge) deployment(d *appsv1.Deployment, s Snapshot) Assessment {
 			j.postponeRefusedSurge(&a, d.Spec.MinReadySeconds, s.Time)
 		}
 	}
-	for _, c := range d.Status.Conditions {
-		if c.Type != appsv1.DeploymentProgressing || c.Status != corev1.ConditionFalse {
-			continue
-		}
-		switch {
-		case c.Reason == "ReplicaSetCreateError" && current == nil:
-			a.Findings = append(a.Findings, j.refusal(&a, c.Message, nil, nil, s.Time))
-		case c.Reason == ProgressDeadline && deadlineIsCurrent(c, current):
-			a.Findings = append(a.Findings, Finding{Reason: ProgressDeadline, Message: c.Message})
-		}
+	if current == nil {
+		j.addRefusedReplicaSet(&a, d, s)
+	}
+	if c := stalled(d); c.Reason == ProgressDeadline && deadlineIsCurrent(c, current) {
+		a.Findings = append(a.Findings, Finding{Reason: ProgressDeadline, Message: c.Message})
 	}
 	return a
+}
+
+// stalled returns the Progressing condition if it is False.
+func stalled(d *appsv1.Deployment) appsv1.DeploymentCondition {
+	for _, c := range d.Status.Conditions {
+		if c.Type == appsv1.DeploymentProgressing && c.Status == corev1.ConditionFalse {
+			return c
+		}
+	}
+	return appsv1.DeploymentCondition{}
+}
+
+// addRefusedReplicaSet is for a Deployment that has no current ReplicaSet.
+func (j *Judge) addRefusedReplicaSet(a *Assessment, d *appsv1.Deployment, s Snapshot) {
+	const reason = "ReplicaSetCreateError"
+	c := stalled(d)
+	event := latestEvent(s.Events, d.UID, func(e *corev1.Event) bool { return e.Reason == reason })
+	switch {
+	// The condition keeps its first message, and is not set without a progress deadline.
+	case event != nil && (c.Reason == reason || d.Status.ObservedGeneration < d.Generation):
+		a.Findings = append(a.Findings, j.refusal(a, event.Message, nil, nil, s.Time))
+	case c.Reason == reason:
+		a.Findings = append(a.Findings, j.refusal(a, c.Message, nil, nil, s.Time))
+	}
 }
 
 // deadlineIsCurrent checks which ReplicaSet the message names, because the

@@ -295,6 +295,23 @@ cases:
   a quota with no old pod to make room:
     options: {grace: -1ns}
     steps: [{workload: *surging, replicaSets: [*refused], pods: *creating, want: failed, reason: FailedCreate}]
+  a refused ReplicaSet keeps the generation from being seen:
+    steps:
+    - workload: &unseen {status: {observedGeneration: 1, conditions: [{type: Progressing, status: "False", reason: ReplicaSetCreateError, message: exceeded quota}]}}
+      replicaSets: [*oldSet]
+      want: pending
+      reason: FailedCreate
+    - {at: 20s, workload: *unseen, replicaSets: [*oldSet], want: failed, reason: FailedCreate, message: exceeded quota}
+    - {at: 21s, workload: *unseen, want: pending}
+  a refused ReplicaSet with no progress deadline:
+    options: {grace: -1ns}
+    steps:
+    - workload: {status: {observedGeneration: 1}}
+      replicaSets: []
+      events: [{reason: ReplicaSetCreateError, message: denied, involvedObject: {uid: web}}]
+      want: failed
+      reason: FailedCreate
+      message: denied
   a refused ReplicaSet:
     options: {grace: -1ns}
     steps: [{workload: {status: {conditions: [{type: Progressing, status: "False", reason: ReplicaSetCreateError}]}}, replicaSets: [], want: failed, reason: FailedCreate}]

@@ -99,6 +99,18 @@ func TestAQuotaThatRefusesPartOfTheSurge(t *testing.T) {
 	assert.EqualValues(t, 2, kube.Get[appsv1.Deployment](t, namespace, "deployments", "web").Status.AvailableReplicas)
 }
 
+func TestAQuotaOnReplicaSets(t *testing.T) {
+	t.Parallel()
+	namespace := kube.Namespace(t)
+	require.NoError(t, wait(t, deploy(t, namespace, healthy), rollout.Options{}))
+	apply(t, namespace, `{apiVersion: v1, kind: ResourceQuota, metadata: {name: sets}, spec: {hard: {count/replicasets.apps: "1"}}}`)
+	kube.Eventually(t, "the quota is in force", func() bool {
+		return len(kube.Get[corev1.ResourceQuota](t, namespace, "resourcequotas", "sets").Status.Used) > 0
+	})
+	err := wait(t, deploy(t, namespace, healthy+`, hostname: changed`), rollout.Options{Grace: time.Second})
+	assert.Contains(t, requireReason(t, err, rollout.ReasonFailedCreate).Message, "count/replicasets.apps")
+}
+
 func TestFixAfterAProgressDeadline(t *testing.T) {
 	t.Parallel()
 	namespace := kube.Namespace(t)
