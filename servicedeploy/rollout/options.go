@@ -8,7 +8,7 @@ const None = -1
 // Options tunes a wait. The zero value gives the defaults.
 type Options struct {
 	// Timeout bounds the wait. The default is 10 minutes; with [None] only the
-	// context ends it.
+	// context ends it, and a Deployment's progress deadline does not.
 	Timeout time.Duration
 
 	// Grace is how long a problem that often heals may last: a failing image

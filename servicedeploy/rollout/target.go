@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -85,6 +86,8 @@ func (t Target) validate() error {
 	return errors.Join(errs...)
 }
 
-func (t Target) newJudge(limits waitopts.Limits) *verdict.Judge {
-	return verdict.NewJudge(verdict.Target{UID: t.UID, Generation: t.Generation, Template: t.Template, MinReplicas: t.MinReplicas}, limits)
+func (t Target) newJudge(limits waitopts.Limits, waitBegan time.Time) *verdict.Judge {
+	return verdict.NewJudge(verdict.Target{
+		UID: t.UID, Generation: t.Generation, Template: t.Template, MinReplicas: t.MinReplicas, WaitBegan: waitBegan,
+	}, limits)
 }

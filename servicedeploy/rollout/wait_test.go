@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
+	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -85,6 +86,60 @@ func TestGraceEndsWithoutAnyChange(t *testing.T) {
 		s.deploy(t, `{status: {containerStatuses: [{name: app, state: {waiting: {reason: CreateContainerConfigError}}}]}}`)
 		_ = requireReason(t, Wait(t.Context(), s.Config(), web, Options{}), ReasonContainerConfig)
 		assert.Equal(t, waitopts.DefaultGrace, time.Since(epoch))
+	})
+}
+
+// passDeadline gives the Deployment a progress deadline that passed at a certain time.
+func (s *server) passDeadline(t *testing.T, at time.Time) {
+	t.Helper()
+	var d appsv1.Deployment
+	require.True(t, s.Load("deployments", "shop", "web", &d))
+	d.Status.Conditions = []appsv1.DeploymentCondition{{
+		Type: appsv1.DeploymentProgressing, Status: corev1.ConditionFalse, Reason: string(ReasonProgressDeadline),
+		Message: `ReplicaSet "web-new" has timed out progressing.`, LastUpdateTime: metav1.NewTime(at),
+	}}
+	s.Put("deployments", &d)
+}
+
+func TestAProgressDeadlineFromBeforeTheWait(t *testing.T) {
+	for name, c := range map[string]struct {
+		pod    string
+		opts   Options
+		reason Reason
+	}{
+		"the pod is starting":   {pod: `{status: {containerStatuses: [{name: app, state: {waiting: {reason: ContainerCreating}}}]}}`},
+		"the cause is unfixed":  {pod: `{status: {containerStatuses: [{name: app, state: {waiting: {reason: CreateContainerConfigError}}}]}}`, reason: ReasonContainerConfig},
+		"nothing has changed":   {pod: pendingPod, reason: ReasonProgressDeadline},
+		"it heals in the grace": {pod: pendingPod, opts: Options{Grace: 2 * time.Hour, Timeout: 3 * time.Hour}},
+		"there is no timeout":   {pod: pendingPod, opts: Options{Timeout: None}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withServer(t, func(t *testing.T, s *server) {
+				s.deploy(t, c.pod)
+				s.passDeadline(t, epoch.Add(-time.Minute))
+				var progress string
+				c.opts.OnProgress = func(line string) { progress += line }
+				done := s.begin(t.Context(), web, c.opts)
+				time.Sleep(5 * time.Minute)
+				s.deploy(t, readyPod)
+				if err := <-done; c.reason == "" {
+					require.NoError(t, err)
+				} else {
+					_ = requireReason(t, err, c.reason)
+				}
+				assert.NotContains(t, progress, string(ReasonProgressDeadline), "the status line shows the cause")
+			})
+		})
+	}
+}
+
+func TestAProgressDeadlineDuringTheWait(t *testing.T) {
+	withServer(t, func(t *testing.T, s *server) {
+		s.deploy(t, pendingPod)
+		done := s.begin(t.Context(), web, Options{Grace: time.Hour})
+		time.Sleep(time.Minute)
+		s.passDeadline(t, time.Now())
+		assert.Contains(t, requireReason(t, <-done, ReasonProgressDeadline).Message, "timed out progressing; Unschedulable: no room")
 	})
 }
 

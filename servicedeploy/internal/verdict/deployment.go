@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -9,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/waitopts"
 )
 
 // CurrentReplicaSet returns the ReplicaSet that the Deployment owns and that
@@ -91,7 +94,7 @@ func (j *Judge) deployment(d *appsv1.Deployment, s Snapshot) Assessment {
 		j.addRefusedReplicaSet(&a, d, s)
 	}
 	if c := stalled(d); c.Reason == ProgressDeadline && deadlineIsCurrent(c, current) {
-		a.Findings = append(a.Findings, Finding{Reason: ProgressDeadline, Message: c.Message})
+		j.addDeadline(&a, c)
 	}
 	return a
 }
@@ -118,6 +121,30 @@ func (j *Judge) addRefusedReplicaSet(a *Assessment, d *appsv1.Deployment, s Snap
 	case c.Reason == reason:
 		a.Findings = append(a.Findings, j.refusal(a, c.Message, nil, nil, s.Time))
 	}
+}
+
+// addDeadline weighs a progress deadline that has passed. The controller takes
+// it back only once a pod is ready, so it may tell of a cause that has gone.
+func (j *Judge) addDeadline(a *Assessment, c appsv1.DeploymentCondition) {
+	passed := c.LastUpdateTime.Time
+	beforeTheWait := passed.Before(j.target.WaitBegan)
+	starting := func(pod *corev1.Pod) bool {
+		return slices.ContainsFunc(ContainersOf(pod), func(c Container) bool {
+			if c.Running() {
+				return !passed.IsZero() && !c.Started(LatestRun).Before(passed)
+			}
+			// What keeps a container waiting has its own finding and grace.
+			return beforeTheWait && c.Status.State.Waiting != nil
+		})
+	}
+	if j.limits.Timeout == waitopts.Forever || slices.ContainsFunc(a.Pods, starting) {
+		return
+	}
+	f := Finding{Reason: ProgressDeadline, Message: c.Message}
+	if beforeTheWait {
+		f.patience = j.limits.Grace
+	}
+	a.Findings = append(a.Findings, f)
 }
 
 // deadlineIsCurrent checks which ReplicaSet the message names, because the

@@ -53,6 +53,10 @@ func (g *Graces) Apply(a *Assessment, now time.Time) {
 	}
 	slices.SortStableFunc(overdue, worstFirst)
 	slices.SortStableFunc(rest, worstFirst)
+	// A deadline that is in its grace must not hide the cause.
+	if i := slices.IndexFunc(rest, func(f Finding) bool { return f.Reason == ProgressDeadline }); i >= 0 {
+		rest = slices.Concat(rest[:i], rest[i+1:], rest[i:i+1])
+	}
 	a.Findings = slices.Concat(overdue, rest)
 	if len(overdue) > 0 {
 		a.Ready, a.Failed = false, true

@@ -28,6 +28,8 @@ type Target struct {
 	Generation  int64
 	Template    *corev1.PodTemplateSpec
 	MinReplicas int32
+	// WaitBegan is by the cluster's clock, and zero outside a wait.
+	WaitBegan time.Time
 }
 
 // Snapshot is rollout.Snapshot, which documents the fields, and what only a watch can add.

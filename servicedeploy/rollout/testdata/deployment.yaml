@@ -417,6 +417,12 @@ cases:
       pods: *creating
       want: failed
       reason: ProgressDeadlineExceeded
+  a container that has started since the progress deadline:
+    steps:
+    - workload: {status: {conditions: [{type: Progressing, status: "False", reason: ProgressDeadlineExceeded, message: ReplicaSet "web-new" has timed out, lastUpdateTime: T-1m}]}}
+      pods: *unready
+      want: pending
+      reason: ProbeFailing
   paused:
     steps: [{workload: {spec: {paused: true}}, want: failed, reason: Paused}]
   deleted or recreated:

@@ -4,6 +4,7 @@ package rollout_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -117,6 +118,38 @@ func TestFixAfterAProgressDeadline(t *testing.T) {
 	stuck := deploy(t, namespace, unschedulable, "progressDeadlineSeconds: 1", "strategy: {type: Recreate}")
 	_ = requireReason(t, wait(t, stuck, rollout.Options{}), rollout.ReasonProgressDeadline)
 	require.NoError(t, wait(t, deploy(t, namespace, healthy, "strategy: {type: Recreate}"), rollout.Options{}))
+}
+
+func pastItsDeadline(t *testing.T, namespace string) {
+	t.Helper()
+	kube.Eventually(t, "the progress deadline has passed", func() bool {
+		return slices.ContainsFunc(kube.Get[appsv1.Deployment](t, namespace, "deployments", "web").Status.Conditions,
+			func(c appsv1.DeploymentCondition) bool { return c.Reason == string(rollout.ReasonProgressDeadline) })
+	})
+}
+
+func TestASecretThatComesAfterTheProgressDeadline(t *testing.T) {
+	t.Parallel()
+	namespace := kube.Namespace(t)
+	target := deploy(t, namespace, `containers: [{`+app+`, `+probe+`, env: [{name: START_DELAY, value: 5s}], envFrom: [{secretRef: {name: late}}]}]`,
+		"progressDeadlineSeconds: 2")
+	pastItsDeadline(t, namespace)
+	apply(t, namespace, `{apiVersion: v1, kind: Secret, metadata: {name: late}, stringData: {A: value}}`)
+	require.NoError(t, wait(t, target, rollout.Options{Grace: giveUp}))
+}
+
+func TestNoTimeoutOutlastsTheProgressDeadline(t *testing.T) {
+	t.Parallel()
+	namespace := kube.Namespace(t)
+	target := deploy(t, namespace, unschedulable, "progressDeadlineSeconds: 2")
+	waiting := start(func(opts rollout.Options) error {
+		opts.Timeout, opts.Grace = rollout.None, rollout.None
+		return wait(t, target, opts)
+	})
+	pastItsDeadline(t, namespace)
+	waiting.shows(t, "Unschedulable")
+	deploy(t, namespace, unschedulable, "progressDeadlineSeconds: 2", "replicas: 0")
+	require.NoError(t, <-waiting.done)
 }
 
 func TestScalingAndRestartingDoNotSupersede(t *testing.T) {
