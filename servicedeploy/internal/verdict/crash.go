@@ -161,7 +161,11 @@ func (j *Judge) exitFinding(c Container, exit *corev1.ContainerStateTerminated, 
 			f.Message += " at its limit of " + limit.String()
 		}
 	case "StartError", "ContainerCannotRun":
-		f.Reason, f.Message, f.Logs = RunContainer, cannotStart, NoRun
+		f.Message, f.Logs = cannotStart, NoRun
+		// A start that only timed out counts as an ordinary exit.
+		if !nodeIsSlow.MatchString(exit.Message) {
+			f.Reason = RunContainer
+		}
 	default:
 		if kind := j.killedBy(c, exit, events); kind != "" {
 			f.Reason, f.Message, f.Hint = ProbeFailing, "the "+kind+" probe killed the container", "killed by its "+kind+" probe"

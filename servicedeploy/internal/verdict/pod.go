@@ -9,6 +9,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/waitopts"
 )
 
 const cannotStart = "the container could not be started"
@@ -18,6 +20,10 @@ var (
 	// image. Docker Hub's "does not exist or may require authorization" is left
 	// to the grace, since a pull secret may be on its way.
 	imageAbsent = regexp.MustCompile(`(?i)code = NotFound|manifest unknown|name unknown|manifest for \S+ not found|failed to resolve (reference|image)\b.*: not found`)
+	// nodeIsSlow matches what a kubelet says of a container runtime or a CSI driver
+	// that is busy or still starting. It tries again, and can take minutes to succeed.
+	nodeIsSlow = regexp.MustCompile(`context deadline exceeded|context canceled|code = (DeadlineExceeded|Unavailable|Aborted)|is reserved|` +
+		`not found in the list of registered CSI drivers|timed out waiting for the condition`)
 )
 
 func podCondition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
@@ -58,11 +64,11 @@ func (j *Judge) podFindings(pod *corev1.Pod, s Snapshot) []Finding {
 	}
 	if len(findings) == 0 {
 		if event := failingMount(pod, s.Events); event != nil {
-			findings = append(findings, Finding{
-				Reason: FailedMount, Detail: event.Message,
-				patience: j.limits.Grace, Pod: pod,
-				postponed: !keepsRecurring(event, s, j.limits.Grace),
-			})
+			f := Finding{Reason: FailedMount, Detail: event.Message, Pod: pod, patience: j.limits.Grace, postponed: !keepsRecurring(event, s, j.limits.Grace)}
+			if nodeIsSlow.MatchString(event.Message) {
+				f.waitForNode()
+			}
+			findings = append(findings, f)
 		}
 	}
 	if f, ok := j.closedGate(pod); ok {
@@ -117,7 +123,15 @@ func (j *Judge) stuck(c Container, events []corev1.Event) (Finding, bool) {
 	default:
 		return Finding{}, false
 	}
+	if nodeIsSlow.MatchString(f.Output) {
+		f.waitForNode()
+	}
 	return f, true
+}
+
+// waitForNode keeps a finding from failing the rollout. Its clock starts over if the cause changes.
+func (f *Finding) waitForNode() {
+	f.patience, f.warns, f.episode = waitopts.Forever, true, "slow node"
 }
 
 func (j *Judge) failingPull(c Container, waiting *corev1.ContainerStateWaiting, events []corev1.Event) Finding {
@@ -157,7 +171,7 @@ func failingMount(pod *corev1.Pod, events []corev1.Event) *corev1.Event {
 func keepsRecurring(latest *corev1.Event, s Snapshot, grace time.Duration) bool {
 	var lasted time.Duration
 	for i := range s.Events {
-		if e := &s.Events[i]; e.InvolvedObject.UID == latest.InvolvedObject.UID && e.Reason == latest.Reason {
+		if e := &s.Events[i]; e.InvolvedObject.UID == latest.InvolvedObject.UID && e.Reason == latest.Reason && !nodeIsSlow.MatchString(e.Message) {
 			lasted = max(lasted, LastSeen(latest).Sub(firstSeen(e)))
 		}
 	}

@@ -220,6 +220,23 @@ cases:
     steps:
     - {pods: *creating, events: &lasting [{reason: FailedMount, firstTimestamp: T-1h, lastTimestamp: T-1m}], want: pending, reason: FailedMount}
     - {at: 20s, pods: *creating, events: *lasting, want: failed, reason: FailedMount}
+  a CSI driver that is not registered yet:
+    steps:
+    - {pods: *creating, events: [&noDriver {reason: FailedMount, message: driver name disk not found in the list of registered CSI drivers, firstTimestamp: T-1m}], want: pending, reason: FailedMount}
+    - {at: 30s, pods: *creating, events: [*noDriver], want: pending, reason: FailedMount}
+    - {at: 31s, pods: *creating, events: &thenOnce [*noDriver, {reason: FailedMount, lastTimestamp: T+31s}], want: pending, reason: FailedMount}
+    - {at: 55s, pods: *creating, events: *thenOnce, want: pending, reason: FailedMount}
+    - {at: 90s, events: *thenOnce, want: ready}
+  a runtime that is only slow:
+    steps:
+    - {pods: [{status: {containerStatuses: [{name: app, state: {waiting: {reason: CreateContainerError, message: context deadline exceeded}}}]}}], want: pending, reason: CreateContainerError}
+    - at: 4m
+      pods: [{status: {containerStatuses: [{name: app, state: {waiting: {reason: CreateContainerError, message: 'failed to reserve container name "a": name "a" is reserved for "b"'}}}]}}]
+      want: pending
+      reason: CreateContainerError
+    - {at: 5m, pods: [{status: {containerStatuses: [{name: app, state: {waiting: {reason: RunContainerError, message: context deadline exceeded}}}]}}], want: pending, reason: RunContainerError}
+    - {at: 5m, pods: [{status: {containerStatuses: [{name: app, state: {terminated: {reason: StartError, exitCode: 128, message: context canceled}}}]}}], want: pending, reason: Exited}
+    - {at: 6m, want: ready}
   a failing mount with no grace:
     options: {grace: -1ns}
     steps: [{at: 1s, pods: *creating, events: [{reason: FailedMount}], want: failed, reason: FailedMount}]

@@ -73,3 +73,12 @@ func TestPodsLostToADrainDoNotCount(t *testing.T) {
 	kube.Kubectl(t, "-n", namespace, "exec", running(), "--", "touch", "/go")
 	require.NoError(t, <-waiting.done)
 }
+
+func TestACSIDriverThatIsNotRegisteredIsWaitedFor(t *testing.T) {
+	t.Parallel()
+	namespace := kube.Namespace(t)
+	applyClusterWide(t, `{apiVersion: storage.k8s.io/v1, kind: CSIDriver, metadata: {name: `+namespace+`},
+		spec: {attachRequired: false, volumeLifecycleModes: [Ephemeral]}}`)
+	target := deploy(t, namespace, `containers: [{`+app+`, volumeMounts: [{name: v, mountPath: /v}]}], volumes: [{name: v, csi: {driver: `+namespace+`}}]`)
+	assert.Contains(t, firstWarning(t, target, rollout.Options{Grace: time.Second}), "not found in the list of registered CSI drivers")
+}

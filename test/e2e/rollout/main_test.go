@@ -56,6 +56,13 @@ func apply(t testing.TB, namespace, manifest string) *unstructured.Unstructured 
 	return stored
 }
 
+// applyClusterWide applies an object that has no namespace, until the end of the test.
+func applyClusterWide(t *testing.T, manifest string) {
+	t.Helper()
+	object := apply(t, "", manifest)
+	t.Cleanup(func() { kube.Kubectl(t, "delete", object.GetKind(), object.GetName()) })
+}
+
 // release applies a workload. The pod and the spec are YAML flow-style fields.
 func release(t testing.TB, namespace string, kind rollout.Kind, name, pod string, spec ...string) rollout.Target {
 	t.Helper()
