@@ -28,7 +28,8 @@ const (
 	ReasonSuperseded Reason = "Superseded"
 	// ReasonNotFound is an object that is absent, deleted or has another UID.
 	ReasonNotFound Reason = "NotFound"
-	// ReasonJobFailed is a Job that Kubernetes has given up on.
+	// ReasonJobFailed is a Job that Kubernetes has given up on, or whose work has
+	// failed while another container keeps its pod running for [Options.Grace].
 	ReasonJobFailed Reason = "JobFailed"
 )
 

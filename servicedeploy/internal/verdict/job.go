@@ -36,6 +36,10 @@ func (j *Judge) job(job *batchv1.Job, s Snapshot) Assessment {
 
 	active := live(pods)
 	for _, pod := range active {
+		if l := leftoverOf(job, pod); l.ended.Spec != nil {
+			a.Findings = append(a.Findings, j.leftoverFinding(l, s.Events))
+			continue
+		}
 		for _, f := range j.podFindings(pod, s) {
 			if f.Reason == ReadinessGate {
 				// A Job's pod need not be ready to finish.

@@ -61,5 +61,19 @@ cases:
     steps:
     - {pods: [], events: [{}], want: pending, reason: FailedCreate}
     - {at: 20s, pods: [], events: [{}], want: failed, reason: FailedCreate}
+  an injected proxy outlives the failed work:
+    steps:
+    - {workload: &declared {spec: {template: {spec: {containers: [{name: app}]}}}}, pods: &meshed [{spec: &twoContainers {containers: [{name: mesh}, {name: app}]},
+        status: {containerStatuses: [&meshRuns {name: mesh, state: {running: {}}}, {name: app, state: {terminated: {exitCode: 3}}}]}}], want: pending, reason: JobFailed}
+    - {at: 20s, workload: *declared, pods: *meshed, want: failed, reason: JobFailed, container: app, exitCode: 3, message: container mesh keeps the pod}
+  an injected proxy outlives work that went well:
+    steps:
+    - {workload: *declared, pods: &done [{spec: *twoContainers, status: {containerStatuses: [*meshRuns, {name: app, state: {terminated: {exitCode: 0}}}]}}], want: pending, reason: Exited}
+    - {at: 1h, workload: *declared, pods: *done, want: pending, reason: Exited, message: container mesh keeps the pod}
+  a declared container that outlives the first may be work:
+    options: {grace: -1ns}
+    steps:
+    - {workload: {spec: {backoffLimit: 1, template: &bothDeclared {spec: {containers: [{name: app}, {name: mesh}]}}}}, pods: *meshed, want: pending, reason: Exited, message: container mesh}
+    - {workload: {spec: {backoffLimit: 1, template: *bothDeclared}, status: {failed: 1}}, pods: *meshed, want: failed, reason: JobFailed}
   suspended:
     steps: [{workload: {spec: {suspend: true}}, pods: [], want: pending, status: suspended}]
