@@ -62,6 +62,10 @@ type Target struct {
 	// MinReplicas is an autoscaler's minimum. A Deployment or StatefulSet is
 	// not ready until it has been scaled to at least that, unless it is at zero.
 	MinReplicas int32
+
+	// UntilPodsGone makes a workload at zero replicas ready only once its pods
+	// are gone. By default, pods that are terminating do not count.
+	UntilPodsGone bool
 }
 
 func (t Target) validate() error {
@@ -88,6 +92,6 @@ func (t Target) validate() error {
 
 func (t Target) newJudge(limits waitopts.Limits, waitBegan time.Time) *verdict.Judge {
 	return verdict.NewJudge(verdict.Target{
-		UID: t.UID, Generation: t.Generation, Template: t.Template, MinReplicas: t.MinReplicas, WaitBegan: waitBegan,
+		UID: t.UID, Generation: t.Generation, Template: t.Template, MinReplicas: t.MinReplicas, UntilPodsGone: t.UntilPodsGone, WaitBegan: waitBegan,
 	}, limits)
 }

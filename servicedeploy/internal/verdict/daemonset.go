@@ -25,6 +25,7 @@ func (j *Judge) daemonSet(set *appsv1.DaemonSet, s Snapshot) Assessment {
 		available: set.Status.NumberAvailable,
 		surplus:   max(set.Status.CurrentNumberScheduled-set.Status.UpdatedNumberScheduled, 0),
 		pods:      current,
+		owned:     podsOf(set, s.Pods),
 	}, s)
 	if a.Ready {
 		return a

@@ -70,6 +70,7 @@ func (j *Judge) deployment(d *appsv1.Deployment, s Snapshot) Assessment {
 		updated:   d.Status.UpdatedReplicas,
 		available: d.Status.AvailableReplicas,
 		surplus:   d.Status.Replicas - min(d.Status.UpdatedReplicas, desired),
+		owned:     deploymentPods(d, s),
 	}
 	if current != nil {
 		r.pods = everyPodOf(current, s)
@@ -80,13 +81,12 @@ func (j *Judge) deployment(d *appsv1.Deployment, s Snapshot) Assessment {
 	}
 
 	if current != nil {
-		owned := deploymentPods(d, s)
 		for _, c := range current.Status.Conditions {
 			if c.Type == appsv1.ReplicaSetReplicaFailure && c.Status == corev1.ConditionTrue && c.Reason == FailedCreate {
-				a.Findings = append(a.Findings, j.refusal(&a, c.Message, latestRefusal(current, s), owned, s.Time))
+				a.Findings = append(a.Findings, j.refusal(&a, c.Message, latestRefusal(current, s), r.owned, s.Time))
 			}
 		}
-		if d.Spec.Strategy.Type != appsv1.RecreateDeploymentStrategyType && len(live(owned)) > len(a.Pods) {
+		if d.Spec.Strategy.Type != appsv1.RecreateDeploymentStrategyType && len(live(r.owned)) > len(a.Pods) {
 			j.postponeRefusedSurge(&a, d.Spec.MinReadySeconds, s.Time)
 		}
 	}

@@ -24,10 +24,11 @@ const (
 
 // Target is the part of rollout.Target that decides a verdict.
 type Target struct {
-	UID         types.UID
-	Generation  int64
-	Template    *corev1.PodTemplateSpec
-	MinReplicas int32
+	UID           types.UID
+	Generation    int64
+	Template      *corev1.PodTemplateSpec
+	MinReplicas   int32
+	UntilPodsGone bool
 	// WaitBegan is by the cluster's clock, and zero outside a wait.
 	WaitBegan time.Time
 }
@@ -161,9 +162,11 @@ func everyPodOf(owner metav1.Object, s Snapshot) []*corev1.Pod {
 
 // live drops pods that are terminating, evicted or finished.
 func live(pods []*corev1.Pod) []*corev1.Pod {
-	return slices.DeleteFunc(slices.Clone(pods), func(p *corev1.Pod) bool {
-		return p.DeletionTimestamp != nil || p.Status.Phase == corev1.PodFailed || p.Status.Phase == corev1.PodSucceeded
-	})
+	return slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil || ended(pod) })
+}
+
+func ended(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
 }
 
 // byRevision splits the pods of a StatefulSet or DaemonSet.

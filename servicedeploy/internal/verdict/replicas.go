@@ -2,6 +2,8 @@ package verdict
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -17,6 +19,8 @@ type replicas struct {
 	updated, available, surplus int32
 	// pods are those of the current revision, live or not.
 	pods []*corev1.Pod
+	// owned are the pods of every revision.
+	owned []*corev1.Pod
 }
 
 // replicated needs the controller's counts and the pods themselves to agree,
@@ -42,10 +46,14 @@ func (j *Judge) replicated(r replicas, s Snapshot) Assessment {
 		}
 	}
 
+	// A pod that has ended, such as an evicted one, can stay listed for good.
+	remaining := slices.DeleteFunc(slices.Clone(r.owned), func(pod *corev1.Pod) bool { return ended(pod) && pod.DeletionTimestamp == nil })
 	a.Status = fmt.Sprintf("%d of %d pods ready", ready, r.toUpdate)
 	switch {
 	case r.desired > 0 && r.desired < j.target.MinReplicas: // An autoscaler does nothing at zero.
 		a.Status += fmt.Sprintf(", waiting for the autoscaler to scale to %d", j.target.MinReplicas)
+	case r.desired == 0 && j.target.UntilPodsGone && len(remaining) > 0:
+		a.Status = describeRemaining(remaining)
 	case r.surplus > 0:
 		a.Status += fmt.Sprintf(", %d to be removed", r.surplus)
 	case ready < r.toUpdate:
@@ -57,4 +65,16 @@ func (j *Judge) replicated(r replicas, s Snapshot) Assessment {
 	}
 	j.addLosses(&a, r.pods, s.Time)
 	return a
+}
+
+func describeRemaining(pods []*corev1.Pod) string {
+	status := "waiting for pod " + pods[0].Name
+	if len(pods) > 1 {
+		status += fmt.Sprintf(" and %d more", len(pods)-1)
+	}
+	status += " to be gone"
+	if finalizers := pods[0].Finalizers; len(finalizers) > 0 {
+		status += "; it has the finalizers " + strings.Join(finalizers, ", ")
+	}
+	return status
 }

@@ -27,6 +27,7 @@ func (j *Judge) statefulSet(set *appsv1.StatefulSet, s Snapshot) Assessment {
 		available: set.Status.AvailableReplicas,
 		surplus:   set.Status.Replicas - desired,
 		pods:      current,
+		owned:     podsOf(set, s.Pods),
 	}, s)
 	if a.Ready {
 		return a

@@ -46,6 +46,14 @@ cases:
     steps:
     - {workload: {spec: {replicas: 0}}, want: pending}
     - {workload: {spec: {replicas: 0}, status: {replicas: 0, updatedReplicas: 0, availableReplicas: 0}}, replicaSets: [], pods: [], want: ready}
+  zero replicas, with a pod that is terminating:
+    steps: [{workload: &zero {spec: {replicas: 0}, status: {replicas: 0, updatedReplicas: 0, availableReplicas: 0}}, pods: [{metadata: {deletionTimestamp: T+30s}}], want: ready}]
+  zero replicas, until the pods are gone:
+    target: {untilPodsGone: true}
+    steps:
+    - {workload: *zero, replicaSets: [*oldSet, {}], pods: [{metadata: {<<: *oldPod, deletionTimestamp: T+30s, finalizers: [a/b]}}], want: pending, status: "web-old-b to be gone; it has the finalizers a/b"}
+    - {workload: *zero, pods: [{status: {phase: Failed, reason: Evicted}}], want: ready}
+    - {replicaSets: [*oldSet, {}], pods: [{}, {metadata: {<<: *oldPod, deletionTimestamp: T+30s}}], want: ready}
   an autoscaler never leaves zero:
     target: {minReplicas: 2}
     steps: [{workload: {spec: {replicas: 0}, status: {replicas: 0, updatedReplicas: 0, availableReplicas: 0}}, replicaSets: [], pods: [], want: ready}]

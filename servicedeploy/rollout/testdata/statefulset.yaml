@@ -22,6 +22,11 @@ cases:
     - {workload: {status: {observedGeneration: 1}}, want: pending}
     - {workload: {status: {replicas: 2}}, want: pending}
     - {want: ready}
+  zero replicas, until the pods are gone:
+    target: {untilPodsGone: true}
+    steps:
+    - {workload: &zero {spec: {replicas: 0}, status: {replicas: 0, updatedReplicas: 0, availableReplicas: 0}}, pods: [{metadata: {deletionTimestamp: T+30s}}], want: pending, status: web-0 to be gone}
+    - {workload: *zero, pods: [], want: ready}
   a crash loop:
     steps: [{pods: [{status: *looping}], want: failed, reason: CrashLoopBackOff}]
   a broken old pod holds up the fix:

@@ -169,6 +169,26 @@ func TestScalingAndRestartingDoNotSupersede(t *testing.T) {
 	assert.Zero(t, kube.Get[appsv1.Deployment](t, namespace, "deployments", "web").Status.Replicas)
 }
 
+func TestZeroReplicasUntilThePodsAreGone(t *testing.T) {
+	t.Parallel()
+	namespace := kube.Namespace(t)
+	require.NoError(t, wait(t, deploy(t, namespace, healthy), rollout.Options{}))
+	pod := kube.List[corev1.Pod](t, namespace, "pods")[0].Name
+	setFinalizers := func(list string) {
+		kube.Kubectl(t, "-n", namespace, "patch", "pod", pod, "--type=merge", "--patch", `{"metadata": {"finalizers": `+list+`}}`)
+	}
+	setFinalizers(`["example.com/hold"]`)
+	target := deploy(t, namespace, healthy, "replicas: 0")
+	assert.NoError(t, wait(t, target, rollout.Options{}), "by default a terminating pod does not count")
+
+	target.UntilPodsGone = true
+	waiting := start(func(opts rollout.Options) error { return wait(t, target, opts) })
+	waiting.shows(t, pod+" to be gone; it has the finalizers example.com/hold")
+	setFinalizers("null")
+	require.NoError(t, <-waiting.done)
+	assert.Empty(t, kube.List[corev1.Pod](t, namespace, "pods"))
+}
+
 func TestSupersededDeletedAndRecreated(t *testing.T) {
 	t.Parallel()
 	namespace := kube.Namespace(t)
