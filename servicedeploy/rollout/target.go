@@ -66,6 +66,11 @@ type Target struct {
 	// UntilPodsGone makes a workload at zero replicas ready only once its pods
 	// are gone. By default, pods that are terminating do not count.
 	UntilPodsGone bool
+
+	// Services names Services in the Namespace, separated by commas. The wait
+	// then also lasts until they route to the ready pods, so that a call made
+	// right after it is not refused. It does not apply to a Job, or to [Judge].
+	Services string
 }
 
 func (t Target) validate() error {
@@ -87,7 +92,20 @@ func (t Target) validate() error {
 	if t.MinReplicas < 0 {
 		errs = append(errs, fmt.Errorf("set Target.MinReplicas to zero or more, not %d", t.MinReplicas))
 	}
+	for _, name := range t.services() {
+		if len(validation.IsDNS1123Label(name)) > 0 {
+			errs = append(errs, fmt.Errorf(`set Target.Services to names separated by commas, such as "api,api-headless", not %q`, t.Services))
+			break
+		}
+	}
 	return errors.Join(errs...)
+}
+
+func (t Target) services() []string {
+	if t.Kind == KindJob {
+		return nil
+	}
+	return strings.FieldsFunc(t.Services, func(r rune) bool { return r == ',' || r == ' ' })
 }
 
 func (t Target) newJudge(limits waitopts.Limits, waitBegan time.Time) *verdict.Judge {

@@ -62,7 +62,8 @@ func (w *wait) forWorkload(ctx context.Context, target Target) error {
 	exits := w.output.NewExitCheck(ctx, w.changed)
 	defer exits.Close()
 	j := target.newJudge(w.limits, w.conn.Now())
-	return w.follow(ctx, views, func(_ context.Context, objects []metav1.Object) (verdict.Assessment, error) {
+	routing := &verdict.Routing{Services: target.services()}
+	return w.follow(ctx, views, func(ctx context.Context, objects []metav1.Object) (verdict.Assessment, error) {
 		s := snapshotOf(objects)
 		s.Time, s.Events = w.conn.Now(), w.events()
 		s.Deleted, _ = pods.Deleted().(*corev1.Pod)
@@ -72,6 +73,7 @@ func (w *wait) forWorkload(ctx context.Context, target Target) error {
 		}
 		a := j.Observe(s)
 		streams.Follow(a.Pods)
+		w.awaitRouting(ctx, routing, &a)
 		if running := exits.Passed(a.Probations, s.Time); a.Ready && !running {
 			a.Ready, a.Status = false, a.Status+verdict.StayingUp
 		}

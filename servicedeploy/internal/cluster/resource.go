@@ -8,6 +8,7 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -28,6 +29,7 @@ var (
 	DaemonSets          = Resource[appsv1.DaemonSet]{"apps", "v1", "daemonsets"}
 	ControllerRevisions = Resource[appsv1.ControllerRevision]{"apps", "v1", "controllerrevisions"}
 	Jobs                = Resource[batchv1.Job]{"batch", "v1", "jobs"}
+	EndpointSlices      = Resource[discoveryv1.EndpointSlice]{"discovery.k8s.io", "v1", "endpointslices"}
 	Autoscalers         = Resource[autoscalingv2.HorizontalPodAutoscaler]{"autoscaling", "v2", "horizontalpodautoscalers"}
 )
 

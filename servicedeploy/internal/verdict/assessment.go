@@ -16,6 +16,8 @@ type Assessment struct {
 	Findings             []Finding
 	// Lasting are the Findings that fail nothing yet, but deserve a warning.
 	Lasting []Finding
+	// Caveat is a warning that goes with a ready verdict.
+	Caveat string
 	// Pods are those of the current revision.
 	Pods []*corev1.Pod
 	// Probations are those of the Pods, over or not, oldest pod first.
