@@ -16,19 +16,19 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/internal/kube"
 )
 
+// This runs alone and ends at the first repeat. A controller replaces refused pods in a
+// tight loop, and the kubelet's events for every other pod queue up behind theirs.
 func TestTheKubeletRefusesEveryPod(t *testing.T) {
-	t.Parallel()
-	for kind, policy := range map[rollout.Kind]string{
-		rollout.KindDeployment: "Always", rollout.KindStatefulSet: "Always", rollout.KindDaemonSet: "Always", rollout.KindJob: "Never",
-	} {
+	for _, kind := range []rollout.Kind{rollout.KindDeployment, rollout.KindStatefulSet, rollout.KindDaemonSet, rollout.KindJob} {
 		t.Run(string(kind), func(t *testing.T) {
-			t.Parallel()
-			pod := healthy + `, restartPolicy: ` + policy + `, securityContext: {sysctls: [{name: net.core.somaxconn, value: "1024"}]}`
-			spec := map[rollout.Kind][]string{rollout.KindJob: {"backoffLimit: 6"}}[kind]
+			pod := healthy + `, securityContext: {sysctls: [{name: net.core.somaxconn, value: "1024"}]}`
+			var spec []string
+			if kind == rollout.KindJob {
+				pod, spec = pod+`, restartPolicy: Never`, []string{"backoffLimit: 6"}
+			}
 			target := release(t, kube.Namespace(t), kind, "web", pod, spec...)
-			// Its controller makes pods in a tight loop, and deleting the namespace takes seconds to stop that.
-			t.Cleanup(func() { kube.Kubectl(t, "-n", target.Namespace, "delete", string(kind), "web", "--wait=false") })
-			report := requireReason(t, wait(t, target, rollout.Options{Grace: time.Second}), rollout.ReasonPodRejected)
+			defer kube.Kubectl(t, "-n", target.Namespace, "delete", string(kind), "web", "--wait=false")
+			report := requireReason(t, wait(t, target, rollout.Options{Grace: rollout.None}), rollout.ReasonPodRejected)
 			assert.Contains(t, report.Message, `SysctlForbidden: forbidden sysctl: "net.core.somaxconn"`)
 		})
 	}
@@ -46,7 +46,7 @@ func TestTheKubeletEvictsEveryPod(t *testing.T) {
 func TestPodsLostToADrainDoNotCount(t *testing.T) {
 	t.Parallel()
 	namespace := kube.Namespace(t)
-	pod := `containers: [{` + shell + `, command: [sleep, "600"], readinessProbe: {exec: {command: [test, -e, /go]}, periodSeconds: 1}}]`
+	pod := `containers: [{` + shell + `, command: [sleep, "600"], readinessProbe: {exec: {command: [test, -e, /go]}, periodSeconds: 1, timeoutSeconds: 30}}]`
 	target := deploy(t, namespace, pod)
 	waiting := start(func(opts rollout.Options) error {
 		opts.Grace = rollout.None
