@@ -48,7 +48,7 @@ func (w *wait) describe(f verdict.Finding) string {
 // warn tells of each lasting cause once, however many pods have it.
 func (w *wait) warn(ctx context.Context) {
 	for _, f := range w.last.Lasting {
-		told, cause := w.warned[f.Reason], verdict.Join(f.Container, f.Message, f.Detail)
+		told, cause := w.warned[f.Reason], verdict.Join(f.Container, f.Message, f.Detail, f.Hint)
 		if w.opts.OnWarning == nil || len(told) == maxWarnings || slices.Contains(told, cause) {
 			continue
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,6 +18,9 @@ const (
 	liveness  = "liveness"
 	readiness = "readiness"
 )
+
+// The exit codes of a process that a signal ended.
+const exitSIGKILL, exitSIGTERM = 137, 143
 
 var (
 	// probeFailure matches only words that are the kubelet's own.
@@ -109,11 +113,13 @@ type runStart struct {
 }
 
 // killedBy returns the kind of probe that ended a run, or "". The exit code
-// cannot tell: a program that shuts down cleanly exits with 0.
+// alone cannot tell: a program that shuts down cleanly exits with 0.
 func (j *Judge) killedBy(c Container, exit *corev1.ContainerStateTerminated, events []corev1.Event) string {
+	// Events can lag behind the status, so an earlier kill also explains an exit that looks like one.
+	likeAKill := slices.Contains([]int32{0, exitSIGKILL, exitSIGTERM}, exit.ExitCode)
 	kill := latestEvent(events, c.Pod.UID, func(e *corev1.Event) bool {
 		return e.Reason == "Killing" && eventContainer(e) == c.Spec.Name && probeKill.MatchString(e.Message) &&
-			LastSeen(e).After(exit.StartedAt.Time) && !firstSeen(e).After(exit.FinishedAt.Time)
+			(likeAKill || LastSeen(e).After(exit.StartedAt.Time)) && !firstSeen(e).After(exit.FinishedAt.Time)
 	})
 	if kill != nil {
 		return probeKill.FindStringSubmatch(kill.Message)[1]

@@ -409,8 +409,15 @@ cases:
       want: failed
       reason: CrashLoopBackOff
       message: *killedBy404
-  an earlier kill does not explain a later exit:
-    steps: [{at: 22s, pods: *secondExit, events: [*notFound, *kill], want: failed, reason: CrashLoopBackOff, message: keeps exiting}]
+  an earlier kill explains a later exit only if that looks like one:
+    steps:
+    - {at: 22s, pods: *secondExit, events: [*notFound, *kill], want: failed, reason: CrashLoopBackOff, message: *killedBy404}
+    - at: 22s
+      pods: [{spec: *probed, status: {containerStatuses: [{name: app, restartCount: 1, state: {terminated: {exitCode: 1, startedAt: T+11s, finishedAt: T+21s}}}]}}]
+      events: [*notFound, *kill]
+      want: failed
+      reason: CrashLoopBackOff
+      message: keeps exiting
   a kill does not restart the probe's grace, and shows without events:
     options: {probeGrace: 15s}
     steps:

@@ -5,6 +5,8 @@ package rollout_test
 import (
 	"cmp"
 	"context"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -15,6 +17,14 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/internal/kube"
 )
+
+// recorded returns once an event says text. A busy kubelet's events lag behind the status.
+func recorded(t *testing.T, namespace, text string) {
+	t.Helper()
+	kube.Eventually(t, "an event says "+text, func() bool {
+		return slices.ContainsFunc(kube.List[corev1.Event](t, namespace, "events"), func(e corev1.Event) bool { return strings.Contains(e.Message, text) })
+	})
+}
 
 func TestAProbeThatKillsIsTheHeadline(t *testing.T) {
 	t.Parallel()
@@ -32,7 +42,9 @@ func TestAProbeThatKillsIsTheHeadline(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			target := deploy(t, kube.Namespace(t), `containers: [{`+app+`, `+c.probe+`Probe: `+wrongPath+`}]`)
-			assert.Equal(t, "the "+c.probe+" probe killed the container: GET /health on port 3000: HTTP probe failed with statuscode: 404",
+			recorded(t, target.Namespace, "failed "+c.probe+" probe")
+			// On a busy node, the probe can come before the program listens.
+			assert.Regexp(t, "^the "+c.probe+" probe killed the container: GET /health on port 3000: .*(statuscode: 404|connection refused)$",
 				requireReason(t, wait(t, target, c.opts), c.reason).Message)
 		})
 	}
@@ -59,6 +71,7 @@ func TestAFailingProbeIsWarnedOf(t *testing.T) {
 	apply(t, namespace, `{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {V: hunter2}}`)
 	target := deploy(t, namespace, `containers: [{`+app+`, envFrom: [{secretRef: {name: db}}],
 		readinessProbe: {exec: {command: [sh, -c, 'echo login $V refused; exit 1']}, periodSeconds: 2, timeoutSeconds: 10}}]`)
+	recorded(t, namespace, "refused")
 	assert.Contains(t, firstWarning(t, target, rollout.Options{}), "readiness probe: command sh: login [secret] refused")
 }
 
