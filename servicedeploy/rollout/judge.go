@@ -75,7 +75,7 @@ func Judge(target Target, opts Options, history ...Snapshot) (Verdict, error) {
 	if len(history) == 0 {
 		return Verdict{}, errors.New("rollout: pass Judge at least one Snapshot")
 	}
-	j := target.newJudge(waitopts.Options(opts).Limits(), time.Time{})
+	j := target.newJudge(waitopts.Options(opts).Limits(), false)
 	var last verdict.Assessment
 	for i, s := range history {
 		if s.Time.IsZero() {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -108,8 +107,8 @@ func (t Target) services() []string {
 	return strings.FieldsFunc(t.Services, func(r rune) bool { return r == ',' || r == ' ' })
 }
 
-func (t Target) newJudge(limits waitopts.Limits, waitBegan time.Time) *verdict.Judge {
+func (t Target) newJudge(limits waitopts.Limits, waiting bool) *verdict.Judge {
 	return verdict.NewJudge(verdict.Target{
-		UID: t.UID, Generation: t.Generation, Template: t.Template, MinReplicas: t.MinReplicas, UntilPodsGone: t.UntilPodsGone, WaitBegan: waitBegan,
+		UID: t.UID, Generation: t.Generation, Template: t.Template, MinReplicas: t.MinReplicas, UntilPodsGone: t.UntilPodsGone, Waiting: waiting,
 	}, limits)
 }

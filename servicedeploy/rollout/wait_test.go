@@ -116,7 +116,8 @@ func TestAProgressDeadlineFromBeforeTheWait(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			withServer(t, func(t *testing.T, s *server) {
 				s.deploy(t, c.pod)
-				s.passDeadline(t, epoch.Add(-time.Minute))
+				// It passed within the second in which the wait begins.
+				s.passDeadline(t, epoch)
 				var progress string
 				c.opts.OnProgress = func(line string) { progress += line }
 				done := s.begin(t.Context(), web, c.opts)

@@ -61,7 +61,7 @@ func (w *wait) forWorkload(ctx context.Context, target Target) error {
 	defer streams.Close()
 	exits := w.output.NewExitCheck(ctx, w.changed)
 	defer exits.Close()
-	j := target.newJudge(w.limits, w.conn.Now())
+	j := target.newJudge(w.limits, true)
 	routing := &verdict.Routing{Services: target.services()}
 	return w.follow(ctx, views, func(ctx context.Context, objects []metav1.Object) (verdict.Assessment, error) {
 		s := snapshotOf(objects)

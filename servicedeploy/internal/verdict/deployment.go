@@ -50,6 +50,9 @@ func revisionOf(rs *appsv1.ReplicaSet) int64 {
 }
 
 func (j *Judge) deployment(d *appsv1.Deployment, s Snapshot) Assessment {
+	if j.stalledAtStart == nil {
+		j.stalledAtStart = new(stalled(d))
+	}
 	if d.Spec.Paused {
 		return Failure(Paused, "it is paused: resume it with `kubectl rollout resume`")
 	}
@@ -127,7 +130,7 @@ func (j *Judge) addRefusedReplicaSet(a *Assessment, d *appsv1.Deployment, s Snap
 // it back only once a pod is ready, so it may tell of a cause that has gone.
 func (j *Judge) addDeadline(a *Assessment, c appsv1.DeploymentCondition) {
 	passed := c.LastUpdateTime.Time
-	beforeTheWait := passed.Before(j.target.WaitBegan)
+	beforeTheWait := j.target.Waiting && equality.Semantic.DeepEqual(c, *j.stalledAtStart)
 	starting := func(pod *corev1.Pod) bool {
 		return slices.ContainsFunc(ContainersOf(pod), func(c Container) bool {
 			if c.Running() {

@@ -29,8 +29,8 @@ type Target struct {
 	Template      *corev1.PodTemplateSpec
 	MinReplicas   int32
 	UntilPodsGone bool
-	// WaitBegan is by the cluster's clock, and zero outside a wait.
-	WaitBegan time.Time
+	// Waiting says that the first snapshot is the start of a wait.
+	Waiting bool
 }
 
 // Snapshot is rollout.Snapshot, which documents the fields, and what only a watch can add.
@@ -56,6 +56,8 @@ type Judge struct {
 	// awaitingStartup says whether a run, when last seen, had yet to pass its startup probe.
 	awaitingStartup map[runStart]bool
 	losses          losses
+	// stalledAtStart is a Deployment's False Progressing condition in the first snapshot, if any.
+	stalledAtStart *appsv1.DeploymentCondition
 	// lastAttempt is kept because Kubernetes may delete a failed Job's pods.
 	lastAttempt *Finding
 	// outcome is kept because a TTL may delete a finished Job at once.

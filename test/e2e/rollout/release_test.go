@@ -123,7 +123,9 @@ func TestFixAfterAProgressDeadline(t *testing.T) {
 func pastItsDeadline(t *testing.T, namespace string) {
 	t.Helper()
 	kube.Eventually(t, "the progress deadline has passed", func() bool {
-		return slices.ContainsFunc(kube.Get[appsv1.Deployment](t, namespace, "deployments", "web").Status.Conditions,
+		// Counting the pod is progress, which would start the deadline again.
+		status := kube.Get[appsv1.Deployment](t, namespace, "deployments", "web").Status
+		return status.UpdatedReplicas == 1 && slices.ContainsFunc(status.Conditions,
 			func(c appsv1.DeploymentCondition) bool { return c.Reason == string(rollout.ReasonProgressDeadline) })
 	})
 }
