@@ -53,7 +53,7 @@ func New(t testing.TB, options ...Option) *Stack {
 	for _, option := range options {
 		option(&s.settings)
 	}
-	env := map[string]string{"PULUMI_BACKEND_URL": "file://" + s.backend}
+	env := map[string]string{"PULUMI_BACKEND_URL": "file://" + s.backend, "VAULT_SERVER_URL": startVault(t), "VAULT_SERVER_TOKEN": "test"}
 	if s.imitates() {
 		env["KUBECONFIG"] = filepath.Join(t.TempDir(), "kubeconfig")
 		require.NoError(t, os.WriteFile(env["KUBECONFIG"], []byte(s.NewProxy().Kubeconfig+"current-context: proxy\n"), 0o600))
@@ -62,7 +62,7 @@ func New(t testing.TB, options ...Option) *Stack {
 	require.NoError(t, err)
 	s.cli = &previewingCLI{PulumiCommand: command}
 
-	dir, workspace := t.TempDir(), []auto.LocalWorkspaceOption{auto.EnvVars(env), auto.Pulumi(s.cli)}
+	dir, workspace := t.TempDir(), []auto.LocalWorkspaceOption{auto.EnvVars(env), auto.Pulumi(s.cli), auto.SecretsProvider(secretsProvider)}
 	if s.settings.projectFile == "" {
 		empty := func(*pulumi.Context) error { return nil }
 		s.Auto, err = auto.NewStackInlineSource(context.Background(), name, "e2e", empty, append(workspace, auto.WorkDir(dir))...)
