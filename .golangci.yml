@@ -14,6 +14,7 @@ linters:
     - durationcheck
     - errorlint
     - gocheckcompilerdirectives
+    - importas
     - makezero
     - misspell
     - nilnesserr
@@ -34,13 +35,52 @@ linters:
               desc: it imports the clientset; use tools/cache
         no-pulumi:
           files:
-            - "**/servicedeploy/rollout/*.go"
-            - "**/servicedeploy/suspend/*.go"
+            - "**/servicedeploy/rollout/**"
+            - "**/servicedeploy/suspend/**"
             - "**/servicedeploy/syncer/*.go"
+            - "**/servicedeploy/syncer/leader/**"
+            - "**/servicedeploy/internal/{cluster,release,verdict,waitopts}/**"
+            - "**/internal/{stored,schedule,problem}/**"
             - "!$test"
           deny:
             - pkg: github.com/pulumi
-              desc: programs without Pulumi import this package
+              desc: programs without Pulumi import this package; only package engine joins the two sides
+            - pkg: github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/configref
+              desc: it imports Pulumi
+            - pkg: github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs
+              desc: it imports Pulumi
+            - pkg: github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod
+              desc: it imports Pulumi
+        no-io:
+          files:
+            - "**/servicedeploy/internal/{plan,monopod,verdict}/**"
+            - "**/internal/pod/**"
+            - "!$test"
+          deny:
+            - { pkg: os, desc: this package does no I/O }
+            - { pkg: net/http, desc: this package does no I/O }
+            - { pkg: k8s.io/client-go, desc: this package does no I/O }
+            - pkg: github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/cluster
+              desc: this package does no I/O
+            - pkg: github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/release
+              desc: this package does no I/O
+            - pkg: github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout
+              desc: this package does no I/O
+        shared-imports-nothing-public:
+          files:
+            - "**/internal/{configref,envfile,opaque,outputs,pod,problem,schedule,stored,testkit}/**"
+            - "!$test"
+          deny:
+            - { pkg: github.com/pulumiservicedeploy/pulumi-servicedeploy/configmaps, desc: imports run from public packages to internal ones }
+            - { pkg: github.com/pulumiservicedeploy/pulumi-servicedeploy/podbuilder, desc: imports run from public packages to internal ones }
+            - { pkg: github.com/pulumiservicedeploy/pulumi-servicedeploy/secrets, desc: imports run from public packages to internal ones }
+            - { pkg: github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy, desc: imports run from public packages to internal ones }
+    importas:
+      no-unaliased: true
+      alias:
+        - { pkg: 'k8s.io/api/(\w+)/(v\w+)', alias: $1$2 }
+        - { pkg: k8s.io/apimachinery/pkg/apis/meta/v1, alias: metav1 }
+        - { pkg: 'github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/(\w+)/(v\w+)', alias: p$1$2 }
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -13,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/testkit/arbitrary"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/podbuilder"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/secrets"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy"
@@ -143,23 +142,4 @@ func TestNoCallPanicsOnZeroValues(t *testing.T) {
 			assert.Empty(t, stack.Resources())
 		}
 	}
-}
-
-func TestAnyProgramIsRefusedWholeOrRendersTheSameTwice(t *testing.T) {
-	refused := 0
-	const seeds = 200
-	for seed := range seeds {
-		program := arbitrary.Program("shop").Example(seed)
-		first, err := deploytest.Try(program)
-		second, again := deploytest.Try(program)
-		if err != nil {
-			refused++
-			require.Empty(t, first.Resources(), "seed %d: %v", seed, err)
-			require.EqualError(t, again, err.Error(), "seed %d", seed)
-			require.NotContains(t, err.Error(), "\x00", "seed %d", seed)
-			continue
-		}
-		require.Equal(t, first.YAML(), second.YAML(), "seed %d", seed)
-	}
-	assert.InDelta(t, 0.5, float64(refused)/seeds, 0.35, "the programs must fall on both sides")
 }

@@ -14,8 +14,8 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/testkit/arbitrary"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/deploytest"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/internal/arbitrary"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/internal/kube"
 )
 
