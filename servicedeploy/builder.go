@@ -2,6 +2,7 @@ package servicedeploy
 
 import (
 	"slices"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
@@ -18,6 +19,8 @@ type ServiceDeployment opaque.Box[state]
 type state struct {
 	definition plan.Definition
 	settings   engine.Settings
+	// readyWithin outlasts a WithRolloutOptions that sets no grace of its own.
+	readyWithin time.Duration
 }
 
 // New starts a service that runs image. name is the name of its workload, its Service and its
@@ -41,7 +44,7 @@ func (b *ServiceDeployment) Clone() *ServiceDeployment {
 }
 
 func (b *ServiceDeployment) snapshot() *ServiceDeployment {
-	return opaque.New[ServiceDeployment](state{b.model().Clone(), *b.settings()})
+	return opaque.New[ServiceDeployment](state{b.model().Clone(), *b.settings(), b.state().readyWithin})
 }
 
 // With applies shared defaults, in order. Later calls override what they set. Nil ones are skipped.
@@ -113,7 +116,7 @@ func (b *ServiceDeployment) AdoptExisting() *ServiceDeployment {
 
 // Suspended takes a Deployment to zero replicas, pauses a CronJob, or keeps a new Job from
 // starting. With false, which is the default, they run again. A Job that has completed stays so.
-// What is suspended counts as done, and does not hold its dependents back.
+// A Deployment counts as done once its pods are gone, and a Job or CronJob at once.
 func (b *ServiceDeployment) Suspended(suspended bool) *ServiceDeployment {
 	b.model().Workload.Suspended = suspended
 	return b

@@ -159,3 +159,27 @@ func TestTheFinalCallDoesNotWaitForDependencies(t *testing.T) {
 	})
 	assert.True(t, stack.WaitsFor(t, "api", "migrate"))
 }
+
+func TestACloneIsNotBoundByTheOriginalsURL(t *testing.T) {
+	api := service("api")
+	api.URL()
+	deploytest.Run(t, asJob(api.Clone()))
+	_, err := deploytest.Try(asJob(api))
+	require.ErrorContains(t, err, "a Job or CronJob has no address")
+	_, err = deploytest.Try(asMonopod(api.WithPort(4000)))
+	require.ErrorContains(t, err, "it gave out", "a group checks its members' addresses")
+}
+
+func TestClonesShareNoLaterCall(t *testing.T) {
+	extend := func(b *builder, name string) *builder {
+		return b.AllowFrom(name).OnSameNodeAs(name).WithStorage(servicedeploy.Storage{Name: name, Size: "1Gi", MountPath: "/" + name}).
+			WithStorage(servicedeploy.Storage{Size: "1Gi", MountPath: "/data/" + name}).WithIngress(servicedeploy.Ingress{Hosts: pulumi.ToStringArray([]string{name + ".example.com"})})
+	}
+	// Three calls leave room in each slice for a fourth.
+	base := extend(extend(extend(service("api"), "a"), "b"), "c")
+	first := extend(base.Clone(), "first")
+	before := deploytest.Run(t, deploying(first)).YAML()
+	extend(base.Clone(), "second")
+	extend(base, "third")
+	assert.Equal(t, before, deploytest.Run(t, deploying(first)).YAML())
+}

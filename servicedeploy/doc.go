@@ -11,7 +11,8 @@
 // and the old pods keep serving.
 //
 // A [Group] runs the same definitions as separate Deployments or in one pod. [DeployGated] and
-// [AwaitCondition] put the gate on resources that you declare yourself.
+// [AwaitCondition] put the gate on resources that you declare yourself, and [AwaitRollout] on a
+// workload that something else makes.
 //
 // Types named corev1, batchv1 and rbacv1 in the builder's calls are those of k8s.io/api. The
 // fields of results are resources of Pulumi's Kubernetes SDK, whose packages have a p in front.

@@ -268,3 +268,31 @@ func ExampleAwaitCondition() {
 	})
 	// Output: Certificate site
 }
+
+func ExampleAwaitRollout() {
+	show(func(ctx *pulumi.Context) error {
+		db, err := servicedeploy.AwaitRollout(ctx, "db", servicedeploy.Rollout{
+			Kind: rollout.KindStatefulSet, Namespace: pulumi.String("data"), Name: pulumi.String("postgres"),
+		})
+		if err != nil {
+			return err
+		}
+		_, err = servicedeploy.New("api", image).AsWorker().DependsOn(db).Deploy(ctx)
+		return err
+	})
+	// Output: Deployment api
+}
+
+// A renamed service keeps its data by mounting the claim under its old name.
+func ExampleServiceDeployment_WithStorage_renamed() {
+	show(func(ctx *pulumi.Context) (err error) {
+		_, err = servicedeploy.New("store", image).
+			WithLogicalName("db").
+			WithStorage(servicedeploy.Storage{ExistingClaim: pulumi.String("db-data"), MountPath: "/data"}).
+			Deploy(ctx)
+		return err
+	})
+	// Output:
+	// Deployment store
+	// Service store
+}

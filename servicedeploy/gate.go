@@ -10,7 +10,10 @@ import (
 	pmetav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/engine"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
@@ -27,7 +30,7 @@ type Gated[R pulumi.CustomResource] struct {
 // DeployGated declares a Deployment, StatefulSet, DaemonSet or Job as construct would, and waits
 // for it with the gate in place of the provider's wait. construct is the SDK's own function, such
 // as appsv1.NewDeployment. The workload's URN is the one construct gives, so an existing one is
-// not replaced.
+// not replaced. If it has a pulumi.com/waitFor annotation, the provider waits for that first.
 func DeployGated[
 	A pappsv1.DeploymentArgs | pappsv1.StatefulSetArgs | pappsv1.DaemonSetArgs | pbatchv1.JobArgs,
 	R interface {
@@ -102,6 +105,45 @@ func AwaitCondition(ctx *pulumi.Context, name string, object pulumi.CustomResour
 	}
 	wanted := rollout.Condition{Type: condition.Type, Status: condition.Status, TrustUnknownGeneration: condition.TrustUnknownGeneration}
 	marker, err := engine.AwaitCondition(ctx, name, object, wanted, condition.Options, opts)
+	if err != nil {
+		return nil, err
+	}
+	return new(newGate(marker)), nil
+}
+
+// Rollout names a workload to wait for.
+type Rollout struct {
+	// Kind, Namespace and Name are required.
+	Kind            rollout.Kind
+	Namespace, Name pulumi.StringInput
+	// Options tune the wait. A workload that does not exist yet has their Grace to appear.
+	Options rollout.Options
+}
+
+// AwaitRollout returns a gate on a workload that the stack does not declare, such as one from a Helm
+// chart, an operator or another stack. Pulumi cannot tell when that changes, so every update judges it.
+//
+// opts choose the cluster with [pulumi.Provider] or a parent. Pass [pulumi.DependsOn] for whatever
+// in this stack makes the workload.
+func AwaitRollout(ctx *pulumi.Context, name string, workload Rollout, opts ...pulumi.ResourceOption) (*Gate, error) {
+	const call = "AwaitRollout"
+	var problems problem.List
+	opts = checkFinalCall(&problems, call, ctx, opts)
+	checkRolloutOptions(&problems, call, workload.Options)
+	if !slices.Contains([]rollout.Kind{rollout.KindDeployment, rollout.KindStatefulSet, rollout.KindDaemonSet, rollout.KindJob}, workload.Kind) {
+		problems.Addf(call, "%q is not a kind of workload; use Deployment, StatefulSet, DaemonSet or Job, or AwaitCondition", workload.Kind)
+	}
+	var table outputs.Table
+	if namespace, ok := table.Text(&problems, call+": Namespace", workload.Namespace); ok {
+		pod.CheckName(&problems, call, "namespace", namespace, validation.IsDNS1123Label)
+	}
+	if name, ok := table.Text(&problems, call+": Name", workload.Name); ok {
+		pod.CheckName(&problems, call, "name", name, validation.IsDNS1123Subdomain)
+	}
+	if err := problems.Err(fmt.Sprintf("gate %q", name)); err != nil {
+		return nil, err
+	}
+	marker, err := engine.AwaitRollout(ctx, name, workload.Kind, pulumi.StringArray{workload.Namespace, workload.Name}, workload.Options, opts)
 	if err != nil {
 		return nil, err
 	}

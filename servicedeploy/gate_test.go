@@ -1,7 +1,9 @@
 package servicedeploy_test
 
 import (
+	"math"
 	"testing"
+	"time"
 
 	pappsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
 	pmetav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
@@ -69,5 +71,55 @@ func TestGateMisuse(t *testing.T) {
 		"not registered":    {awaiting(&pappsv1.Deployment{}), "not a Kubernetes resource"},
 		"a service's gate":  {awaiting(&servicedeploy.Service{}), "Deployment field"},
 		"workload, no args": {gated(nil), "arguments are nil"},
+	})
+}
+
+func TestDeployGatedLeavesAWaitOfTheUsersOwn(t *testing.T) {
+	own := pulumi.StringMap{"pulumi.com/waitFor": pulumi.String("condition=Available")}
+	for _, annotations := range []pulumi.StringMapInput{own, own.ToStringMapOutput()} {
+		stack := deploytest.Run(t, func(ctx *pulumi.Context) error {
+			args := &pappsv1.DeploymentArgs{Metadata: pmetav1.ObjectMetaArgs{Annotations: annotations}}
+			return errorOf(servicedeploy.DeployGated(ctx, "own", pappsv1.NewDeployment, args, rollout.Options{}))
+		})
+		assert.Equal(t, map[string]string{"pulumi.com/waitFor": "condition=Available"}, deploytest.All[appsv1.Deployment](t, stack)[0].Annotations)
+	}
+}
+
+func TestTheProviderGetsTheTimeout(t *testing.T) {
+	for want, program := range map[string]func(*pulumi.Context, pulumi.ResourceOption) error{
+		"1h1m0s": func(ctx *pulumi.Context, opt pulumi.ResourceOption) error {
+			return errorOf(service("job").WithDeadline(time.Hour).DeployAsJob(ctx, opt))
+		},
+		"8760h0m0s": func(ctx *pulumi.Context, opt pulumi.ResourceOption) error {
+			return errorOf(service("api").AsWorker().WithRolloutOptions(rollout.Options{Timeout: rollout.None}).Deploy(ctx, opt))
+		},
+	} {
+		var got string
+		record := pulumi.Transformations([]pulumi.ResourceTransformation{func(args *pulumi.ResourceTransformationArgs) *pulumi.ResourceTransformationResult {
+			if options, _ := pulumi.NewResourceOptions(args.Opts...); options.CustomTimeouts != nil {
+				got = options.CustomTimeouts.Create
+			}
+			return nil
+		}})
+		deploytest.Run(t, func(ctx *pulumi.Context) error { return program(ctx, record) })
+		assert.Equal(t, want, got)
+	}
+	unbounded := deployed(t, service("api").WithRolloutOptions(rollout.Options{Timeout: rollout.None}))
+	assert.EqualValues(t, math.MaxInt32, *unbounded.Spec.ProgressDeadlineSeconds)
+}
+
+func TestWaitsChangeNoObject(t *testing.T) {
+	assert.Equal(t, deployed(t, service("api")), deployed(t, service("api").ReadyWithin(time.Minute).WithWait(servicedeploy.WaitAlways)))
+}
+
+func TestMisusedWaits(t *testing.T) {
+	awaiting := func(workload servicedeploy.Rollout) pulumi.RunFunc {
+		return func(ctx *pulumi.Context) error { return errorOf(servicedeploy.AwaitRollout(ctx, "db", workload)) }
+	}
+	requireRefused(t, map[string]misuse{
+		"no time":      {deploying(service("api").ReadyWithin(30)), "30ns is too short"},
+		"kind":         {awaiting(servicedeploy.Rollout{Kind: "Pod", Namespace: shop, Name: shop}), `"Pod" is not a kind of workload`},
+		"no namespace": {awaiting(servicedeploy.Rollout{Kind: rollout.KindJob, Name: shop}), "Namespace: the value is nil"},
+		"name":         {awaiting(servicedeploy.Rollout{Kind: rollout.KindJob, Namespace: shop, Name: pulumi.String("a/b")}), `"a/b" is not a valid name`},
 	})
 }

@@ -31,6 +31,7 @@ type Storage struct {
 	AccessMode corev1.PersistentVolumeAccessMode
 	// DeleteWithService deletes the claim and its data when the service or this volume is removed,
 	// or the stack is destroyed. By default the claim stays, and a later update attaches it again.
+	// A claim that the program still mounts stays either way.
 	DeleteWithService bool
 }
 

@@ -1,6 +1,7 @@
 package servicedeploy
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -23,15 +24,20 @@ const (
 	WaitByProvider
 	// WaitNever counts a workload as done once the cluster has accepted it.
 	WaitNever
+	// WaitAlways is WaitByGate on every update, changed or not, so that nothing deploys on top of a
+	// service that has gone down since its release. Every preview then shows an update of its marker.
+	WaitAlways
 )
 
 // WithWait chooses who waits for the rollout.
 func (b *ServiceDeployment) WithWait(wait Wait) *ServiceDeployment {
-	way, ok := map[Wait]stored.Waiter{WaitByGate: stored.ByGate, WaitByProvider: stored.ByProvider, WaitNever: stored.ByNobody}[wait]
+	waiter, ok := map[Wait]stored.Waiter{
+		WaitByGate: stored.ByGate, WaitAlways: stored.ByGate, WaitByProvider: stored.ByProvider, WaitNever: stored.ByNobody,
+	}[wait]
 	if !ok {
-		b.problems().Addf("WithWait", "%d is not a way to wait; use WaitByGate, WaitByProvider or WaitNever", wait)
+		b.problems().Addf("WithWait", "%d is not a way to wait; use WaitByGate, WaitAlways, WaitByProvider or WaitNever", wait)
 	}
-	b.settings().Waiter = way
+	b.settings().Waiter, b.settings().Always = waiter, wait == WaitAlways
 	return b
 }
 
@@ -48,17 +54,32 @@ func (b *ServiceDeployment) WithTimeout(timeout time.Duration) *ServiceDeploymen
 
 func (b *ServiceDeployment) setTimeout(timeout time.Duration) {
 	b.settings().Rollout.Timeout = timeout
-	b.model().Workload.Timeout = timeout
+	b.model().Workload.Timeout = waitopts.Options{Timeout: timeout}.Limits().Timeout
+}
+
+// ReadyWithin fails a release whose pod has been unschedulable, or has not passed its probes and
+// readiness gates, for that long. By default the gate warns after 20 seconds and waits until the
+// timeout, since both may yet heal. It changes no pod.
+func (b *ServiceDeployment) ReadyWithin(limit time.Duration) *ServiceDeployment {
+	if limit < time.Second {
+		b.problems().Addf("ReadyWithin", "%s is too short for any pod; pass a duration such as 30*time.Second", limit)
+		return b
+	}
+	options := &b.settings().Rollout
+	options.ProbeGrace, options.UnschedulableGrace, b.state().readyWithin = limit, limit, limit
+	return b
 }
 
 // WithRolloutOptions tunes the gate: its graces, the restarts it tolerates, and further values to
-// mask. A zero Timeout leaves the timeout as it is.
+// mask. Where a field is zero, what WithTimeout or ReadyWithin set stays.
 func (b *ServiceDeployment) WithRolloutOptions(options rollout.Options) *ServiceDeployment {
 	checkRolloutOptions(b.problems(), "WithRolloutOptions", options)
 	settings := b.settings()
 	if options.Timeout == 0 {
 		options.Timeout = settings.Rollout.Timeout
 	}
+	options.ProbeGrace = cmp.Or(options.ProbeGrace, b.state().readyWithin)
+	options.UnschedulableGrace = cmp.Or(options.UnschedulableGrace, b.state().readyWithin)
 	options.Mask, options.KnownSecrets = slices.Clone(options.Mask), maps.Clone(options.KnownSecrets)
 	settings.Rollout = options
 	b.setTimeout(options.Timeout)

@@ -20,8 +20,10 @@ import (
 
 // Settings are what a builder says about registering, rather than about Kubernetes objects.
 type Settings struct {
-	DependsOn  []pulumi.Resource
-	Waiter     stored.Waiter
+	DependsOn []pulumi.Resource
+	Waiter    stored.Waiter
+	// Always makes the gate judge an unchanged workload too.
+	Always     bool
 	Rollout    rollout.Options
 	StreamLogs bool
 }
@@ -50,6 +52,8 @@ type component struct {
 	written  map[string]*write
 	// checks are outputs that fail if something known only later is wrong. The marker awaits them.
 	checks pulumi.StringArray
+	// services name the Services that lead to its pods.
+	services pulumi.StringArray
 	// consumers keep using the Secrets and ConfigMaps that they name.
 	consumers []consumer
 	// memory returns what the last update stored. It blocks.
@@ -81,6 +85,7 @@ func newComponent(ctx *pulumi.Context, p *plan.Plan, settings Settings, opts []p
 		c.locateBy(nil)
 		return c
 	}
+	c.status = c.state
 	c.locateBy(c.state)
 	c.table.Include(p.Outputs)
 	for placeholder, text := range p.UnknownInAdoption {
@@ -146,6 +151,7 @@ func (c *component) addNetwork() {
 	if service == nil {
 		return
 	}
+	c.services = append(c.services, c.table[plan.ServiceName])
 	address := c.plan.Address
 	if address.Namespace == "" {
 		address.Namespace = c.table.Add(namespaceOf(service))

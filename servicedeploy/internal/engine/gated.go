@@ -1,16 +1,12 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"time"
 
 	pmetav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/release"
@@ -51,8 +47,12 @@ func Gated(ctx *pulumi.Context, own Own) (pulumi.CustomResource, Marker, error) 
 	g.locateBy(resource)
 
 	wait := masks{spec: outputOf(resource, "Spec")}.around(release.Rollout{Options: own.Options})
+	identity := lastWrite(resource).ApplyT(func(identity string) string {
+		g.status = resource // Not before, or a message from one of its own hooks would wait for ever.
+		return identity
+	}).(pulumi.StringOutput)
 	marker, err := g.mark(mark{
-		identity: lastWrite(resource), workload: written, wait: judge(resource, release.Gate{Checks: []release.Check{wait, g.keepMounted}}),
+		identity: identity, workload: written, wait: judge(resource, release.Gate{Checks: []release.Check{wait, g.keepMounted}}),
 		finish: func(leftOut bool) error {
 			if own.Kind == rollout.KindJob || own.Spec == nil {
 				return nil
@@ -71,33 +71,4 @@ func (g *guard) keepMounted(ctx context.Context, s release.Session, w *release.W
 		}
 	}
 	return err
-}
-
-// IsObject reports whether resource is one of the Kubernetes provider's.
-func IsObject(resource pulumi.CustomResource) bool {
-	_, registered := resource.(providerSource)
-	return registered && outputOf(resource, "ApiVersion") != nil && outputOf(resource, "Kind") != nil && outputOf(resource, "Metadata") != nil
-}
-
-// AwaitCondition registers a marker that waits for condition on object, which IsObject.
-func AwaitCondition(
-	ctx *pulumi.Context, name string, object pulumi.CustomResource, condition rollout.Condition, options rollout.Options, opts []pulumi.ResourceOption,
-) (Marker, error) {
-	g, start := newGuard(ctx, name), time.Now()
-	g.locateBy(object)
-	identity := lastWrite(object).ApplyT(func(write string) string {
-		return stored.ConditionMarker(write, condition.Type, string(cmp.Or(condition.Status, metav1.ConditionTrue)))
-	}).(pulumi.StringOutput)
-	return g.mark(mark{
-		identity: unknownInPreview(ctx, identity, func() bool { return writtenSince(ctx, object, start) }),
-		wait: func(ctx context.Context, s release.Session) error {
-			var metadata metav1.ObjectMeta
-			if err := errors.Join(outputs.Await(ctx, outputOf(object, "ApiVersion"), &condition.APIVersion),
-				outputs.Await(ctx, outputOf(object, "Kind"), &condition.Kind), outputs.Await(ctx, outputOf(object, "Metadata"), &metadata)); err != nil {
-				return err
-			}
-			condition.Namespace, condition.Name, condition.UID, condition.Generation = metadata.Namespace, metadata.Name, metadata.UID, metadata.Generation
-			return release.WaitForCondition(ctx, s, condition, options)
-		},
-	}, append([]pulumi.ResourceOption{pulumi.Parent(object)}, opts...)...)
 }

@@ -38,6 +38,9 @@ func Monopod(ctx *pulumi.Context, plans monopod.Plan, settings []Settings, opts 
 		members, needed = append(members, member), append(needed, member.children...)
 	}
 	host := newComponent(ctx, plans.Host, hostSettings(settings), opts)
+	for _, member := range members {
+		host.services = append(host.services, member.services...)
+	}
 	if host.addWorkload(needed); host.err != nil {
 		return nil, host.err
 	}
@@ -61,6 +64,7 @@ func hostSettings(members []Settings) Settings {
 	for _, member := range members[1:] {
 		host.DependsOn = append(host.DependsOn, member.DependsOn...)
 		host.StreamLogs = host.StreamLogs || member.StreamLogs
+		host.Always = host.Always || member.Always
 		host.Waiter = min(host.Waiter, member.Waiter)
 		host.Rollout = rollout.Options(waitopts.MostLenient(waitopts.Options(host.Rollout), waitopts.Options(member.Rollout)))
 	}

@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"os/signal"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
@@ -17,10 +20,11 @@ import (
 type guard struct {
 	ctx  *pulumi.Context
 	name string
-	// connection resolves once locateBy has been called. Messages show beside status.
+	// connection resolves once locateBy has been called.
 	connection pulumi.AnyOutput
 	resolve    func(any)
-	status     pulumi.Resource
+	// status is the resource that messages show beside, or nil. A message waits until that is registered.
+	status pulumi.Resource
 
 	writes []*write
 	// markerDue says that the engine has called the marker's hook, or in a preview that it will.
@@ -39,7 +43,7 @@ func newGuard(ctx *pulumi.Context, name string) *guard {
 func (g *guard) locateBy(resource pulumi.Resource) {
 	var found any = connection(nil)
 	if source, ok := resource.(providerSource); ok {
-		g.status, found = resource, locate(g.ctx, source)
+		found = locate(g.ctx, source)
 	}
 	g.resolve(func() any { return found })
 }
@@ -72,7 +76,7 @@ func (g *guard) mark(m mark, opts ...pulumi.ResourceOption) (Marker, error) {
 		if m.wait == nil || g.ctx.DryRun() {
 			return nil
 		}
-		return g.onCluster(m.wait)
+		return g.wait(m)
 	})
 	if err != nil {
 		return Marker{}, err
@@ -97,6 +101,19 @@ func (g *guard) mark(m mark, opts ...pulumi.ResourceOption) (Marker, error) {
 	return Marker{stash, passed.ApplyT(func(any) bool { return true }).(pulumi.BoolOutput)}, nil
 }
 
+// wait runs the marker's wait. Pulumi passes Ctrl-C on as a signal, which would end the program without a word.
+func (g *guard) wait(m mark) error {
+	return g.onCluster(func(ctx context.Context, s release.Session) error {
+		// The signals of a process that embeds its program are not ours to catch.
+		if os.Getenv(pulumi.EnvMonitor) != "" {
+			var stop context.CancelFunc
+			ctx, stop = signal.NotifyContext(ctx, os.Interrupt)
+			defer stop()
+		}
+		return m.wait(ctx, s)
+	})
+}
+
 // conclude runs once the engine has written the marker or passed it over. Its error ends the program.
 func (g *guard) conclude(m mark, stash *pulumi.Stash) error {
 	if g.ctx.RunningWithMocks() {
@@ -115,7 +132,7 @@ func (g *guard) conclude(m mark, stash *pulumi.Stash) error {
 		leftOut = err != nil || wanted != applied
 	case m.wait != nil && !g.ctx.DryRun():
 		// --target left the marker out, and the provider's wait is off.
-		if err := g.onCluster(m.wait); err != nil {
+		if err := g.wait(m); err != nil {
 			return err
 		}
 	}
@@ -136,4 +153,12 @@ func unknownInPreview(ctx *pulumi.Context, value pulumi.StringOutput, unknown fu
 		}
 		return pulumi.String(text).ToStringOutput()
 	}).(pulumi.StringOutput)
+}
+
+// neverTheSame returns an identity that makes a marker stale in every update.
+func neverTheSame(ctx *pulumi.Context, identity pulumi.StringOutput) pulumi.StringOutput {
+	if ctx.RunningWithMocks() {
+		return identity // Nothing waits there, and a test may pin what is registered.
+	}
+	return unknownInPreview(ctx, pulumi.Sprintf("%s at %s", identity, time.Now().UTC().Format(time.RFC3339Nano)), func() bool { return true })
 }

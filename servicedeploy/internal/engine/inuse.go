@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
@@ -73,7 +74,8 @@ func (g *guard) failIfUpdating(verdict error) error {
 	if err != nil {
 		return err
 	}
-	name, onCreate := hook[0].Name, pulumi.ResourceHooks(&pulumi.ResourceHookBinding{BeforeCreate: hook})
+	// A new name each time, because a probe stays in the state until the next full update.
+	name, onCreate := fmt.Sprint(g.name, "-", time.Now().UnixNano()), pulumi.ResourceHooks(&pulumi.ResourceHookBinding{BeforeCreate: hook})
 	var component pulumi.ResourceState
 	if err := g.ctx.RegisterComponentResource("servicedeploy:index:Probe", name, &component, onCreate); err != nil {
 		return err

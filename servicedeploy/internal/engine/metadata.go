@@ -14,7 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 )
 
 // outputOf returns a resource's output of that name, or nil. The SDK's resources, and those
@@ -79,7 +79,7 @@ func writtenSince(ctx *pulumi.Context, resource pulumi.Resource, start time.Time
 		!lastWriteTime(&metadata).Before(start.Truncate(time.Second))
 }
 
-// withAnnotations returns metadata with added annotations, leaving its other fields as visible to
+// withAnnotations returns metadata with added annotations, unless it asks for a wait of its own, leaving its other fields as visible to
 // a preview as they were.
 func withAnnotations(metadata pmetav1.ObjectMetaPtrInput, added pulumi.StringMap) pmetav1.ObjectMetaPtrInput {
 	var args pmetav1.ObjectMetaArgs
@@ -93,22 +93,28 @@ func withAnnotations(metadata pmetav1.ObjectMetaPtrInput, added pulumi.StringMap
 		return pulumi.All(given.ToObjectMetaPtrOutput(), added).ApplyT(func(values []any) *pmetav1.ObjectMeta {
 			whole, _ := values[0].(*pmetav1.ObjectMeta)
 			own := ptr.Deref(whole, pmetav1.ObjectMeta{})
-			own.Annotations = pod.Union(own.Annotations, values[1].(map[string]string))
+			own.Annotations = unlessWaitFor(own.Annotations, values[1].(map[string]string))
 			return &own
 		}).(pmetav1.ObjectMetaPtrOutput)
 	}
 	switch given := args.Annotations.(type) {
 	case nil, pulumi.StringMap:
 		own, _ := given.(pulumi.StringMap)
-		annotations := pulumi.StringMap{}
-		maps.Copy(annotations, own)
-		maps.Copy(annotations, added)
-		args.Annotations = annotations
+		args.Annotations = unlessWaitFor(own, added)
 	default:
 		args.Annotations = pulumi.All(given, added).ApplyT(func(values []any) map[string]string {
 			own, _ := values[0].(map[string]string)
-			return pod.Union(own, values[1].(map[string]string))
+			return unlessWaitFor(own, values[1].(map[string]string))
 		}).(pulumi.StringMapOutput)
 	}
 	return args
+}
+
+func unlessWaitFor[M ~map[string]V, V any](own, added M) M {
+	all := M{}
+	maps.Copy(all, own)
+	if _, asked := own[stored.WaitFor]; !asked {
+		maps.Copy(all, added)
+	}
+	return all
 }

@@ -41,9 +41,8 @@ func (c *component) addWorkload(prerequisites []pulumi.Resource) {
 	w := &workload{Object: c.plan.Objects[slices.IndexFunc(c.plan.Objects, func(o plan.Object) bool { return o.Stage == plan.Running })]}
 	w.Value = w.Value.(runtime.Object).DeepCopyObject()
 	w.metadata = w.Value.(metav1.ObjectMetaAccessor).GetObjectMeta().(*metav1.ObjectMeta)
-	w.opts = []pulumi.ResourceOption{pulumi.DependsOn(prerequisites), c.workloadOptions()}
 	marker := lifecycles[c.plan.Workload.Lifecycle](c, w)
-	if c.add(w.Object, w.steps, w.opts...); c.err != nil {
+	if c.add(w.Object, w.steps, append(w.opts, pulumi.DependsOn(prerequisites), c.workloadOptions())...); c.err != nil {
 		return
 	}
 	c.addStage(plan.Companion)
@@ -103,11 +102,30 @@ func (c *component) rolloutChecks(resource pulumi.CustomResource, template *core
 		return nil
 	}
 	inputs, _ := c.table.Used(template) // Registering it has reported any error.
-	wait := release.Rollout{Options: c.Rollout, StreamLogs: c.StreamLogs, MinReplicas: minReplicas, Members: c.plan.Workload.Members}
-	return []release.Check{masks{config: c.plan.Config, inputs: inputs, spec: outputOf(resource, "Spec")}.around(wait)}
+	wait := release.Rollout{
+		Options: c.Rollout, StreamLogs: c.StreamLogs, MinReplicas: minReplicas, Members: c.plan.Workload.Members, UntilPodsGone: c.plan.Workload.Suspended,
+	}
+	masked := masks{config: c.plan.Config, inputs: inputs, spec: outputOf(resource, "Spec")}
+	var checks []release.Check
+	if scale := c.plan.Workload.Scale; c.Always && scale != nil && scale.Least > 0 {
+		checks = append(checks, release.RequireAwake)
+	}
+	return append(checks, func(ctx context.Context, s release.Session, w *release.Workload) error {
+		if len(c.services) > 0 {
+			// The last release that passed may be a workload which this update replaces.
+			release.WarnOfRivals(ctx, s, w, c.lastPassed)
+			if err := outputs.Await(ctx, c.services.ToStringArrayOutput(), &wait.Services); err != nil {
+				return err
+			}
+		}
+		return masked.around(wait)(ctx, s, w)
+	})
 }
 
 func (c *component) gated(resource pulumi.CustomResource, identity pulumi.StringOutput, gate release.Gate) mark {
+	if c.Always && c.Waiter == stored.ByGate {
+		identity = neverTheSame(c.ctx, identity)
+	}
 	return mark{identity: identity, workload: c.written[plan.WorkloadKey], wait: judge(resource, gate)}
 }
 

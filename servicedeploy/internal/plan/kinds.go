@@ -50,6 +50,7 @@ var kinds = map[Kind]kindRules{
 type Workload struct {
 	Kind      Kind
 	Lifecycle Lifecycle
+	Suspended bool
 	// Scale is nil for a kind without a replica count.
 	Scale *Scale
 	// Members maps each container of a shared pod to its service.

@@ -85,7 +85,7 @@ func (r *renderer) renderService() {
 }
 
 func (r *renderer) addWorkload() {
-	r.plan.Workload = &Workload{Kind: r.kind, Lifecycle: r.rules.lifecycle}
+	r.plan.Workload = &Workload{Kind: r.kind, Lifecycle: r.rules.lifecycle, Suspended: r.def.Workload.Suspended}
 	object := Object{
 		Key: WorkloadKey, Value: r.rules.render(r), Construct: r.rules.construct, Stage: Running, NameSlot: WorkloadName,
 		AdoptFrom: []string{fmt.Sprintf("kubernetes:%s:%s", r.rules.apiVersion, r.kind)},

@@ -2,14 +2,14 @@ package release
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/cluster"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
@@ -54,85 +54,36 @@ func (g Gate) Run(ctx context.Context, s Session, w *Workload) (verdict error) {
 	return verdict
 }
 
-// Rollout is the wait for a workload's pods.
-type Rollout struct {
-	Options rollout.Options
-	// StreamLogs prints the output of the new pods.
-	StreamLogs bool
-	// MinReplicas is what an autoscaler must reach.
-	MinReplicas int32
-	// Members maps the containers of a shared pod to their services.
-	Members map[string]string
+// RequireAwake fails a workload that something else has scaled to zero, which a rollout takes for ready.
+func RequireAwake(ctx context.Context, s Session, w *Workload) error {
+	object := &Object{TypeMeta: metav1.TypeMeta{APIVersion: "apps/v1", Kind: string(w.Kind)}, ObjectMeta: w.Metadata}
+	return s.precaution(ctx, "read the replica count", func() error {
+		live, err := alike[scalable](s, object).Get(ctx, object.Name)
+		if err == nil && ptr.Deref(live.Spec.Replicas, 1) == 0 {
+			return refusef("the %s was scaled to zero outside this stack, so nothing serves; resume it, or scale it up again", describe(object))
+		}
+		return err
+	})
 }
 
-// Wait is a Check.
-func (r Rollout) Wait(ctx context.Context, s Session, w *Workload) error {
+// WarnOfRivals names the other Deployments whose pods have w's labels, and so get its Service's traffic.
+// ignored may hold the UID of one that is about to be deleted.
+func WarnOfRivals(ctx context.Context, s Session, w *Workload, ignored string) {
 	if s.Unreachable != nil {
-		s.Warn(fmt.Sprintf("The provider waited for this rollout, because the gate cannot reach its cluster: %v", s.Unreachable))
-		return nil
+		return
 	}
-	if r.MinReplicas > 0 && ptr.Deref(w.Spec.Replicas, 1) == 0 {
-		s.Warn("It was suspended outside this stack and stays at zero replicas, so no pod has run this release.")
-	}
-	options := s.display(r.Options)
-	if r.StreamLogs {
-		options.OnLog = func(pod, container, line string) {
-			s.Info(fmt.Sprintf("[%s/%s] %s", pod, container, line))
-			if r.Options.OnLog != nil {
-				r.Options.OnLog(pod, container, line)
-			}
+	// The wait reads the same, and reports any error.
+	sets, _ := cluster.ReplicaSets.In(s.Cluster, w.Metadata.Namespace).List(ctx, w.Spec.Selector.MatchLabels)
+	var rivals []string
+	for _, set := range sets {
+		owner := metav1.GetControllerOf(&set)
+		if owner != nil && owner.UID != w.Metadata.UID && !strings.Contains(ignored, string(owner.UID)) && set.DeletionTimestamp == nil && ptr.Deref(set.Spec.Replicas, 1) > 0 {
+			rivals = append(rivals, fmt.Sprintf("%s %s/%s", owner.Kind, set.Namespace, owner.Name))
 		}
 	}
-	err := explain(s.Waiter.Wait(ctx, rollout.Target{
-		Kind: w.Kind, Namespace: w.Metadata.Namespace, Name: w.Metadata.Name, UID: w.Metadata.UID,
-		Generation: w.Metadata.Generation, Template: &w.Spec.Template, MinReplicas: r.MinReplicas,
-	}, options), r.Members)
-	if err != nil && w.Metadata.Annotations[stored.SkipAwait] != "true" {
-		return fmt.Errorf("%w\nDo not refresh the stack until this %s is replaced or deleted: the provider would store its output unmasked", err, w.Kind)
-	}
-	return err
-}
-
-// WaitForCondition waits for a condition on any object.
-func WaitForCondition(ctx context.Context, s Session, condition rollout.Condition, options rollout.Options) error {
-	if s.Unreachable != nil {
-		// The provider knows nothing of this wait, so nothing can stand in for it.
-		return fmt.Errorf("the gate cannot reach the provider's cluster; set the provider's kubeconfig explicitly: %w", s.Unreachable)
-	}
-	return explain(s.Waiter.WaitForCondition(ctx, condition, s.display(options)), nil)
-}
-
-// display adds the session's display to the user's own callbacks.
-func (s Session) display(options rollout.Options) rollout.Options {
-	options.OnProgress = both(s.Progress, options.OnProgress)
-	return options
-}
-
-func both(show, own func(string)) func(string) {
-	return func(line string) {
-		if show(line); own != nil {
-			own(line)
-		}
-	}
-}
-
-// explain adds what only the stack knows to a report.
-func explain(err error, members map[string]string) error {
-	report, ok := errors.AsType[*rollout.Error](err)
-	if !ok {
-		return err
-	}
-	if member, ok := members[report.Container]; ok {
-		err = fmt.Errorf("member %q failed: %w", member, err)
-	}
-	switch report.Reason {
-	case rollout.ReasonSuperseded, rollout.ReasonPaused:
-		return fmt.Errorf("%w\nSomeone changed it outside this stack. Undo that, or run `pulumi up --refresh` to apply the program again", err)
-	case rollout.ReasonNotFound:
-		return fmt.Errorf("%w\nIf it was deleted, run `pulumi up --refresh`. If this program's kubeconfig is not the provider's, "+
-			"set the provider's kubeconfig explicitly", err)
-	default:
-		return err
+	for _, rival := range slices.Compact(slices.Sorted(slices.Values(rivals))) {
+		s.Warn(fmt.Sprintf("The pods of %s also have the label %s, so it and %s serve each other's traffic. Rename one, or move it to another namespace.",
+			rival, metav1.FormatLabelSelector(&w.Spec.Selector), w.Metadata.Name))
 	}
 }
 

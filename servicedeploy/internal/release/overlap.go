@@ -9,16 +9,18 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/cluster"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/verdict"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
 // NoOverlap keeps a new Job from running beside an earlier version, which Pulumi deletes only at the
 // end of an update that succeeds. An earlier Job that is running is waited for. One that has not
-// started, as with a missing image, is suspended so that it never does.
+// started, as with a missing image, is suspended so that it never does. So is one that only a proxy keeps running.
 func NoOverlap(service string, timeout time.Duration) Step {
 	return func(ctx context.Context, s Session, w Write) error {
 		if w.Preview || !w.Creates() || s.Unreachable != nil {
@@ -49,7 +51,7 @@ func settle(ctx context.Context, s Session, job *batchv1.Job, timeout time.Durat
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(pods, working) {
+	if slices.ContainsFunc(pods, working) && !verdict.JobIsStuck(job, pods) {
 		// Its output is not shown, because its secrets may have changed since.
 		target := rollout.Target{Kind: rollout.KindJob, Namespace: job.Namespace, Name: job.Name, UID: job.UID}
 		err := s.Waiter.Wait(ctx, target, rollout.Options{Timeout: timeout, OnProgress: s.Progress})
@@ -57,13 +59,16 @@ func settle(ctx context.Context, s Session, job *batchv1.Job, timeout time.Durat
 			return fmt.Errorf("the earlier Job %[2]s is still running; let it finish, or stop it with `kubectl -n %[1]s delete job %[2]s`",
 				job.Namespace, job.Name)
 		}
-		if report, ok := errors.AsType[*rollout.Error](err); err == nil || ok && (report.Reason == rollout.ReasonJobFailed || report.Reason == rollout.ReasonNotFound) {
+		if report, ok := errors.AsType[*rollout.Error](err); err == nil || ok && report.Reason == rollout.ReasonNotFound {
 			return nil
 		} else if !ok || report.Reason == rollout.ReasonAccessDenied || report.Reason == rollout.ReasonAPIError {
 			return err
 		}
 	}
 	_, err = cluster.Jobs.In(s.Cluster, job.Namespace).Patch(ctx, job.Name, types.MergePatchType, Tree{"spec": Tree{"suspend": true}}, stored.HandoverManager)
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
 	return err
 }
 

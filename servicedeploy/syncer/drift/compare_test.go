@@ -210,3 +210,26 @@ spec:
 		require.Equal(t, want, addedEntries(planOf(t, e)[urn(deploymentType)]), env)
 	}
 }
+
+func TestWhatAWebhookChangedIsNotDrift(t *testing.T) {
+	object := func(image string) (decoded map[string]any) {
+		require.NoError(t, yaml.Unmarshal([]byte(`spec: {template: {spec: {containers: [{image: "`+image+`"}]}}}`), &decoded))
+		return decoded
+	}
+	for name, test := range map[string]struct {
+		sent, answered, desired, live string
+		differs                       bool
+	}{
+		"mutated":               {"app:1", "mirror/app:1", "app:1", "mirror/app:1", false},
+		"and then changed":      {"app:1", "mirror/app:1", "app:1", "mirror/other", true},
+		"and the program moved": {"app:1", "mirror/app:1", "app:2", "mirror/app:1", true},
+		"secret":                {"[secret]", "[secret]", "[secret]", "[secret]", true},
+	} {
+		preview := func(live string) plan {
+			m := update("", image).metadata(t)
+			m.Old.Inputs, m.Old.Outputs, m.New.Inputs = object(test.sent), object(live), object(test.desired)
+			return newPlan([]apitype.StepEventMetadata{m})
+		}
+		require.Equal(t, test.differs, len(compare(preview(test.live), preview(test.answered))) > 0, name)
+	}
+}

@@ -72,6 +72,7 @@ func TestCtrlCEndsTheWaitAndTheNextUpdateWaitsAgain(t *testing.T) {
 		// Far sooner than the gate's ten minutes.
 		kube.Eventually(t, "the update ends", func() bool { return len(ended) > 0 })
 		require.Error(t, <-ended)
+		require.True(t, output.has("The next `pulumi up` waits again"), "%s", &output.buffer)
 		require.False(t, output.has("pending operations"), "the interrupted update left the state unclean")
 	}
 }

@@ -245,3 +245,17 @@ func TestSyncStatusCausesNoPulumiDiff(t *testing.T) {
 	_, err := p.Preview(t.Context(), optpreview.Refresh(), optpreview.ExpectNoChanges())
 	require.NoError(t, err)
 }
+
+func TestAMutatedDeploymentIsNotDrift(t *testing.T) {
+	t.Parallel()
+	p := deploy(t, " ")
+	kube.RewriteImages(t, p.namespace, "localhost:5000/app:2")
+	p.harness.Configure("services", "api")
+	p.harness.Up(nil)
+	require.Equal(t, "localhost:5000/app:2", p.deployment("api").Spec.Template.Spec.Containers[0].Image)
+	require.Equal(t, drift.Report{}, p.repair())
+
+	p.kubectl("set", "env", "deployment/api", "MESSAGE=tampered")
+	require.Equal(t, []string{"api changed"}, summary(p.repair().Repaired))
+	require.Equal(t, "hello", p.message("api"))
+}

@@ -4,6 +4,7 @@ package kube
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"testing"
 
@@ -43,12 +44,16 @@ func Get[T any](t testing.TB, namespace, resource, name string) *T {
 	return convert[T](t, object)
 }
 
-// List returns the objects that match all of the label selectors.
+// List returns the objects that match all of the label selectors. It leaves out Deployments and Jobs that are
+// being deleted, since Pulumi does not wait for that.
 func List[T any](t testing.TB, namespace, resource string, selectors ...string) []T {
 	t.Helper()
 	options := metav1.ListOptions{LabelSelector: strings.Join(selectors, ",")}
 	list, err := resourceClient(t, namespace, resource).List(context.Background(), options)
 	require.NoError(t, err)
+	if resource == "deployments" || resource == "jobs" {
+		list.Items = slices.DeleteFunc(list.Items, func(item unstructured.Unstructured) bool { return item.GetDeletionTimestamp() != nil })
+	}
 	objects := make([]T, len(list.Items))
 	for i := range list.Items {
 		objects[i] = *convert[T](t, &list.Items[i])

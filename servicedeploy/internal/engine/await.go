@@ -1,0 +1,72 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/release"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
+)
+
+// IsObject reports whether resource is one of the Kubernetes provider's.
+func IsObject(resource pulumi.CustomResource) bool {
+	_, registered := resource.(providerSource)
+	return registered && outputOf(resource, "ApiVersion") != nil && outputOf(resource, "Kind") != nil && outputOf(resource, "Metadata") != nil
+}
+
+// AwaitCondition registers a marker that waits for condition on object, which IsObject.
+func AwaitCondition(
+	ctx *pulumi.Context, name string, object pulumi.CustomResource, condition rollout.Condition, options rollout.Options, opts []pulumi.ResourceOption,
+) (Marker, error) {
+	g, start := newGuard(ctx, name), time.Now()
+	g.status = object
+	g.locateBy(object)
+	identity := lastWrite(object).ApplyT(func(write string) string {
+		return stored.ConditionMarker(write, condition.Type, string(cmp.Or(condition.Status, metav1.ConditionTrue)))
+	}).(pulumi.StringOutput)
+	return g.mark(mark{
+		identity: unknownInPreview(ctx, identity, func() bool { return writtenSince(ctx, object, start) }),
+		wait: func(ctx context.Context, s release.Session) error {
+			var metadata metav1.ObjectMeta
+			if err := errors.Join(outputs.Await(ctx, outputOf(object, "ApiVersion"), &condition.APIVersion),
+				outputs.Await(ctx, outputOf(object, "Kind"), &condition.Kind), outputs.Await(ctx, outputOf(object, "Metadata"), &metadata)); err != nil {
+				return err
+			}
+			condition.Namespace, condition.Name, condition.UID, condition.Generation = metadata.Namespace, metadata.Name, metadata.UID, metadata.Generation
+			return release.WaitForCondition(ctx, s, condition, options)
+		},
+	}, append([]pulumi.ResourceOption{pulumi.Parent(object)}, opts...)...)
+}
+
+// AwaitRollout registers a marker that judges, in every update, the workload with that namespace and name.
+func AwaitRollout(
+	ctx *pulumi.Context, name string, kind rollout.Kind, address pulumi.StringArray, options rollout.Options, opts []pulumi.ResourceOption,
+) (Marker, error) {
+	g, resolved := newGuard(ctx, name), address.ToStringArrayOutput()
+	public := outputs.Public(fmt.Sprintf("gate %q", name), resolved.ApplyT(func(parts []string) string { return path.Join(parts...) }).(pulumi.StringOutput))
+	marker, err := g.mark(mark{
+		identity: neverTheSame(ctx, pulumi.Sprintf("%s %s", string(kind), public)),
+		wait: func(ctx context.Context, s release.Session) error {
+			var parts []string
+			if err := outputs.Await(ctx, resolved, &parts); err != nil {
+				return err
+			}
+			return release.WaitForOutside(ctx, s, rollout.Target{Kind: kind, Namespace: parts[0], Name: parts[1]}, options)
+		},
+	}, opts...)
+	if err != nil {
+		g.locateBy(nil)
+		return Marker{}, err
+	}
+	g.locateBy(marker.Stash)
+	return marker, nil
+}

@@ -1,0 +1,57 @@
+package release
+
+import (
+	"fmt"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/cluster/clustertest"
+)
+
+func TestMakeRoom(t *testing.T) {
+	const (
+		api     = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: api, %s}}`
+		ours    = `labels: {app.kubernetes.io/managed-by: pulumi-servicedeploy, app.kubernetes.io/name: api}`
+		leaving = ours + `, deletionTimestamp: "2026-01-01T00:00:00Z"`
+	)
+	create := Create{Workload: true, Patience: time.Minute}
+	sent := func(r *rig) Write { return Write{Sent: r.tree(fmt.Sprintf(api, ours))} }
+	withRig(t, "it waits until a predecessor is gone", func(t *testing.T, r *rig) {
+		old := r.put("deployments", fmt.Sprintf(api, leaving))
+		require.ErrorContains(t, r.run(create.MakeRoom, sent(r)), "still being deleted")
+		time.AfterFunc(10*time.Second, func() { r.Remove("deployments", old) })
+		require.NoError(t, r.run(create.MakeRoom, sent(r)))
+		assert.False(t, r.Load("deployments", "default", "api", new(Tree)))
+	})
+	withRig(t, "it refuses to take over an object of the library's", func(t *testing.T, r *rig) {
+		r.put("deployments", fmt.Sprintf(api, ours))
+		require.ErrorContains(t, r.run(create.MakeRoom, sent(r)), "jq --arg ns default --arg name 'api'")
+		require.NoError(t, r.run(Create{Workload: true, MayExist: true, Patience: time.Minute}.MakeRoom, sent(r)))
+	})
+	withRig(t, "anyone else's is up to the provider", func(t *testing.T, r *rig) {
+		r.put("deployments", fmt.Sprintf(api, ""))
+		require.NoError(t, r.run(create.MakeRoom, sent(r)))
+	})
+	withRig(t, "a request that fails only warns", func(t *testing.T, r *rig) {
+		r.Intercept(clustertest.Refuse(http.StatusForbidden, "/api"))
+		require.NoError(t, r.run(create.MakeRoom, sent(r)))
+		assert.Contains(t, r.lines[0], "Could not look for an earlier Deployment")
+	})
+}
+
+func TestGiveFields(t *testing.T) {
+	const created = `{apiVersion: v1, kind: Service, __fieldManager: %s, metadata: {name: api, uid: a,
+		managedFields: [{manager: pulumi-kubernetes, operation: Update, apiVersion: v1, fieldsType: FieldsV1, fieldsV1: {"f:spec": {}}}]}}`
+	for manager, operation := range map[string]string{"pulumi-kubernetes-1a2b": "Apply", "pulumi-kubernetes": "Update"} {
+		withRig(t, manager, func(t *testing.T, r *rig) {
+			object := r.put("services", fmt.Sprintf(created, manager))
+			require.NoError(t, r.run(GiveFields, Write{Stored: object.Object}))
+			entry := r.field("services", "api", "metadata.managedFields").([]any)[0]
+			assert.Subset(t, entry, Tree{"manager": manager, "operation": operation})
+		})
+	}
+}

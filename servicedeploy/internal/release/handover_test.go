@@ -1,0 +1,56 @@
+package release
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestHandover(t *testing.T) {
+	const (
+		workload = `{apiVersion: apps/v1, kind: %s, metadata: {name: api, uid: a, annotations: {%s}}, spec: {replicas: %d}}`
+		fixed    = `{spec: {replicas: 2}}`
+		scaled   = `{metadata: {annotations: {servicedeploy/autoscaled: "true"}}}`
+	)
+	autoscaled, pinned := Handover{"api", true, 2, 4}, Handover{"api", false, 3, 3}
+	for name, test := range map[string]struct {
+		handover                 Handover
+		kind, before, annotation string
+		live, count, most        int
+	}{
+		"turning it on keeps the count":   {autoscaled, "Deployment", fixed, "", 3, 3, 4},
+		"within its bounds":               {autoscaled, "Deployment", fixed, "", 7, 4, 4},
+		"waking restores the count":       {autoscaled, "Deployment", fixed, `servicedeploy/suspended-replicas: "3"`, 0, 3, 4},
+		"a later update leaves both":      {autoscaled, "Deployment", scaled, "", 7, 7, 9},
+		"turning it off pins":             {pinned, "Deployment", scaled, "", 7, 3, 3},
+		"on any kind that has a count":    {pinned, "StatefulSet", scaled, "", 7, 3, 3},
+		"a fixed count needs no handover": {pinned, "Deployment", fixed, "", 7, 7, 9},
+	} {
+		withRig(t, name, func(t *testing.T, r *rig) {
+			resource := strings.ToLower(test.kind) + "s"
+			live := r.put(resource, fmt.Sprintf(workload, test.kind, test.annotation, test.live))
+			r.put("horizontalpodautoscalers", fmt.Sprintf(`{metadata: {name: api, labels: {member.servicedeploy/api: "true"}},
+				spec: {maxReplicas: 9, scaleTargetRef: {kind: %s, name: api}}}`, test.kind))
+			steps, w := test.handover.Steps(), Write{SentBefore: r.tree(test.before), Stored: live.Object, Preview: true}
+			require.Equal(t, test.handover.Autoscaled, len(steps.BeforeWrite) > 0, "a pin must follow the write")
+			step := slices.Concat(steps.BeforeWrite, steps.AfterWrite)[0]
+			require.NoError(t, r.run(step, w))
+			require.Empty(t, r.Requests())
+
+			w.Preview = false
+			require.NoError(t, r.run(step, w))
+			assert.EqualValues(t, test.count, r.field(resource, "api", "spec.replicas"))
+			assert.EqualValues(t, test.most, r.field("horizontalpodautoscalers", "api", "spec.maxReplicas"))
+		})
+	}
+	withRig(t, "another object of that name", func(t *testing.T, r *rig) {
+		r.put("deployments", `{metadata: {name: api, uid: other}}`)
+		err := r.run(autoscaled.run, Write{SentBefore: r.tree(fixed), Stored: r.tree(fmt.Sprintf(workload, "Deployment", "", 1))})
+		require.ErrorContains(t, err, "pulumi up --refresh")
+		assert.Empty(t, r.Writes())
+	})
+}
