@@ -283,7 +283,7 @@ func ExampleAwaitRollout() {
 	// Output: Deployment api
 }
 
-// A renamed service keeps its data by mounting the claim under its old name.
+// A renamed service keeps its URNs through its logical name, and its data by mounting the old claim.
 func ExampleServiceDeployment_WithStorage_renamed() {
 	show(func(ctx *pulumi.Context) (err error) {
 		_, err = servicedeploy.New("store", image).
@@ -293,6 +293,6 @@ func ExampleServiceDeployment_WithStorage_renamed() {
 		return err
 	})
 	// Output:
-	// Deployment store
-	// Service store
+	// Deployment db
+	// Service db
 }
