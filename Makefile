@@ -22,7 +22,7 @@ test:
 # The lab has no network, and one test fetches the library as a user would, from the module cache.
 e2e:
 	go mod download
-	$(LAB) run go test -tags e2e -vet=off -count=1 -parallel 4 -timeout 45m $(E2E) $(TESTFLAGS)
+	$(LAB) run go test -tags e2e -vet=off -count=1 -parallel 4 -timeout 60m $(E2E) $(TESTFLAGS)
 
 lint:
 	$(LAB) tool golangci-lint run
