@@ -158,7 +158,11 @@ setup() {
 
 tool() {
   case $1 in
-    golangci-lint) setup lint; exec "$cache/lint/bin/$1" "${@:2}" ;;
+    golangci-lint)
+      setup lint
+      # Its cache holds file paths, so one shared with another checkout reports that checkout's files.
+      GOLANGCI_LINT_CACHE=$cache/lint-results/$(sha256sum <<<"$here" | cut -c 1-16) exec "$cache/lint/bin/$1" "${@:2}"
+      ;;
     helm) setup helm; exec "$cache/helm/bin/$1" "${@:2}" ;;
     apidiff) setup apidiff; exec "$cache/bin/$1" "${@:2}" ;;
     *) die "unknown tool '$1': choose golangci-lint, helm or apidiff" ;;
