@@ -35,11 +35,12 @@ linters:
               desc: it imports the clientset; use tools/cache
         no-pulumi:
           files:
+            - "**/servicedeploy/check/**"
             - "**/servicedeploy/rollout/**"
             - "**/servicedeploy/suspend/**"
             - "**/servicedeploy/syncer/*.go"
             - "**/servicedeploy/syncer/leader/**"
-            - "**/servicedeploy/internal/{cluster,release,verdict,waitopts}/**"
+            - "**/servicedeploy/internal/{checkspec,cluster,podlog,redact,release,verdict,waitopts}/**"
             - "**/internal/{stored,schedule,problem}/**"
             - "!$test"
           deny:

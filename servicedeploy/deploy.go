@@ -48,6 +48,7 @@ func (b *ServiceDeployment) DeployAsCronJob(ctx *pulumi.Context, schedule Schedu
 func (b *ServiceDeployment) deploy(ctx *pulumi.Context, call string, kind plan.Kind, opts []pulumi.ResourceOption) (*engine.Result, error) {
 	rendered, problems := plan.Render(kind, b.model())
 	opts = checkFinalCall(&problems, call, ctx, opts)
+	b.checkWaiter(&problems, rendered)
 	if len(b.model().After) > 0 {
 		problems.Addf("After", "it orders the members of a Group; deploy the service in one, or use DependsOn")
 	}

@@ -96,6 +96,7 @@ func (g *Group) Deploy(ctx *pulumi.Context, opts ...pulumi.ResourceOption) (*Dep
 	logicalNames := map[string]bool{g.name: true}
 	for i, member := range members {
 		plans[i], problems = plan.Render(plan.Deployment, member.model())
+		member.checkWaiter(&problems, plans[i])
 		logicalName := plans[i].LogicalName
 		if logicalNames[logicalName] {
 			problems.Addf("WithLogicalName", "the group or another member has the logical name %q too; choose another", logicalName)

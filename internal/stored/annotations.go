@@ -10,6 +10,13 @@ const (
 	OwnerAnnotation = "servicedeploy/owner"
 	// AttemptAnnotation counts how often a Job was made again with no change. It is absent on the first.
 	AttemptAnnotation = "servicedeploy/attempt"
+	// RollbacksAnnotation counts a service's rollbacks, on its Deployment and its Service. Since a rollback
+	// raises it in the program, the next update writes both again.
+	RollbacksAnnotation = "servicedeploy/rollbacks"
+	// RolledBackAnnotation is "true" on an object that a rollback changed, until Pulumi writes it again.
+	RolledBackAnnotation = "servicedeploy/rolled-back"
+	// PassedAnnotation holds a Passed, as JSON, on a service's record.
+	PassedAnnotation = "servicedeploy/passed"
 	// SuspendedReplicasAnnotation holds, in decimal, the count from before package suspend took the workload
 	// to zero. It is stale on a workload that has replicas, and "0" on one that was at zero already.
 	SuspendedReplicasAnnotation = "servicedeploy/suspended-replicas"
@@ -34,5 +41,6 @@ const (
 const (
 	ClaimManager    = "pulumi-servicedeploy"
 	HandoverManager = "servicedeploy-handover"
+	ReleaseManager  = "servicedeploy-release"
 	SuspendManager  = "servicedeploy-suspend"
 )

@@ -16,6 +16,12 @@ const (
 	// ManagedByLabel has the value Library on every object that the library makes.
 	ManagedByLabel = "app.kubernetes.io/managed-by"
 	Library        = "pulumi-servicedeploy"
+	// ReleaseLabel is on a canary and on the Jobs of a release, and holds the UID of the record that owns them.
+	ReleaseLabel = "servicedeploy/release"
+	// CanaryLabel is the one key of a canary's selector. Its value is new each time.
+	CanaryLabel = "servicedeploy/canary"
+	// CheckLabel names the service on the pod of a command check, so that its NetworkPolicy admits that.
+	CheckLabel = "servicedeploy/check"
 
 	memberPrefix = "member.servicedeploy/"
 )

@@ -12,6 +12,9 @@ const (
 	VolumeDataType = "servicedeploy:index:VolumeData"
 	// ClaimOwnerSuffix follows a claim's name in that of the ConfigMap that may own it.
 	ClaimOwnerSuffix = "-claim-owner"
+	// RecordSuffix and CanarySuffix follow a service's name in those of its record and its canary.
+	RecordSuffix = "-release"
+	CanarySuffix = "-canary"
 )
 
 // Waiter is who waits for a workload. Its number is part of the marker's input.
@@ -49,11 +52,13 @@ type Memory struct {
 	// Kept has the ID of each other claim that it mounts, once that is known to stay.
 	Kept []string
 	Job  Job
+	// Rollbacks counts those that the service has had.
+	Rollbacks int
 }
 
 // Outputs names the fields. Each is stored as JSON text, so that a preview can leave it unknown by itself.
 func (m *Memory) Outputs() map[string]any {
-	return map[string]any{"format": &m.Format, "claims": &m.Claims, "kept": &m.Kept, "job": &m.Job}
+	return map[string]any{"format": &m.Format, "claims": &m.Claims, "kept": &m.Kept, "job": &m.Job, "rollbacks": &m.Rollbacks}
 }
 
 // Claim is a PersistentVolumeClaim.

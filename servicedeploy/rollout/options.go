@@ -58,4 +58,9 @@ type Options struct {
 	// seconds. A cause is told once. It also hears of a Service in [Target] that
 	// never lists the pods. It is called on the goroutine that waits.
 	OnWarning func(line string)
+
+	// Soak is how long each pod must stay ready, with or without a probe. One that
+	// restarts or stops being ready before then fails the rollout. There is none
+	// by default, and none for a Job.
+	Soak time.Duration
 }

@@ -20,6 +20,8 @@ const (
 	ReasonCreateContainer Reason = "CreateContainerError"
 	// ReasonRunContainer is a container that the runtime could not start.
 	ReasonRunContainer Reason = "RunContainerError"
+	// ReasonUnstable is a pod that restarted, or stopped being ready, during [Options.Soak].
+	ReasonUnstable Reason = "Unstable"
 	// ReasonProgressDeadline is a Deployment past its progressDeadlineSeconds.
 	ReasonProgressDeadline Reason = "ProgressDeadlineExceeded"
 	// ReasonPaused is a paused Deployment.

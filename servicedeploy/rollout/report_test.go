@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/cluster/clustertest"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout/internal/podlog"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/podlog"
 )
 
 const podWithSecret = `{spec: {containers: [{name: app, envFrom: [{secretRef: {name: db}}]}]}, ` + loopStatus + `}`

@@ -15,8 +15,8 @@ import (
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored/syncstatus"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/cluster"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/redact"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/verdict"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout/internal/redact"
 )
 
 // recordPoll is how often a sync record is read while it cannot be watched.

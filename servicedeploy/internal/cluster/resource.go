@@ -23,6 +23,8 @@ var (
 	Pods                = Resource[corev1.Pod]{"", "v1", "pods"}
 	Events              = Resource[corev1.Event]{"", "v1", "events"}
 	Secrets             = Resource[corev1.Secret]{"", "v1", "secrets"}
+	ConfigMaps          = Resource[corev1.ConfigMap]{"", "v1", "configmaps"}
+	Services            = Resource[corev1.Service]{"", "v1", "services"}
 	Deployments         = Resource[appsv1.Deployment]{"apps", "v1", "deployments"}
 	ReplicaSets         = Resource[appsv1.ReplicaSet]{"apps", "v1", "replicasets"}
 	StatefulSets        = Resource[appsv1.StatefulSet]{"apps", "v1", "statefulsets"}

@@ -8,11 +8,13 @@ import (
 	"sync"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/configref"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/check"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/release"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
@@ -26,6 +28,8 @@ type Settings struct {
 	Always     bool
 	Rollout    rollout.Options
 	StreamLogs bool
+	// OnCheckFailure may be nil.
+	OnCheckFailure func(*check.Error)
 }
 
 // Result holds what was registered.
@@ -60,7 +64,9 @@ type component struct {
 	memory func() (stored.Memory, error)
 	// job is nil for any other kind.
 	job *jobRun
-	err error
+	// safe is nil unless the workload has checks, a canary, a soak or a rollback.
+	safe *release.Safe
+	err  error
 }
 
 // Service registers a plan that has its own workload.
@@ -68,7 +74,9 @@ func Service(ctx *pulumi.Context, p *plan.Plan, settings Settings, opts []pulumi
 	c := newComponent(ctx, p, settings, opts)
 	c.addStage(plan.Prerequisite)
 	prerequisites := slices.Clone(c.children)
-	c.addNetwork()
+	if p.Workload.Safe == nil {
+		c.addNetwork()
+	}
 	c.addWorkload(prerequisites)
 	return &c.Result, c.err
 }
@@ -97,11 +105,17 @@ func newComponent(ctx *pulumi.Context, p *plan.Plan, settings Settings, opts []p
 	return c
 }
 
-func (c *component) addStage(stage plan.Stage) {
+func (c *component) addStage(stage plan.Stage, opts ...pulumi.ResourceOption) {
 	for _, object := range c.plan.Objects {
-		if object.Stage == stage {
-			c.add(object, release.Steps{})
+		if object.Stage != stage {
+			continue
 		}
+		if service, ok := object.Value.(*corev1.Service); ok && c.safe != nil {
+			service = service.DeepCopy()
+			c.annotateRollbacks(&service.ObjectMeta)
+			object.Value = service
+		}
+		c.add(object, release.Steps{}, opts...)
 	}
 	if stage == plan.Prerequisite {
 		c.declareClaims()
@@ -145,8 +159,8 @@ func (c *component) add(object plan.Object, steps release.Steps, opts ...pulumi.
 func specOf(value any) any { return outputs.Tree(value).(release.Tree)["spec"] }
 
 // addNetwork registers the Service and the ways in to it.
-func (c *component) addNetwork() {
-	c.addStage(plan.Networking)
+func (c *component) addNetwork(opts ...pulumi.ResourceOption) {
+	c.addStage(plan.Networking, opts...)
 	service := c.Resources[plan.ServiceKey]
 	if service == nil {
 		return

@@ -76,7 +76,7 @@ func (g *guard) mark(m mark, opts ...pulumi.ResourceOption) (Marker, error) {
 		if m.wait == nil || g.ctx.DryRun() {
 			return nil
 		}
-		return g.wait(m)
+		return g.interruptibly(m.wait)
 	})
 	if err != nil {
 		return Marker{}, err
@@ -101,8 +101,9 @@ func (g *guard) mark(m mark, opts ...pulumi.ResourceOption) (Marker, error) {
 	return Marker{stash, passed.ApplyT(func(any) bool { return true }).(pulumi.BoolOutput)}, nil
 }
 
-// wait runs the marker's wait. Pulumi passes Ctrl-C on as a signal, which would end the program without a word.
-func (g *guard) wait(m mark) error {
+// interruptibly is onCluster for work that can take long. Pulumi passes Ctrl-C on as a signal, which would
+// end the program without a word, and with nothing cleaned up.
+func (g *guard) interruptibly(work func(context.Context, release.Session) error) error {
 	return g.onCluster(func(ctx context.Context, s release.Session) error {
 		// The signals of a process that embeds its program are not ours to catch.
 		if os.Getenv(pulumi.EnvMonitor) != "" {
@@ -110,7 +111,7 @@ func (g *guard) wait(m mark) error {
 			ctx, stop = signal.NotifyContext(ctx, os.Interrupt)
 			defer stop()
 		}
-		return m.wait(ctx, s)
+		return work(ctx, s)
 	})
 }
 
@@ -132,7 +133,7 @@ func (g *guard) conclude(m mark, stash *pulumi.Stash) error {
 		leftOut = err != nil || wanted != applied
 	case m.wait != nil && !g.ctx.DryRun():
 		// --target left the marker out, and the provider's wait is off.
-		if err := g.wait(m); err != nil {
+		if err := g.interruptibly(m.wait); err != nil {
 			return err
 		}
 	}

@@ -36,7 +36,7 @@ func (g *guard) watch(name string, create release.Create, steps release.Steps) (
 		change := release.Write{Sent: plain(args.NewInputs), SentBefore: plain(args.OldInputs), Stored: plain(answer), Preview: g.ctx.DryRun()}
 		w.created.Store(change.Creates())
 		w.mutated.Store(change.Mutated())
-		return g.onCluster(func(ctx context.Context, s release.Session) error { return release.Run(ctx, s, change, steps...) })
+		return g.interruptibly(func(ctx context.Context, s release.Session) error { return release.Run(ctx, s, change, steps...) })
 	}
 	before, beforeErr := g.hook("prepare "+name+" of", true, func(args *pulumi.ResourceHookArgs) error {
 		w.planned.Store(true)

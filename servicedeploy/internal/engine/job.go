@@ -15,7 +15,6 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/configref"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
@@ -80,7 +79,7 @@ func runsOnce(c *component, w *workload) func(pulumi.CustomResource) mark {
 		}
 	}
 	return func(resource pulumi.CustomResource) mark {
-		gate.Checks = append(gate.Checks, c.rolloutChecks(resource, &job.Spec.Template, 0)...)
+		gate.Checks = append(gate.Checks, c.rolloutChecks(&job.Spec.Template, 0)...)
 		return c.gated(resource, pulumi.Sprintf("%s %d", uidOf(resource), int(c.Waiter)), gate)
 	}
 }
@@ -170,18 +169,7 @@ func (j *jobRun) runAgain(_ context.Context, _ release.Session, job *release.Wor
 
 // rememberFailure makes the next update replace the Job, even if it is gone by then.
 func (j *jobRun) rememberFailure() error {
-	memory, err := j.memory()
-	memory.Job = stored.Job{Attempt: j.attempt + 1}
-	if err != nil {
-		return err
-	} else if err := j.writeMemory(memory, false); err != nil {
-		return err
-	}
-	// The SDK sends the outputs in the background, and the engine stops listening once the hook has failed.
-	return wait.PollUntilContextTimeout(j.ctx.Context(), 20*time.Millisecond, 10*time.Second, true, func(context.Context) (bool, error) {
-		now, err := j.readMemory()
-		return now.Job == memory.Job, err
-	})
+	return j.rememberNow(func(memory *stored.Memory) { memory.Job = stored.Job{Attempt: j.attempt + 1} })
 }
 
 // verifyAdopted refuses to count an old run as this release's if it ran something else.

@@ -25,35 +25,48 @@ type masks struct {
 	spec   pulumi.Output
 }
 
+func (c *component) masksOf(template *corev1.PodTemplateSpec) masks {
+	inputs, _ := c.table.Used(template) // Registering it has reported any error.
+	return masks{config: c.plan.Config, inputs: inputs}
+}
+
 // around returns wait as a check that knows the values.
 func (m masks) around(wait release.Rollout) release.Check {
 	return func(ctx context.Context, s release.Session, w *release.Workload) error {
-		known := map[string][]string{}
-		maps.Copy(known, wait.Options.KnownSecrets)
-		for _, object := range m.config {
-			if object.Values == nil {
-				continue
-			}
-			all := pulumi.StringArray{object.Name}
-			for _, value := range object.Values {
-				all = append(all, value)
-			}
-			// Not through outputs.Await, which would change a binary value.
-			result, err := internals.UnsafeAwaitOutput(ctx, all.ToStringArrayOutput())
-			texts, ok := result.Value.([]string)
-			if !ok {
-				return cmp.Or(err, outputs.ErrUnknown)
-			}
-			known[texts[0]] = texts[1:]
-		}
-		masked := wait
-		masked.Options.KnownSecrets, masked.Options.Mask = known, slices.Clone(wait.Options.Mask)
-		for _, value := range m.inline(ctx, &w.Spec.Template.Spec) {
-			// The program sees the value after Kubernetes has unescaped it.
-			masked.Options.Mask = append(masked.Options.Mask, value, strings.ReplaceAll(value, "$$", "$"))
+		masked, err := m.resolve(ctx, wait, &w.Spec.Template.Spec)
+		if err != nil {
+			return err
 		}
 		return masked.Wait(ctx, s, w)
 	}
+}
+
+// resolve returns wait with the values. It needs applied only if there are no inputs.
+func (m masks) resolve(ctx context.Context, wait release.Rollout, applied *corev1.PodSpec) (release.Rollout, error) {
+	known := map[string][]string{}
+	maps.Copy(known, wait.Options.KnownSecrets)
+	for _, object := range m.config {
+		if object.Values == nil {
+			continue
+		}
+		all := pulumi.StringArray{object.Name}
+		for _, value := range object.Values {
+			all = append(all, value)
+		}
+		// Not through outputs.Await, which would change a binary value.
+		result, err := internals.UnsafeAwaitOutput(ctx, all.ToStringArrayOutput())
+		texts, ok := result.Value.([]string)
+		if !ok {
+			return wait, cmp.Or(err, outputs.ErrUnknown)
+		}
+		known[texts[0]] = texts[1:]
+	}
+	wait.Options.KnownSecrets, wait.Options.Mask = known, slices.Clone(wait.Options.Mask)
+	for _, value := range m.inline(ctx, applied) {
+		// The program sees the value after Kubernetes has unescaped it.
+		wait.Options.Mask = append(wait.Options.Mask, value, strings.ReplaceAll(value, "$$", "$"))
+	}
+	return wait, nil
 }
 
 // inline returns the secret outputs that stand in the pod itself.

@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"reflect"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
@@ -53,6 +55,22 @@ func (c *component) writeMemory(memory stored.Memory, unknown bool) error {
 	return c.ctx.RegisterResourceOutputs(c.state, values)
 }
 
+// rememberNow changes the memory from a hook that is about to fail, and so takes the place of finish.
+func (c *component) rememberNow(change func(*stored.Memory)) error {
+	memory, err := c.memory()
+	change(&memory)
+	if err != nil {
+		return err
+	} else if err := c.writeMemory(memory, false); err != nil {
+		return err
+	}
+	// The SDK sends the outputs in the background, and the engine stops listening once the hook has failed.
+	return wait.PollUntilContextTimeout(c.ctx.Context(), 20*time.Millisecond, 10*time.Second, true, func(context.Context) (bool, error) {
+		now, err := c.readMemory()
+		return now.Job == memory.Job && now.Rollbacks == memory.Rollbacks, err
+	})
+}
+
 // finish runs once the engine is done with the marker, and before it deletes anything.
 func (c *component) finish(leftOut bool) error {
 	old, err := c.memory()
@@ -64,17 +82,22 @@ func (c *component) finish(leftOut bool) error {
 	if err == nil && c.firstOfThisFormat() && !c.ctx.DryRun() {
 		err = c.giveOldFields()
 	}
+	// A killed update may have left a canary, even if the program is back to what it was.
+	if err == nil && c.safe != nil && !c.ctx.DryRun() && !c.markerDue.Load() && !leftOut {
+		err = c.onCluster(c.safe.Sweep)
+	}
 	if err != nil {
 		return err
 	}
-	next := stored.Memory{Format: stored.Format, Claims: old.Claims, Kept: old.Kept}
+	next := stored.Memory{Format: stored.Format, Claims: old.Claims, Kept: old.Kept, Rollbacks: old.Rollbacks}
 	err = c.finishClaims(old, &next, leftOut)
 	unknown := errors.Is(err, outputs.ErrUnknown)
 	if err != nil && !unknown {
 		return err
 	}
-	// Whether the Job fails decides what is stored.
-	unknown = c.ctx.DryRun() && (unknown || c.job != nil && (c.markerDue.Load() || c.written[plan.WorkloadKey].isPlanned()))
+	// Whether the gate fails decides what is stored.
+	remembersFailure := c.job != nil || c.safe != nil && c.safe.Rollback
+	unknown = c.ctx.DryRun() && (unknown || remembersFailure && (c.markerDue.Load() || c.written[plan.WorkloadKey].isPlanned()))
 	if c.job != nil && !unknown {
 		if next.Job, err = c.job.remember(old.Job); err != nil {
 			return err

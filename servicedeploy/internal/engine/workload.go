@@ -45,8 +45,12 @@ func (c *component) addWorkload(prerequisites []pulumi.Resource) {
 	if c.add(w.Object, w.steps, append(w.opts, pulumi.DependsOn(prerequisites), c.workloadOptions())...); c.err != nil {
 		return
 	}
-	c.addStage(plan.Companion)
 	resource := c.Resources[plan.WorkloadKey]
+	if c.safe != nil {
+		// The old pods keep their Service for as long as the new ones are on trial.
+		c.addNetwork(pulumi.DependsOn([]pulumi.Resource{resource}))
+	}
+	c.addStage(plan.Companion)
 	if c.plan.Address.Namespace == "" { // The pod could not compare namespaces, because the provider chooses its own.
 		for _, object := range c.plan.Config {
 			if object.Namespace != nil {
@@ -55,6 +59,7 @@ func (c *component) addWorkload(prerequisites []pulumi.Resource) {
 		}
 	}
 	c.addMarker(marker(resource))
+	c.sweepIfStopped()
 }
 
 func keepsRunning(c *component, w *workload) func(pulumi.CustomResource) mark {
@@ -67,10 +72,20 @@ func keepsRunning(c *component, w *workload) func(pulumi.CustomResource) mark {
 			minReplicas = scale.Least
 		}
 	}
+	if asked := c.plan.Workload.Safe; asked != nil {
+		c.safe = c.newSafe(asked, template)
+		c.annotateRollbacks(w.metadata)
+		// First, since a canary that fails must leave the replica count alone too.
+		w.steps = release.Steps{BeforeWrite: []release.Step{c.safe.BeforeWrite}}.And(w.steps)
+	}
 	return func(resource pulumi.CustomResource) mark {
 		// The digest tells apart two writes within one second, and sees what is not in the workload.
 		identity := pulumi.Sprintf("%s %s", lastWrite(resource), c.table.PublicDigest([]any{specOf(w.Value), minReplicas, c.Waiter}))
-		return c.gated(resource, identity, release.Gate{Checks: c.rolloutChecks(resource, template, minReplicas)})
+		gate := release.Gate{Checks: c.rolloutChecks(template, minReplicas)}
+		if c.safe != nil {
+			identity, gate.OnFailure = pulumi.Sprintf("%s %s", identity, c.safeIdentity()), []release.FailureStep{c.safe.OnFailure}
+		}
+		return c.gated(resource, identity, gate)
 	}
 }
 
@@ -97,15 +112,14 @@ func (c *component) chooseWaiter(workload *metav1.ObjectMeta) pulumi.BoolOutput 
 }
 
 // rolloutChecks has the wait for the pods, if that is up to the gate.
-func (c *component) rolloutChecks(resource pulumi.CustomResource, template *corev1.PodTemplateSpec, minReplicas int32) []release.Check {
+func (c *component) rolloutChecks(template *corev1.PodTemplateSpec, minReplicas int32) []release.Check {
 	if c.Waiter != stored.ByGate {
 		return nil
 	}
-	inputs, _ := c.table.Used(template) // Registering it has reported any error.
 	wait := release.Rollout{
 		Options: c.Rollout, StreamLogs: c.StreamLogs, MinReplicas: minReplicas, Members: c.plan.Workload.Members, UntilPodsGone: c.plan.Workload.Suspended,
 	}
-	masked := masks{config: c.plan.Config, inputs: inputs, spec: outputOf(resource, "Spec")}
+	masked := c.masksOf(template)
 	var checks []release.Check
 	if scale := c.plan.Workload.Scale; c.Always && scale != nil && scale.Least > 0 {
 		checks = append(checks, release.RequireAwake)
@@ -118,7 +132,14 @@ func (c *component) rolloutChecks(resource pulumi.CustomResource, template *core
 				return err
 			}
 		}
-		return masked.around(wait)(ctx, s, w)
+		if c.safe == nil {
+			return masked.around(wait)(ctx, s, w)
+		}
+		resolved, err := masked.resolve(ctx, wait, nil)
+		if err != nil {
+			return err
+		}
+		return c.safe.Judge(ctx, s, w, resolved)
 	})
 }
 

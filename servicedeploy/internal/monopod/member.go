@@ -39,6 +39,9 @@ func renderMembers(host string, members []*member) (problems problem.List) {
 		}
 		var own problem.List
 		m.plan, m.pod, own = plan.RenderWithoutWorkload(&m.def)
+		for _, call := range m.def.Safety.Calls() {
+			own.Addf(call, "the members of a monopod share one release, so none can be tried or rolled back by itself; leave the call out for a monopod")
+		}
 		problems.Include(m.plan.Subject, own)
 		if service := plan.Find[corev1.Service](m.plan, plan.ServiceKey); service != nil {
 			m.redirect(service)

@@ -22,6 +22,7 @@ type Definition struct {
 	Scaling   Scaling
 	Placement Placement
 	Runs      Runs
+	Safety    Safety
 	Storage   []Storage
 	// After names the members of its group that it needs.
 	After    []string

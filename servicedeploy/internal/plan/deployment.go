@@ -39,6 +39,7 @@ func renderDeployment(r *renderer) runtime.Object {
 		deployment.Spec.ProgressDeadlineSeconds = new(int32(min(math.Ceil(timeout.Seconds()), math.MaxInt32)))
 	}
 	r.setStrategy(&deployment.Spec, awake.Most)
+	r.addSafety(&deployment.Spec, awake.Most)
 	return deployment
 }
 

@@ -53,6 +53,8 @@ type Workload struct {
 	Suspended bool
 	// Scale is nil for a kind without a replica count.
 	Scale *Scale
+	// Safe is nil unless the program asks for checks, a canary, a soak or a rollback.
+	Safe *SafeRelease
 	// Members maps each container of a shared pod to its service.
 	Members map[string]string
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/checkspec"
 )
 
 // PolicyKey is the key of the NetworkPolicy.
@@ -42,11 +43,14 @@ func (p Policy) attach(r *renderer) {
 		}
 		rule.From = append(rule.From, peer)
 	}
+	if !p.Anyone && r.serves() && checkspec.AnyCommand(r.def.Safety.Checks) {
+		rule.From = append(rule.From, networkingv1.NetworkPolicyPeer{PodSelector: &metav1.LabelSelector{MatchLabels: map[string]string{stored.CheckLabel: r.def.Name()}}})
+	}
 	spec := networkingv1.NetworkPolicySpec{
 		PodSelector: metav1.LabelSelector{MatchLabels: stored.MemberLabel(r.def.Name())},
 		PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeIngress},
 	}
-	if p.Anyone || len(p.Callers) > 0 {
+	if p.Anyone || len(rule.From) > 0 {
 		spec.Ingress = []networkingv1.NetworkPolicyIngressRule{rule}
 	}
 	r.add(Object{Key: PolicyKey, Construct: typed(pnetworkingv1.NewNetworkPolicy), Value: &networkingv1.NetworkPolicy{ObjectMeta: r.ownMetadata(nil), Spec: spec}})

@@ -37,6 +37,18 @@ func (r Rollout) Wait(ctx context.Context, s Session, w *Workload) error {
 	if r.MinReplicas > 0 && ptr.Deref(w.Spec.Replicas, 1) == 0 {
 		s.Warn("It was suspended outside this stack and stays at zero replicas, so no pod has run this release.")
 	}
+	err := explain(s.Waiter.Wait(ctx, rollout.Target{
+		Kind: w.Kind, Namespace: w.Metadata.Namespace, Name: w.Metadata.Name, UID: w.Metadata.UID,
+		Generation: w.Metadata.Generation, Template: &w.Spec.Template, MinReplicas: r.MinReplicas,
+		UntilPodsGone: r.UntilPodsGone, Services: strings.Join(r.Services, ","),
+	}, r.optionsFor(s)), r.Members)
+	if err != nil && w.Metadata.Annotations[stored.SkipAwait] != "true" {
+		return fmt.Errorf("%w\nDo not refresh the stack until this %s is replaced or deleted: the provider would store its output unmasked", err, w.Kind)
+	}
+	return err
+}
+
+func (r Rollout) optionsFor(s Session) rollout.Options {
 	options := s.display(r.Options)
 	if r.StreamLogs {
 		options.OnLog = func(pod, container, line string) {
@@ -46,15 +58,7 @@ func (r Rollout) Wait(ctx context.Context, s Session, w *Workload) error {
 			}
 		}
 	}
-	err := explain(s.Waiter.Wait(ctx, rollout.Target{
-		Kind: w.Kind, Namespace: w.Metadata.Namespace, Name: w.Metadata.Name, UID: w.Metadata.UID,
-		Generation: w.Metadata.Generation, Template: &w.Spec.Template, MinReplicas: r.MinReplicas,
-		UntilPodsGone: r.UntilPodsGone, Services: strings.Join(r.Services, ","),
-	}, options), r.Members)
-	if err != nil && w.Metadata.Annotations[stored.SkipAwait] != "true" {
-		return fmt.Errorf("%w\nDo not refresh the stack until this %s is replaced or deleted: the provider would store its output unmasked", err, w.Kind)
-	}
-	return err
+	return options
 }
 
 // WaitForCondition waits for a condition on any object.

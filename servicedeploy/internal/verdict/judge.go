@@ -56,6 +56,7 @@ type Judge struct {
 	// awaitingStartup says whether a run, when last seen, had yet to pass its startup probe.
 	awaitingStartup map[runStart]bool
 	losses          losses
+	soaks           map[types.UID]soaking
 	// stalledAtStart is a Deployment's False Progressing condition in the first snapshot, if any.
 	stalledAtStart *appsv1.DeploymentCondition
 	// lastAttempt is kept because Kubernetes may delete a failed Job's pods.
@@ -69,7 +70,7 @@ type Judge struct {
 }
 
 func NewJudge(target Target, limits waitopts.Limits) *Judge {
-	return &Judge{target: target, limits: limits, awaitingStartup: map[runStart]bool{}}
+	return &Judge{target: target, limits: limits, awaitingStartup: map[runStart]bool{}, soaks: map[types.UID]soaking{}}
 }
 
 func (j *Judge) Observe(s Snapshot) Assessment {

@@ -24,5 +24,6 @@ const (
 	Unschedulable     = "Unschedulable"
 	ProbeFailing      = "ProbeFailing"
 	ReadinessGate     = "ReadinessGatesNotReady"
+	Unstable          = "Unstable"
 	Exited            = "Exited"
 )

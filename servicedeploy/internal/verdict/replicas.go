@@ -38,6 +38,10 @@ func (j *Judge) replicated(r replicas, s Snapshot) Assessment {
 				a.RecheckAt(p.Until)
 			}
 		}
+		if until, broken := j.soak(pod, s); !until.IsZero() {
+			onProbation, a.Findings = true, append(broken, a.Findings...)
+			a.RecheckAt(until)
+		}
 		if podReady(pod) {
 			ready++
 			if !onProbation {

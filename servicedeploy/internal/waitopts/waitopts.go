@@ -35,12 +35,14 @@ type Options struct {
 	OnProgress                                             func(line string)
 	OnLog                                                  func(pod, container, line string)
 	OnWarning                                              func(line string)
+	Soak                                                   time.Duration
 }
 
 // Limits is Options with the defaults filled in, and zero meaning zero.
 type Limits struct {
 	Timeout, Grace, UnschedulableGrace, ProbeGrace, Settle time.Duration
 	ToleratedRestarts                                      int
+	Soak                                                   time.Duration
 }
 
 // Limits resolves options that are valid.
@@ -52,6 +54,7 @@ func (o Options) Limits() Limits {
 		ProbeGrace:         resolve(o.ProbeGrace, Forever, 0),
 		Settle:             resolve(o.Settle, DefaultSettle, 0),
 		ToleratedRestarts:  resolve(o.ToleratedRestarts, DefaultToleratedRestarts, 0),
+		Soak:               resolve(o.Soak, 0, 0),
 	}
 }
 
@@ -67,7 +70,7 @@ func (o Options) Validate() error {
 	return errors.Join(
 		check("Timeout", "duration", o.Timeout), check("Grace", "duration", o.Grace),
 		check("UnschedulableGrace", "duration", o.UnschedulableGrace), check("ProbeGrace", "duration", o.ProbeGrace),
-		check("Settle", "duration", o.Settle), check("ToleratedRestarts", "count", o.ToleratedRestarts))
+		check("Settle", "duration", o.Settle), check("ToleratedRestarts", "count", o.ToleratedRestarts), check("Soak", "duration", o.Soak))
 }
 
 func check[T int | time.Duration](field, unit string, value T) error {
@@ -79,7 +82,7 @@ func check[T int | time.Duration](field, unit string, value T) error {
 
 // MostLenient merges the options of services that share a pod. It keeps the
 // larger of each limit, every value to mask, and the first of each callback.
-// For Settle the larger is the stricter, so that no member's crash passes.
+// For Settle and Soak the larger is the stricter, so that no member's crash passes.
 func MostLenient(a, b Options) Options {
 	x, y := a.Limits(), b.Limits()
 	takeIf(y.Timeout > x.Timeout, &a.Timeout, b.Timeout)
@@ -87,6 +90,7 @@ func MostLenient(a, b Options) Options {
 	takeIf(y.UnschedulableGrace > x.UnschedulableGrace, &a.UnschedulableGrace, b.UnschedulableGrace)
 	takeIf(y.ProbeGrace > x.ProbeGrace, &a.ProbeGrace, b.ProbeGrace)
 	takeIf(y.Settle > x.Settle, &a.Settle, b.Settle)
+	takeIf(y.Soak > x.Soak, &a.Soak, b.Soak)
 	takeIf(y.ToleratedRestarts > x.ToleratedRestarts, &a.ToleratedRestarts, b.ToleratedRestarts)
 	takeIf(a.OnProgress == nil, &a.OnProgress, b.OnProgress)
 	takeIf(a.OnLog == nil, &a.OnLog, b.OnLog)

@@ -8,7 +8,7 @@ import (
 )
 
 func TestLimits(t *testing.T) {
-	assert.Equal(t, Limits{DefaultTimeout, DefaultGrace, Forever, Forever, DefaultSettle, DefaultToleratedRestarts}, Options{}.Limits())
+	assert.Equal(t, Limits{DefaultTimeout, DefaultGrace, Forever, Forever, DefaultSettle, DefaultToleratedRestarts, 0}, Options{}.Limits())
 	off := Options{Timeout: none, Grace: none, UnschedulableGrace: none, ProbeGrace: none, Settle: none, ToleratedRestarts: none}
 	assert.NoError(t, off.Validate())
 	assert.Equal(t, Limits{Timeout: Forever}, off.Limits())

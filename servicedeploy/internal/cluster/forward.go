@@ -1,0 +1,99 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	gorilla "github.com/gorilla/websocket"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/transport/websocket"
+)
+
+// Each message of a forwarded port starts with its channel. The first of each channel only repeats the port.
+const (
+	forwardProtocol = "v4.channel.k8s.io"
+	dataChannel     = 0
+)
+
+// Forward connects to a port of a pod, as kubectl port-forward does. The connection starts inside the pod's
+// own network, so no NetworkPolicy is in its way. ctx bounds only the connecting.
+func (c *Cluster) Forward(ctx context.Context, namespace, pod string, port int) (net.Conn, error) {
+	request := Request{Resource: Pods.GVR(), Namespace: namespace, Name: pod, Subresource: "portforward", Query: url.Values{"ports": {strconv.Itoa(port)}}}
+	socket, err := c.upgrade(ctx, request)
+	if err != nil {
+		return nil, &Error{Request: request, Err: err}
+	}
+	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
+	for range 2 {
+		if _, _, err := socket.ReadMessage(); err != nil {
+			return nil, &Error{Request: request, Err: errors.Join(err, socket.Close())}
+		}
+	}
+	return &forwarded{Conn: socket.NetConn(), socket: socket, port: port}, nil
+}
+
+func (c *Cluster) upgrade(ctx context.Context, r Request) (*gorilla.Conn, error) {
+	config := rest.CopyConfig(c.config)
+	if config.AuthConfigPersister == nil {
+		config.AuthConfigPersister = keepInMemory{}
+	}
+	// Given only file names, client-go starts a goroutine to reload them.
+	if err := rest.LoadTLSFiles(config); err != nil {
+		return nil, err
+	}
+	base, _, err := rest.DefaultServerUrlFor(config)
+	if err != nil {
+		return nil, err
+	}
+	transport, holder, err := websocket.RoundTripperFor(config)
+	if err != nil {
+		return nil, err
+	}
+	request, err := r.toHTTP(ctx, base)
+	if err != nil {
+		return nil, err
+	}
+	request.Header = http.Header{}
+	return websocket.Negotiate(transport, holder, request, forwardProtocol)
+}
+
+// forwarded reads and writes the data channel. Everything else is the socket's own connection.
+type forwarded struct {
+	net.Conn
+	socket *gorilla.Conn
+	port   int
+	unread []byte
+}
+
+func (f *forwarded) Read(into []byte) (int, error) {
+	for len(f.unread) == 0 {
+		_, message, err := f.socket.ReadMessage()
+		switch {
+		case gorilla.IsCloseError(err, gorilla.CloseNormalClosure):
+			return 0, io.EOF
+		case err != nil:
+			return 0, err
+		case len(message) < 2:
+		case message[0] == dataChannel:
+			f.unread = message[1:]
+		default:
+			return 0, fmt.Errorf("cannot reach port %d on the pod's localhost: %s", f.port, message[1:])
+		}
+	}
+	n := copy(into, f.unread)
+	f.unread = f.unread[n:]
+	return n, nil
+}
+
+func (f *forwarded) Write(data []byte) (int, error) {
+	if err := f.socket.WriteMessage(gorilla.BinaryMessage, append([]byte{dataChannel}, data...)); err != nil {
+		return 0, err
+	}
+	return len(data), nil
+}

@@ -1,0 +1,93 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/release"
+)
+
+// newSafe joins what the plan asks for to what only Pulumi can tell.
+func (c *component) newSafe(asked *plan.SafeRelease, template *corev1.PodTemplateSpec) *release.Safe {
+	safe := &release.Safe{
+		Service: c.plan.Name, Container: asked.Container, Port: asked.Port,
+		Checks: asked.Checks, OnCheckFailure: c.OnCheckFailure, Canary: asked.Canary, Soak: asked.Soak,
+		Rollback: asked.Rollback, PullFirst: asked.Rollback && asked.Recreates, CountRollback: c.countRollback,
+	}
+	for _, step := range asked.Steps {
+		safe.Steps = append(safe.Steps, release.CanaryStep(step))
+	}
+	if asked.Timeout != 0 {
+		c.Rollout.Timeout = asked.Timeout
+	}
+	masked := c.masksOf(template)
+	safe.Rollout = func(ctx context.Context) (release.Rollout, error) {
+		return masked.resolve(ctx, release.Rollout{Options: c.Rollout, StreamLogs: c.StreamLogs}, nil)
+	}
+	if record := c.Resources[plan.RecordKey]; record != nil {
+		safe.Record = func(ctx context.Context) (*release.Object, error) {
+			var object release.Object
+			if err := outputs.Await(ctx, outputOf(record, "Metadata"), &object.ObjectMeta); err != nil {
+				return nil, err
+			}
+			return &object, nil
+		}
+	}
+	return safe
+}
+
+// safeIdentity is what else makes the gate run again: a change to what it checks, or to the ports that it records.
+func (c *component) safeIdentity() pulumi.StringOutput {
+	var parts []any
+	for _, check := range c.safe.Checks {
+		parts = append(parts, check.Fingerprint())
+	}
+	if service := plan.Find[corev1.Service](c.plan, plan.ServiceKey); c.safe.Rollback && service != nil {
+		for _, port := range service.Spec.Ports {
+			parts = append(parts, port.Name, port.Port, port.TargetPort.String())
+		}
+	}
+	// Quoted, so that no text of a check is taken for a placeholder.
+	return outputs.Table{}.PublicDigest(strconv.QuoteToASCII(fmt.Sprintln(parts...)))
+}
+
+// annotateRollbacks puts the count on an object that a rollback may change.
+func (c *component) annotateRollbacks(metadata *metav1.ObjectMeta) {
+	if c.safe == nil || !c.safe.Rollback {
+		return
+	}
+	metadata.Annotations[stored.RollbacksAnnotation] = c.table.Add(outputs.Later(func() (any, error) {
+		memory, err := c.memory()
+		return strconv.Itoa(memory.Rollbacks), err
+	}))
+}
+
+func (c *component) countRollback() error {
+	return c.rememberNow(func(memory *stored.Memory) { memory.Rollbacks++ })
+}
+
+// sweepIfStopped removes the canary of an update that ends before its gate, as when the Deployment's write is refused.
+func (c *component) sweepIfStopped() {
+	if c.safe == nil || !c.safe.Canary || c.err != nil || c.ctx.DryRun() {
+		return
+	}
+	// An output of the context, so that the program waits for it.
+	_, resolve, _ := c.ctx.NewOutput()
+	go func() {
+		defer resolve(nil)
+		if outputs.Await(c.ctx.Context(), c.Marker.URN(), new(string)) != nil && c.written[plan.WorkloadKey].isPlanned() && !c.markerDue.Load() {
+			_ = c.onCluster(func(ctx context.Context, s release.Session) error { // The update has its error already.
+				c.safe.SweepAnyway(ctx, s)
+				return nil
+			})
+		}
+	}()
+}

@@ -1,0 +1,142 @@
+package plan
+
+import (
+	"time"
+
+	pcorev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/checkspec"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/waitopts"
+)
+
+// RecordKey is the key of the ConfigMap that owns what a release makes for a while, and that records the
+// last release that passed. Pulumi deletes it when the program stops asking for those, and so cleans up.
+const RecordKey = "release record"
+
+// Safety is how a release is tried, and what happens if it fails.
+type Safety struct {
+	Checks   []checkspec.Spec
+	Canary   bool
+	Steps    []Step
+	Soak     time.Duration
+	Rollback bool
+}
+
+// Step converts from the builder's, which documents the fields.
+type Step struct {
+	Percent int
+	Hold    time.Duration
+}
+
+// Calls names the builder calls that asked for any of it.
+func (s Safety) Calls() (calls []string) {
+	for _, option := range []struct {
+		call string
+		set  bool
+	}{{"WithChecks", len(s.Checks) > 0}, {"WithCanary", s.Canary}, {"WithSoak", s.Soak != 0}, {"WithRollback", s.Rollback}} {
+		if option.set {
+			calls = append(calls, option.call)
+		}
+	}
+	return calls
+}
+
+// SafeRelease is a Safety with what only the finished workload can tell.
+type SafeRelease struct {
+	Safety
+	// Container is the main one, and Port is its main port. A worker has none.
+	Container string
+	Port      int
+	Recreates bool
+	// Timeout bounds the rollout. It is zero unless a soak has lengthened the default.
+	Timeout time.Duration
+}
+
+func (r *renderer) addSafety(spec *appsv1.DeploymentSpec, mostReplicas int32) {
+	safety := r.def.Safety
+	if len(safety.Calls()) == 0 {
+		return
+	}
+	safe := &SafeRelease{Safety: safety, Container: r.Apps[0], Recreates: r.def.Recreates()}
+	r.plan.Workload.Safe = safe
+	if !r.def.Network.Worker {
+		port, _ := pod.FindPort(&r.Template.Spec, pod.Port{Name: httpPort, Number: r.def.Network.ListenPort(), Protocol: corev1.ProtocolTCP})
+		safe.Port = int(port.ContainerPort)
+	}
+	for _, check := range safety.Checks {
+		if r.def.Network.Worker && check.HTTP != nil && check.HTTP.Port == nil {
+			r.problems.Addf("WithChecks", "a worker has no main port for %s; give the check one with Port", check.Name())
+		}
+	}
+	if safety.Canary {
+		r.checkCanary()
+	}
+	if safety.Soak != 0 {
+		safe.Timeout = r.soak(spec, mostReplicas)
+	}
+	if safety.Canary || safety.Rollback || checkspec.AnyCommand(safety.Checks) {
+		record := &corev1.ConfigMap{ObjectMeta: r.metadata(r.def.Name()+stored.RecordSuffix, nil)}
+		if r.def.Naming.Auto {
+			record.Name = ""
+		}
+		r.add(Object{Key: RecordKey, Suffix: stored.RecordSuffix, Construct: typed(pcorev1.NewConfigMap), Value: record})
+	}
+}
+
+func (r *renderer) checkCanary() {
+	const call = "WithCanary"
+	if storage := r.def.singleWriter(); storage != nil {
+		r.problems.Addf(call, "volume %q has a single writer, so no second pod may run; use WithRollback in its place", storage.Name)
+	} else if r.def.Recreates() {
+		r.problems.Addf(call, "WithRecreate keeps two releases from running at once, and a canary is a second one; use WithRollback in its place")
+	}
+	if r.def.Network.Worker {
+		r.warnf("it is a worker, so its canary takes real work as soon as it starts, before any check")
+	}
+	least := 1
+	for i, step := range r.def.Safety.Steps {
+		switch {
+		case step.Percent < 1 || step.Percent > 99:
+			r.problems.Addf(call, "step %d has %d percent; pass 1 to 99, since the rollout that follows makes it 100", i+1, step.Percent)
+		case step.Percent < least:
+			r.problems.Addf(call, "step %d has a smaller share than the one before; put the steps in rising order", i+1)
+		}
+		if step.Hold < 0 || step.Hold > 0 && step.Hold < time.Millisecond {
+			r.problems.Addf(call, "step %d holds for %s; pass a duration such as time.Minute", i+1, step.Hold)
+		}
+		least = step.Percent
+	}
+}
+
+// soak makes Kubernetes keep the old pods meanwhile. It returns the rollout's timeout, unless the user set one.
+func (r *renderer) soak(spec *appsv1.DeploymentSpec, mostReplicas int32) time.Duration {
+	const call, longest = "WithSoak", 24 * time.Hour
+	soak, timeout := r.def.Safety.Soak, r.def.Workload.Timeout
+	if soak > longest {
+		r.problems.Addf(call, "%s is more than the limit of %s; shorten it", soak, longest)
+		return 0
+	}
+	spec.MinReadySeconds = max(spec.MinReadySeconds, pod.Seconds(&r.problems, call, soak, 1))
+	deadline := int64(ptr.Deref(spec.ProgressDeadlineSeconds, 0))
+	spec.ProgressDeadlineSeconds = new(int32(max(deadline, int64(progressDeadline/time.Second)+int64(spec.MinReadySeconds))))
+
+	// Each batch of pods soaks before the next one starts.
+	batches := 1
+	if strategy := r.def.Scaling.Strategy; strategy != nil && !r.def.Recreates() {
+		size := max(strategy.MaxSurge+strategy.MaxUnavailable, 1)
+		batches = max((int(mostReplicas)+size-1)/size, 1)
+	}
+	total := time.Duration(min(batches, 1000)) * soak
+	if timeout == 0 {
+		return waitopts.DefaultTimeout + total
+	}
+	if timeout <= soak {
+		r.problems.Addf(call, "%s leaves nothing of the timeout of %s; raise that with WithTimeout", soak, timeout)
+	}
+	return 0
+}

@@ -1,0 +1,187 @@
+package release
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/check"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/cluster"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/waitopts"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
+)
+
+// notTheRelease are the ends of a wait that say nothing about the new pods.
+var notTheRelease = []rollout.Reason{
+	"", rollout.ReasonCanceled, rollout.ReasonSuperseded, rollout.ReasonPaused, rollout.ReasonNotFound, rollout.ReasonAccessDenied, rollout.ReasonAPIError,
+}
+
+// rollBack returns the verdict, followed by how the rollback went.
+func (r *Safe) rollBack(ctx context.Context, s Session, w *Workload, verdict error) error {
+	deployments := cluster.Deployments.In(s.Cluster, w.Metadata.Namespace)
+	if reasonOf(verdict) == rollout.ReasonSuperseded {
+		// The count of an earlier rollback was lost, as when its update was killed.
+		if live, err := deployments.Get(ctx, w.Metadata.Name); err == nil && live.Annotations[stored.RolledBackAnnotation] != "" {
+			return errors.Join(errors.New("this release was rolled back by an update that did not finish; the next `pulumi up` tries it again"), r.CountRollback())
+		}
+	}
+	if !errors.As(verdict, new(*check.Error)) && slices.Contains(notTheRelease, reasonOf(verdict)) {
+		return verdict
+	}
+	began := time.Now()
+	way, err := r.findWayBack(ctx, s, w)
+	if errors.As(err, new(refusal)) {
+		return fmt.Errorf("%w\nNothing was rolled back: %w", verdict, err)
+	}
+	if err == nil {
+		s.Progress("rolling back")
+		if err := r.CountRollback(); err != nil {
+			s.Warn(fmt.Sprintf("Could not note the rollback in the stack, so run `pulumi up --refresh` next: %v", err))
+		}
+		err = r.goBack(ctx, s, way)
+	}
+	if err != nil {
+		return fmt.Errorf("%w\nThe rollback failed too: %w", verdict, err)
+	}
+	return fmt.Errorf("%w\nRolled back to the last release that passed, which was serving after %s. The next `pulumi up` tries the program's release again",
+		withoutCommand(verdict), time.Since(began).Round(100*time.Millisecond))
+}
+
+// wayBack is what a rollback writes.
+type wayBack struct {
+	live *appsv1.Deployment
+	// template is untyped, so that it keeps the fields of a newer Kubernetes.
+	template Tree
+	// ports are by the name of each Service that must change.
+	ports map[string][]corev1.ServicePort
+}
+
+// findWayBack returns a refusal if there is none.
+func (r *Safe) findWayBack(ctx context.Context, s Session, w *Workload) (way wayBack, err error) {
+	passed, err := r.readPassed(ctx, s, w.Metadata.UID)
+	if err != nil {
+		return way, err
+	} else if passed.ReplicaSet == "" {
+		return way, refusef("no release of this Deployment has passed yet")
+	}
+	if way.live, err = cluster.Deployments.In(s.Cluster, w.Metadata.Namespace).Get(ctx, w.Metadata.Name); err != nil {
+		return way, err
+	}
+	sets, err := cluster.Resource[Tree](cluster.ReplicaSets).In(s.Cluster, w.Metadata.Namespace).List(ctx, w.Spec.Selector.MatchLabels)
+	i := slices.IndexFunc(sets, func(set Tree) bool { return (&unstructured.Unstructured{Object: set}).GetName() == passed.ReplicaSet })
+	if err != nil {
+		return way, err
+	} else if i < 0 {
+		return way, refusef("the ReplicaSet %s of the last release that passed is gone; keep the Deployment's revisionHistoryLimit above zero", passed.ReplicaSet)
+	}
+	old, err := decode[appsv1.ReplicaSet](sets[i])
+	if err != nil {
+		return way, err
+	}
+	way.template, _, _ = unstructured.NestedMap(sets[i], "spec", "template")
+	unstructured.RemoveNestedField(way.template, "metadata", "labels", appsv1.DefaultDeploymentUniqueLabelKey)
+
+	services, err := servicesOf(ctx, s, way.live)
+	way.ports = map[string][]corev1.ServicePort{}
+	for _, service := range services {
+		now, before := withoutNodePorts(service.Spec.Ports), passed.Ports[service.Name]
+		if slices.Contains(r.wait.Services, service.Name) && before != nil && !reflect.DeepEqual(now, before) {
+			way.ports[service.Name] = portsForOldPods(before, now)
+		}
+	}
+	if err == nil && len(way.ports) == 0 && rollout.CurrentReplicaSet(way.live, []appsv1.ReplicaSet{*old}) != nil {
+		return way, refusef("these are the pods of the last release that passed")
+	}
+	return way, err
+}
+
+// portsForOldPods returns the ports from before. One that has since moved to another number is kept there
+// too, because a route may have moved with it.
+func portsForOldPods(before, now []corev1.ServicePort) []corev1.ServicePort {
+	ports := slices.Clone(before)
+	for _, port := range now {
+		i := slices.IndexFunc(before, func(old corev1.ServicePort) bool { return old.Name == port.Name })
+		if i >= 0 && port.Name != "" && !slices.ContainsFunc(before, func(old corev1.ServicePort) bool { return old.Port == port.Port }) {
+			moved := before[i]
+			moved.Name, moved.Port = fmt.Sprintf("%s-%d", port.Name, port.Port), port.Port
+			ports = append(ports, moved)
+		}
+	}
+	return ports
+}
+
+func (r *Safe) goBack(ctx context.Context, s Session, way wayBack) error {
+	live := way.live
+	changes := []Tree{{"op": "test", "path": "/metadata/uid", "value": live.UID}, {"op": "replace", "path": "/spec/template", "value": way.template}}
+	if r.Soak > 0 {
+		// The old pods have soaked before, and the bad ones would serve meanwhile.
+		changes = append(changes, Tree{"op": "add", "path": "/spec/minReadySeconds", "value": 0})
+	}
+	// The writes are not cut short, so that an interrupt leaves no half of a rollback.
+	restored, err := revert[appsv1.Deployment](context.WithoutCancel(ctx), s, cluster.Deployments, live.Namespace, live.Name, changes...)
+	for name, ports := range way.ports {
+		if err == nil {
+			_, err = revert[Object](context.WithoutCancel(ctx), s, cluster.Services, live.Namespace, name, Tree{"op": "replace", "path": "/spec/ports", "value": ports})
+		}
+	}
+	if err != nil {
+		return err
+	}
+	wait := r.wait
+	wait.Options.Soak, wait.Options.Timeout = 0, max(wait.Options.Timeout, waitopts.DefaultTimeout)
+	wait.Options.Mask = slices.Concat(wait.Options.Mask, droppedLiterals(&restored.Spec.Template.Spec, &live.Spec.Template.Spec))
+	old := &Workload{Kind: rollout.KindDeployment, Metadata: restored.ObjectMeta}
+	old.Spec.Replicas, old.Spec.Template = restored.Spec.Replicas, restored.Spec.Template
+	return wait.Wait(ctx, s, old)
+}
+
+// revert changes an object that Pulumi manages, and gives the fields to Pulumi's own manager. Its next write then leaves none behind.
+func revert[T any](ctx context.Context, s Session, resource cluster.Watchable, namespace, name string, changes ...Tree) (*T, error) {
+	mark := Tree{"op": "add", "path": "/metadata/annotations/" + strings.ReplaceAll(stored.RolledBackAnnotation, "/", "~1"), "value": "true"}
+	written, err := cluster.Resource[Tree](resource.GVR()).In(s.Cluster, namespace).Patch(ctx, name, types.JSONPatchType, append(changes, mark), creator)
+	if err != nil {
+		return nil, err
+	}
+	object, err := decode[Object](*written)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range object.ManagedFields {
+		fields, _ := json.Marshal(entry.FieldsV1) // It was decoded from JSON.
+		if entry.Operation == metav1.ManagedFieldsOperationApply && bytes.Contains(fields, []byte(`"f:`+stored.RollbacksAnnotation+`"`)) {
+			(*written)["__fieldManager"] = entry.Manager
+		}
+	}
+	if err := GiveFields(ctx, s, Write{Stored: *written}); err != nil {
+		return nil, err
+	}
+	return decode[T](*written)
+}
+
+// droppedLiterals returns the arguments and values that only the old pod has. The program no longer says which of them are secret.
+func droppedLiterals(old, next *corev1.PodSpec) []string {
+	literals := func(spec *corev1.PodSpec) (all []string) {
+		for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
+			all = slices.Concat(all, container.Command, container.Args)
+			for _, variable := range container.Env {
+				all = append(all, variable.Value)
+			}
+		}
+		return all
+	}
+	kept := literals(next)
+	return slices.DeleteFunc(literals(old), func(text string) bool { return slices.Contains(kept, text) })
+}

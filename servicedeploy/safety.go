@@ -1,0 +1,80 @@
+package servicedeploy
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/check"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/checkspec"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
+)
+
+// WithChecks adds checks that each release must pass, in order. With a canary they run against that.
+// Otherwise they run against the new pods after the rollout, and a failure fails the gate.
+func (b *ServiceDeployment) WithChecks(checks ...check.Check) *ServiceDeployment {
+	safety := &b.model().Safety
+	for _, one := range checks {
+		var spec checkspec.Spec
+		if !outputs.IsNil(one) {
+			spec = checkspec.Open(one)
+		}
+		b.problems().Include("", spec.Problems())
+		safety.Checks = append(slices.Clip(safety.Checks), spec)
+	}
+	return b
+}
+
+// OnCheckFailure calls notify with the check that fails a release, before any rollback.
+func (b *ServiceDeployment) OnCheckFailure(notify func(*check.Error)) *ServiceDeployment {
+	b.settings().OnCheckFailure = notify
+	return b
+}
+
+// Step is a stage of a canary.
+type Step struct {
+	// Percent is the canary's share of the Service's pods, from 1 to 99. It gets the nearest share that
+	// whole pods can make: at least one pod, and at most four for each that serves.
+	Percent int
+	// Hold is how long it keeps that share.
+	Hold time.Duration
+}
+
+// WithCanary tries each release before the Deployment is touched. One new pod starts outside the Service,
+// becomes ready and passes the checks. Each step then gives the release a share of the Service's pods. If
+// it fails at any point, the canary goes and the Deployment stays as it was.
+//
+// There is no canary while no pod serves, or when the pods do not change.
+func (b *ServiceDeployment) WithCanary(steps ...Step) *ServiceDeployment {
+	safety := &b.model().Safety
+	safety.Canary, safety.Steps = true, nil
+	for _, step := range steps {
+		safety.Steps = append(safety.Steps, plan.Step(step))
+	}
+	return b
+}
+
+// WithSoak makes each new pod stay ready, with no restart, for that many whole seconds before an old pod
+// goes and before the gate passes. A canary does the same before it gets traffic. Zero turns it off.
+func (b *ServiceDeployment) WithSoak(duration time.Duration) *ServiceDeployment {
+	b.model().Safety.Soak = duration
+	return b
+}
+
+// WithRollback goes back to the last release that passed when the gate fails, and waits until that serves.
+// The update still fails, and the next one tries the new release again. Where the old pod must stop before
+// the new one starts, the new images are pulled first.
+func (b *ServiceDeployment) WithRollback() *ServiceDeployment {
+	b.model().Safety.Rollback = true
+	return b
+}
+
+// checkWaiter refuses a safe release without the gate, which is what runs it.
+func (b *ServiceDeployment) checkWaiter(problems *problem.List, rendered *plan.Plan) {
+	if safe := rendered.Workload.Safe; safe != nil && b.settings().Waiter != stored.ByGate {
+		problems.Addf(strings.Join(safe.Calls(), ", "), "this needs the gate, and WithWait has turned that off; remove one of the calls")
+	}
+}
