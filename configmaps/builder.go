@@ -71,7 +71,7 @@ func (b *Builder[K]) Deploy(ctx *pulumi.Context, opts ...pulumi.ResourceOption) 
 	return &ConfigMap[K]{CustomResource: resource, handle: configref.NewConfigMapHandle(object), Name: name, ConfigMap: resource}, nil
 }
 
-// split sorts the values into text and base64. Each stays a leaf, so a preview shows the known ones.
+// split sorts the values into text and base64. Each is an input of its own, so a preview shows the known ones.
 func split(ctx *pulumi.Context, draft *configref.Draft) (text, binary pulumi.StringMap) {
 	text, binary = pulumi.StringMap{}, pulumi.StringMap{}
 	checkSize := sync.OnceValue(func() error { return configref.CheckSize(known(ctx, draft.Data)) })

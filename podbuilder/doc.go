@@ -3,7 +3,7 @@
 // or CronJob that you declare yourself.
 //
 // Chained calls change the builder and return it. Misuse is collected, and the call that returns
-// a spec reports all of it at once. Outputs stay at the leaves of the spec, so a preview shows
+// a spec reports all of it at once. Each output stays in its own field, so a preview shows
 // everything that is known.
 //
 // A pod gets 60 seconds to stop and the RuntimeDefault seccomp profile. Its containers always pull

@@ -224,7 +224,7 @@ func (b *build) container(c *Container, problems *problem.List) corev1.Container
 			continue
 		}
 		mount := corev1.VolumeMount{Name: m.Volume, MountPath: m.Path, SubPath: m.Key, ReadOnly: m.ReadOnly}
-		if m.Source != nil {
+		if m.Config != nil {
 			mount.Name = b.volumeOf(m, problems)
 		}
 		container.VolumeMounts = append(container.VolumeMounts, mount)
@@ -275,11 +275,11 @@ func (b *build) reference(object *configref.Object, call string, problems *probl
 // volumeOf returns the name of the volume that holds what m mounts, adding it on first use.
 func (b *build) volumeOf(m Mount, problems *problem.List) string {
 	// The kubelet mounts an empty directory for a key that is missing, unless the volume lists it.
-	id := configVolume{m.Source, m.Key != "" && !m.Source.Managed}
+	id := configVolume{m.Config, m.Key != "" && !m.Config.Managed}
 	spec := &b.Template.Spec
 	if _, added := b.volumes[id]; !added {
 		b.volumes[id] = len(spec.Volumes)
-		spec.Volumes = append(spec.Volumes, b.newVolume(m.Source, m.Call, problems))
+		spec.Volumes = append(spec.Volumes, b.newVolume(m.Config, m.Call, problems))
 	}
 	volume := spec.Volumes[b.volumes[id]]
 	switch {

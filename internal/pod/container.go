@@ -54,7 +54,7 @@ type Port struct {
 type Mount struct {
 	Path     string
 	Volume   string
-	Source   *configref.Object
+	Config   *configref.Object
 	Key      string
 	ReadOnly bool
 	// Call is the builder call that set it.
@@ -104,7 +104,7 @@ func (c *Container) SetPort(port Port) {
 // Anything else is left for validation to refuse, because directories do not add up.
 func (c *Container) Mount(mount Mount) {
 	i := slices.IndexFunc(c.Mounts, func(m Mount) bool {
-		return m.Path == mount.Path && (m.Key != "" && mount.Key != "" || m.Volume == mount.Volume && m.Source == mount.Source)
+		return m.Path == mount.Path && (m.Key != "" && mount.Key != "" || m.Volume == mount.Volume && m.Config == mount.Config)
 	})
 	if i < 0 {
 		c.Mounts = append(c.Mounts, mount)
@@ -116,14 +116,14 @@ func (c *Container) Mount(mount Mount) {
 // MountAll mounts every key of object as a file in directory.
 func (c *Container) MountAll(call, directory string, object *configref.Object) {
 	if object.Usable(&c.Problems, call) {
-		c.Mount(Mount{Path: directory, Source: object, ReadOnly: true, Call: call})
+		c.Mount(Mount{Path: directory, Config: object, ReadOnly: true, Call: call})
 	}
 }
 
 // MountKey mounts one key as the file at path.
 func (c *Container) MountKey(call, path string, key configref.Key) {
 	if key.Usable(&c.Problems, call) {
-		c.Mount(Mount{Path: path, Source: key.Object, Key: key.Name, ReadOnly: true, Call: call})
+		c.Mount(Mount{Path: path, Config: key.Object, Key: key.Name, ReadOnly: true, Call: call})
 	}
 }
 

@@ -135,7 +135,7 @@ func checkNesting(problems *problem.List, mounts []Mount) {
 	for _, outer := range mounts {
 		for _, inner := range mounts {
 			switch {
-			case outer.Source == nil || !strings.HasPrefix(path.Clean(inner.Path), path.Clean(outer.Path)+"/"):
+			case outer.Config == nil || !strings.HasPrefix(path.Clean(inner.Path), path.Clean(outer.Path)+"/"):
 			case outer.Key != "":
 				problems.Addf(inner.Call, "%q is below the file %q; move one", inner.Path, outer.Path)
 			case inner.Key != "":

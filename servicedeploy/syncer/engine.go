@@ -19,14 +19,14 @@ import (
 // storeTimeout bounds each read and write of a status, and so also the last write at shutdown.
 const storeTimeout = 10 * time.Second
 
-// subject is an item as its source has it now.
+// subject is the current state of an item.
 type subject struct {
 	name   string
 	timing timing
 	// specErr says why timing is unusable.
 	specErr error
-	// silent is set for an object with no sync annotations, whose status is not worth a request.
-	silent bool
+	// unannotated is set for an object with no sync annotations, whose status is not worth a request.
+	unannotated bool
 
 	// The rest is set only for a watched object.
 	object       *unstructured.Unstructured
@@ -37,8 +37,8 @@ type subject struct {
 	hasCondition bool
 }
 
-// source is where an engine's items and their statuses are. It queues a name whenever that item changes.
-type source interface {
+// itemStore has the items and their statuses: a Loop or a watcher. It queues an item's name when it changes.
+type itemStore interface {
 	get(name string) (subject, bool)
 	load(ctx context.Context, s subject) (Status, error)
 	// save reports whether the status is kept in the object alone.
@@ -60,20 +60,20 @@ type entry struct {
 	nextRewrite time.Time
 }
 
-// engine runs a Func over a source. The queue holds all timers, and gives a name to one worker at a time.
+// engine runs a Func on each item. The queue holds all timers, and gives a name to one worker at a time.
 type engine struct {
-	source source
-	sync   Func
-	opts   Options
-	queue  workqueue.TypedDelayingInterface[string]
+	items itemStore
+	sync  Func
+	opts  Options
+	queue workqueue.TypedDelayingInterface[string]
 
 	mu      sync.Mutex
 	entries map[string]*entry
 }
 
-func newEngine(src source, fn Func, opts Options) *engine {
+func newEngine(items itemStore, fn Func, opts Options) *engine {
 	return &engine{
-		source:  src,
+		items:   items,
 		sync:    fn,
 		opts:    opts,
 		queue:   workqueue.NewTypedDelayingQueue[string](),
@@ -105,7 +105,7 @@ func (e *engine) run(ctx context.Context) {
 
 // visit does whatever the item needs now. A visit that comes early only sets the timer again.
 func (e *engine) visit(ctx context.Context, name string) {
-	s, exists := e.source.get(name)
+	s, exists := e.items.get(name)
 	if !exists {
 		e.forget(name)
 		return
@@ -166,7 +166,7 @@ func (e *engine) advance(ctx context.Context, s subject, en *entry) (timed bool)
 	case !en.status.Lapsed(now):
 		return true
 	case s.provisioning != "":
-		en.hold(s.provisioning, s.generation, now)
+		en.postpone(s.provisioning, s.generation, now)
 		return false
 	}
 
@@ -213,7 +213,7 @@ func (e *engine) logOutcome(ctx context.Context, name string, status Status) {
 func (e *engine) load(ctx context.Context, s subject, en *entry) bool {
 	limited, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	status, err := e.source.load(limited, s)
+	status, err := e.items.load(limited, s)
 	switch {
 	case errors.Is(err, syncstatus.ErrMalformed):
 		e.opts.Logger.WarnContext(ctx, "replacing an unreadable sync status", "item", s.name, "error", err)
@@ -235,7 +235,7 @@ func (e *engine) save(ctx context.Context, s subject, en *entry) bool {
 	}
 	limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
 	defer cancel()
-	inObject, err := e.source.save(limited, s, en.status)
+	inObject, err := e.items.save(limited, s, en.status)
 	if err != nil {
 		en.storeFailures++
 		e.opts.Logger.ErrorContext(ctx, "cannot write the sync status; will try again", "item", s.name, "error", err)
@@ -252,7 +252,7 @@ func (e *engine) entryFor(s subject) *entry {
 	if en, ok := e.entries[s.name]; ok && en.uid == s.uid {
 		return en
 	}
-	if s.silent {
+	if s.unannotated {
 		delete(e.entries, s.name)
 		return nil
 	}

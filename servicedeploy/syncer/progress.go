@@ -108,8 +108,8 @@ func (p *progress) settled() bool {
 	return p.status.Reason == ReasonSucceeded || p.status.Reason == ReasonOutOfSync
 }
 
-// hold records that a due sync must wait. NextSync stays lapsed, so the sync is not lost.
-func (p *progress) hold(why string, generation int64, now time.Time) {
+// postpone records that a due sync must wait. NextSync stays lapsed, so the sync is not lost.
+func (p *progress) postpone(why string, generation int64, now time.Time) {
 	p.status = p.status.with(ReasonPostponed, why, now)
 	p.status.ObservedGeneration = generation
 }

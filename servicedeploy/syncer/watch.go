@@ -83,7 +83,7 @@ func Watch(ctx context.Context, client dynamic.Interface, objects Objects, fn Fu
 	return nil
 }
 
-// watcher is the source of watched objects.
+// watcher is the itemStore of watched objects.
 type watcher struct {
 	Objects
 	client dynamic.Interface
@@ -139,7 +139,7 @@ func (w *watcher) get(name string) (subject, bool) {
 	annotations := obj.GetAnnotations()
 	s := subject{
 		name:         name,
-		silent:       !anyKeyStarts(annotations, w.Prefix+"/"),
+		unannotated:  !anyKeyStarts(annotations, w.Prefix+"/"),
 		object:       obj,
 		uid:          obj.GetUID(),
 		generation:   obj.GetGeneration(),

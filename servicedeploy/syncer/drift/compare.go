@@ -14,15 +14,16 @@ const (
 	secretType    = "kubernetes:core/v1:Secret"
 	configMapType = "kubernetes:core/v1:ConfigMap"
 
-	heldUndeployed  = "the program differs from the state; review it and run pulumi up"
-	heldAdded       = "Pulumi removes it only along with another repair; remove it with kubectl"
-	heldSuspended   = "an update would undo the suspension; resume it first"
-	heldAutoscaled  = "an update would reset the autoscaler's count; remove replicas from the program"
-	heldReplacement = "the repair is a replacement; review it and run pulumi up --refresh"
-	heldJob         = "creating it would run the job again; run pulumi up --refresh if that is wanted"
-	heldData        = "it held data; restore that, or run pulumi up --refresh to start empty"
+	// Why Repair skips a difference: the values of Difference.Held.
+	skipUndeployed  = "the program differs from the state; review it and run pulumi up"
+	skipAdded       = "Pulumi removes it only along with another repair; remove it with kubectl"
+	skipSuspended   = "an update would undo the suspension; resume it first"
+	skipAutoscaled  = "an update would reset the autoscaler's count; remove replicas from the program"
+	skipReplacement = "the repair is a replacement; review it and run pulumi up --refresh"
+	skipJob         = "creating it would run the job again; run pulumi up --refresh if that is wanted"
+	skipData        = "it held data; restore that, or run pulumi up --refresh to start empty"
 
-	heldWrongCluster = "every object is missing or has another UID, so this may be the wrong cluster; check the kubeconfig"
+	skipWrongCluster = "every object is missing or has another UID, so this may be the wrong cluster; check the kubeconfig"
 )
 
 // compare returns the differences in a preview with a refresh (cluster). A preview without one (state)
@@ -36,34 +37,34 @@ func compare(cluster, state plan) []Difference {
 			differences = append(differences, d)
 		}
 		if fields := addedEntries(s); len(fields) > 0 {
-			added := Difference{URN: s.urn, Kind: Added, Fields: fields, Held: heldAdded}
+			added := Difference{URN: s.urn, Kind: Added, Fields: fields, Held: skipAdded}
 			if differs && d.Held == "" && removesAdded(s) {
 				added.Held = ""
 			}
 			differences = append(differences, added)
 		}
 	}
-	holdWrongCluster(differences, cluster, state)
-	holdReplacedConfig(differences, cluster)
+	guardWrongCluster(differences, cluster, state)
+	guardReplacedConfig(differences, cluster)
 	return differences
 }
 
 func classify(s step, cluster, state plan) (d Difference, differs bool) {
-	fields, held := withoutDeliberate(s, cluster)
-	if s.op == apitype.OpSame || s.op == apitype.OpUpdate && held != "" && len(fields) == 0 {
+	fields, skipReason := withoutDeliberate(s, cluster)
+	if s.op == apitype.OpSame || s.op == apitype.OpUpdate && skipReason != "" && len(fields) == 0 {
 		return Difference{}, false
 	}
-	d = Difference{URN: s.urn, Kind: Changed, Fields: fields, Held: held}
+	d = Difference{URN: s.urn, Kind: Changed, Fields: fields, Held: skipReason}
 	switch {
 	case undeployed(s, state[s.urn]):
-		d.Kind, d.Held = Undeployed, heldUndeployed
+		d.Kind, d.Held = Undeployed, skipUndeployed
 	case s.op == apitype.OpCreate:
 		if s.resourceType == jobType && field(s.desired, "spec", "ttlSecondsAfterFinished") != nil {
 			return Difference{}, false // The program asked for it to be deleted.
 		}
-		d.Kind, d.Held = Missing, holdMissing(s)
+		d.Kind, d.Held = Missing, reasonNotToCreate(s)
 	case s.op == apitype.OpReplace && !isConfig(s):
-		d.Held = heldReplacement
+		d.Held = skipReplacement
 	}
 	return d, true
 }
@@ -91,16 +92,16 @@ func within(path, outer string) bool {
 	return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')
 }
 
-func holdMissing(s step) string {
+func reasonNotToCreate(s step) string {
 	// A Patch resource creates its object if there is none.
 	switch strings.TrimSuffix(s.resourceType, "Patch") {
 	case jobType:
-		return heldJob
+		return skipJob
 	case claimType, volumeType:
-		return heldData
+		return skipData
 	}
 	if !strings.HasPrefix(s.resourceType, clusterTypes) {
-		return heldData // Another provider's resource may be a database or a bucket.
+		return skipData // Another provider's resource may be a database or a bucket.
 	}
 	return ""
 }
@@ -110,22 +111,22 @@ func isConfig(s step) bool {
 	return s.resourceType == secretType || s.resourceType == configMapType
 }
 
-// holdReplacedConfig keeps a Secret or ConfigMap while any update is held. The replacement may have another
-// name, and a workload that is left out would then refer to one that is gone.
-func holdReplacedConfig(differences []Difference, cluster plan) {
+// guardReplacedConfig skips the replacement of a Secret or ConfigMap while any other update is skipped.
+// The new one may have another name, and a skipped workload would then refer to one that is gone.
+func guardReplacedConfig(differences []Difference, cluster plan) {
 	if !slices.ContainsFunc(differences, func(d Difference) bool { return d.Held != "" && d.Kind != Added }) {
 		return
 	}
 	for i, d := range differences {
 		if d.Held == "" && cluster[d.URN].op == apitype.OpReplace {
-			differences[i].Held = heldReplacement
+			differences[i].Held = skipReplacement
 		}
 	}
 }
 
-// holdWrongCluster holds the differences of each provider that has lost objects and kept none. Only the UID
-// tells an object from one of the same name in another cluster.
-func holdWrongCluster(differences []Difference, cluster, state plan) {
+// guardWrongCluster skips the differences of a provider that finds none of its objects, since it may point
+// at another cluster. It compares UIDs, because that cluster can have objects of the same names.
+func guardWrongCluster(differences []Difference, cluster, state plan) {
 	kept, lost := map[string]bool{}, map[string]bool{}
 	for _, s := range cluster {
 		if !strings.HasPrefix(s.resourceType, clusterTypes) {
@@ -140,7 +141,7 @@ func holdWrongCluster(differences []Difference, cluster, state plan) {
 	}
 	for i, d := range differences {
 		if provider := cluster[d.URN].provider; lost[provider] && !kept[provider] && d.Kind != Undeployed {
-			differences[i].Held = heldWrongCluster
+			differences[i].Held = skipWrongCluster
 		}
 	}
 }

@@ -14,18 +14,18 @@ const (
 	autoscalerManager = "kube-controller-manager"
 )
 
-// withoutDeliberate returns the changed fields less one that a suspension or an autoscaler set. If there was
-// one, held says so: Pulumi writes a resource whole, so no other field of it can be repaired.
-func withoutDeliberate(s step, cluster plan) (fields []string, held string) {
-	deliberate, held := suspendedBy(s.live), heldSuspended
+// withoutDeliberate drops the changed field that a suspension or an autoscaler set, and returns a skipReason
+// if there was one. Pulumi writes a resource whole, so repairing any other field would undo that one.
+func withoutDeliberate(s step, cluster plan) (fields []string, skipReason string) {
+	deliberate, skipReason := suspendedBy(s.live), skipSuspended
 	if deliberate == "" && autoscaled(s.live, cluster) {
-		deliberate, held = replicasField, heldAutoscaled
+		deliberate, skipReason = replicasField, skipAutoscaled
 	}
 	at := slices.Index(s.fields, deliberate)
 	if at < 0 {
 		return s.fields, ""
 	}
-	return slices.Delete(slices.Clone(s.fields), at, at+1), held
+	return slices.Delete(slices.Clone(s.fields), at, at+1), skipReason
 }
 
 // suspendedBy returns the field with which package suspend has stopped the workload, or "".

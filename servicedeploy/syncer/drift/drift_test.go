@@ -64,7 +64,7 @@ func TestRepairUpdatesOnlyWhatIsNotHeld(t *testing.T) {
 	require.Equal(t, [][]string{{urn(deploymentType)}}, stack.updates)
 	require.Equal(t, Report{
 		Repaired:    []Difference{{URN: urn(deploymentType), Kind: Changed, Fields: []string{image}}},
-		Differences: []Difference{{URN: urn(jobType), Kind: Missing, Held: heldJob}},
+		Differences: []Difference{{URN: urn(jobType), Kind: Missing, Held: skipJob}},
 	}, report)
 }
 
@@ -77,16 +77,16 @@ func TestAnAddedEntryGoesWithTheRepairOfItsResource(t *testing.T) {
 	edited, untouched := withEntry(update("", image)), withEntry(same(deploymentType, ""))
 	changed := Difference{URN: urn(deploymentType), Kind: Changed, Fields: []string{image}}
 	added := Difference{URN: urn(deploymentType), Kind: Added, Fields: []string{"spec.env[0]"}}
-	held := added
-	held.Held = heldAdded
+	skipped := added
+	skipped.Held = skipAdded
 
 	for name, c := range map[string]struct {
 		before, after  plan
 		repaired, left []Difference
 	}{
 		"removed":            {planOf(t, edited), planOf(t), []Difference{changed, added}, nil},
-		"it stays after all": {planOf(t, edited), planOf(t, untouched), []Difference{changed}, []Difference{held}},
-		"nothing to update":  {planOf(t, untouched), nil, nil, []Difference{held}},
+		"it stays after all": {planOf(t, edited), planOf(t, untouched), []Difference{changed}, []Difference{skipped}},
+		"nothing to update":  {planOf(t, untouched), nil, nil, []Difference{skipped}},
 	} {
 		report, err := (&fakeStack{t: t, before: c.before, after: c.after}).repair()
 		require.NoError(t, err)
@@ -94,7 +94,7 @@ func TestAnAddedEntryGoesWithTheRepairOfItsResource(t *testing.T) {
 	}
 
 	patch := planOf(t, withEntry(do(apitype.OpUpdate, deploymentType+"Patch", image)))
-	require.Equal(t, heldAdded, compare(patch, deployed(t, patch))[1].Held)
+	require.Equal(t, skipAdded, compare(patch, deployed(t, patch))[1].Held)
 }
 
 func TestForcingLeavesTheWorkspaceAndTheUsersChoice(t *testing.T) {
