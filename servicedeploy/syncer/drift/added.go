@@ -50,13 +50,13 @@ func addedUnder(path string, owned, live, desired any) []string {
 		if encoded, ok := strings.CutPrefix(member, "k:"); !ok || json.Unmarshal([]byte(encoded), &key) != nil {
 			continue
 		}
-		liveEntry, at := findEntry(live, key)
+		at := entryIndex(live, key)
 		if at < 0 {
 			continue
 		}
 		entryPath := fmt.Sprintf("%s[%d]", path, at)
-		if desiredEntry, found := findEntry(desired, key); found >= 0 {
-			paths = append(paths, addedUnder(entryPath, inner, liveEntry, desiredEntry)...)
+		if desiredAt := entryIndex(desired, key); desiredAt >= 0 {
+			paths = append(paths, addedUnder(entryPath, inner, child(live, at), child(desired, desiredAt))...)
 		} else {
 			paths = append(paths, entryPath)
 		}
@@ -64,11 +64,11 @@ func addedUnder(path string, owned, live, desired any) []string {
 	return paths
 }
 
-// findEntry returns the entry of list that has key, and its index or -1. A part of the key that an entry
-// lacks is one that the server defaults, such as a port's protocol.
-func findEntry(list any, key map[string]any) (entry any, at int) {
+// entryIndex returns the index of the entry of list that has key, or -1. An entry may lack a part of the
+// key, because the server defaults some, such as a port's protocol.
+func entryIndex(list any, key map[string]any) int {
 	entries, _ := list.([]any)
-	at = slices.IndexFunc(entries, func(entry any) bool {
+	return slices.IndexFunc(entries, func(entry any) bool {
 		for name, want := range key {
 			if got := field(entry, name); got != nil && !opaque(got) && !reflect.DeepEqual(got, want) {
 				return false
@@ -76,8 +76,4 @@ func findEntry(list any, key map[string]any) (entry any, at int) {
 		}
 		return true
 	})
-	if at < 0 {
-		return nil, at
-	}
-	return entries[at], at
 }

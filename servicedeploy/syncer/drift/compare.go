@@ -1,6 +1,7 @@
 package drift
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -30,8 +31,11 @@ const (
 // tells which of them are the program's own.
 func compare(cluster, state plan) []Difference {
 	var differences []Difference
-	for _, s := range cluster.resources() {
-		s = withoutMutations(s, state[s.urn])
+	for _, urn := range slices.Sorted(maps.Keys(cluster)) {
+		if cluster[urn].resourceType == markerType {
+			continue
+		}
+		s := withoutMutations(cluster[urn], state[urn])
 		d, differs := classify(s, cluster, state)
 		if differs {
 			differences = append(differences, d)

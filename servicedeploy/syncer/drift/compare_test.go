@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/sig"
 	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/yaml"
 )
@@ -203,7 +204,7 @@ spec:
 		`null`:                       {"spec.containers[1].env[0]", "spec.containers[1].env[1]"},
 		`[{name: DEBUG}, {name: A}]`: nil,
 		secret:                       nil,
-		`[{name: ` + unknown + `}]`:  nil,
+		`[{name: ` + sig.UnknownStringValue + `}]`: nil,
 	} {
 		e := same(deploymentType, live)
 		e.desired = `spec: {containers: [{name: app, ports: [{containerPort: 80}], env: ` + env + `}]}`

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,7 +21,6 @@ func (c *cli) locked(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	name := lastPart(c.stack.Name())
 	if strings.HasPrefix(backend.URL, "http") {
 		stacks, err := workspace.ListStacks(ctx)
 		return slices.ContainsFunc(stacks, func(s auto.StackSummary) bool {
@@ -39,11 +39,7 @@ func (c *cli) locked(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return hasLockFile(root, string(project.Name), name)
-}
-
-func lastPart(name string) string {
-	return name[strings.LastIndex(name, "/")+1:]
+	return hasLockFile(root, string(project.Name), path.Base(c.stack.Name()))
 }
 
 // sameStack compares names of the forms "stack", "org/stack" and "org/project/stack" within one project.
@@ -51,7 +47,7 @@ func lastPart(name string) string {
 func sameStack(listed, wanted string) bool {
 	listedOrg, _, listedHasOrg := strings.Cut(listed, "/")
 	wantedOrg, _, _ := strings.Cut(wanted, "/")
-	return lastPart(listed) == lastPart(wanted) && (!listedHasOrg || listedOrg == wantedOrg)
+	return path.Base(listed) == path.Base(wanted) && (!listedHasOrg || listedOrg == wantedOrg)
 }
 
 // backendDir resolves what follows "file://" as the CLI does when it runs in workDir.

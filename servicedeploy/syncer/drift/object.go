@@ -21,10 +21,7 @@ func managedFields(object map[string]any) []any {
 	return entries
 }
 
-// unknown is how a preview writes a value that it cannot compute yet.
-const unknown = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
-
 // opaque reports whether value stands for a secret or an unknown, and so could be anything.
 func opaque(value any) bool {
-	return value == unknown || value == "[secret]" || field(value, sig.Key) != nil
+	return value == sig.UnknownStringValue || value == "[secret]" || field(value, sig.Key) != nil
 }

@@ -71,14 +71,3 @@ func newStep(event apitype.StepEventMetadata, parent string) step {
 	}
 	return s
 }
-
-// resources returns the steps without the markers, in order of URN.
-func (p plan) resources() []step {
-	var steps []step
-	for _, urn := range slices.Sorted(maps.Keys(p)) {
-		if p[urn].resourceType != markerType {
-			steps = append(steps, p[urn])
-		}
-	}
-	return steps
-}
