@@ -12,7 +12,7 @@ import (
 
 // targets returns the URNs to update: the resources whose differences are not held, and their readiness
 // markers, so that the update waits for the rollout. A marker is the child of its workload, or of the
-// workload's component. One that is left out only makes the next full update wait.
+// workload's component. Leaving one out is harmless: the next full update then does its wait.
 func targets(differences []Difference, cluster plan) []string {
 	var urns []string
 	repaired, unready := map[string]bool{}, map[string]bool{}
@@ -20,7 +20,9 @@ func targets(differences []Difference, cluster plan) []string {
 		switch parent := cluster[d.URN].parent; {
 		case d.Held == "":
 			urns = append(urns, d.URN)
-			repaired[d.URN], repaired[parent] = true, !resource.URN(parent).IsValid() || resource.URN(parent).QualifiedType() != resource.RootStackType
+			// A Stash whose parent is the stack belongs to the program, and is no marker.
+			isStack := resource.URN(parent).IsValid() && resource.URN(parent).QualifiedType() == resource.RootStackType
+			repaired[d.URN], repaired[parent] = true, !isStack
 		case d.Kind != Added:
 			unready[parent] = true
 		}
@@ -40,6 +42,7 @@ func targets(differences []Difference, cluster plan) []string {
 }
 
 // isRolloutMarker leaves out a marker that waits for SYNCHRONIZED, which may be waiting for this very repair.
+// Only the marker's input says which condition it waits for: its type and parent are those of any other gate.
 func isRolloutMarker(s step) bool {
 	return s.resourceType == markerType && (s.op == apitype.OpSame || s.op == apitype.OpUpdate) &&
 		stored.AwaitedCondition(text(s.live, "input")) != syncer.ConditionType
