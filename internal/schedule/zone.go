@@ -25,9 +25,7 @@ func loadZone(name string) (*time.Location, error) {
 		return time.UTC, nil
 	}
 	if cached, ok := zones.Load(name); ok {
-		if zone, ok := cached.(*time.Location); ok {
-			return zone, nil
-		}
+		return cached.(*time.Location), nil
 	}
 	if strings.EqualFold(name, "Local") {
 		return nil, fmt.Errorf(`time zone %q differs from machine to machine: use an IANA name such as "Europe/Berlin"`, name)

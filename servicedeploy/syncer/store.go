@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/dynamic"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored/syncstatus"
@@ -104,14 +105,11 @@ func (f fileStore) Save(_ context.Context, name string, status Status) error {
 	return os.Rename(draft, f.path(name))
 }
 
-var (
-	dnsLabel   = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
-	notInLabel = regexp.MustCompile(`[^a-z0-9]+`)
-)
+var notInLabel = regexp.MustCompile(`[^a-z0-9]+`)
 
 // storageName is part of the stored format: changing it would lose every such item's status.
 func storageName(name string) string {
-	if dnsLabel.MatchString(name) {
+	if len(validation.IsDNS1123Label(name)) == 0 {
 		return name
 	}
 	slug := notInLabel.ReplaceAllString(strings.ToLower(name), "-")

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -137,9 +139,10 @@ func (w *watcher) get(name string) (subject, bool) {
 		return subject{}, false
 	}
 	annotations := obj.GetAnnotations()
+	hasPrefix := func(key string) bool { return strings.HasPrefix(key, w.Prefix+"/") }
 	s := subject{
 		name:         name,
-		unannotated:  !anyKeyStarts(annotations, w.Prefix+"/"),
+		unannotated:  !slices.ContainsFunc(slices.Collect(maps.Keys(annotations)), hasPrefix),
 		object:       obj,
 		uid:          obj.GetUID(),
 		generation:   obj.GetGeneration(),
@@ -161,13 +164,4 @@ func (w *watcher) load(ctx context.Context, s subject) (Status, error) {
 
 func (w *watcher) save(ctx context.Context, s subject, status Status) (inObject bool, err error) {
 	return syncstatus.Write(ctx, w.client, w.Resource, s.object, status.stored())
-}
-
-func anyKeyStarts(annotations map[string]string, prefix string) bool {
-	for key := range annotations {
-		if strings.HasPrefix(key, prefix) {
-			return true
-		}
-	}
-	return false
 }

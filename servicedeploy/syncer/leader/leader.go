@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -97,14 +98,11 @@ func run(ctx context.Context, lock resourcelock.Interface, opts Options, work fu
 	// The election outlives ctx, so that the lease is held while work shuts down.
 	detached := context.WithoutCancel(ctx)
 	election, endElection := context.WithCancel(logr.NewContextWithSlogLogger(detached, opts.Logger))
-	ended := make(chan struct{})
-	go func() {
-		defer close(ended)
-		elector.Run(election)
-	}()
+	var electing sync.WaitGroup
+	electing.Go(func() { elector.Run(election) })
 	defer func() {
 		endElection()
-		<-ended
+		electing.Wait()
 		if elector.IsLeader() {
 			release(detached, lock, opts)
 		}
