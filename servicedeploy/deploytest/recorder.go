@@ -30,9 +30,7 @@ type recorder struct {
 	mutex    sync.Mutex
 	records  []record
 	warnings []string
-	// defaultNamespace is that of the default Kubernetes provider.
-	defaultNamespace string
-	// namespaces maps the URN of each explicit Kubernetes provider to its namespace setting.
+	// namespaces maps the URN of each Kubernetes provider to its namespace setting. The default provider's URN is "".
 	namespaces sync.Map
 }
 
@@ -65,9 +63,9 @@ func (r *recorder) NewResource(args pulumi.MockResourceArgs) (string, resource.P
 		Dependencies: slices.Sorted(slices.Values(request.GetDependencies())),
 	}}
 	if isKubernetes && inputs.HasValue("kind") {
-		name(inputs, args.Name)
+		autoName(inputs, args.Name)
 		added.object = &unstructured.Unstructured{Object: r.plain(resource.NewProperty(inputs), false).(map[string]any)}
-		r.fillIn(inputs, added.object.GetKind(), args.Provider)
+		r.fillInNamespace(inputs, added.object.GetKind(), args.Provider)
 	}
 	if args.TypeToken == "pulumi:providers:kubernetes" && inputs.HasValue("namespace") {
 		r.namespaces.Store(added.URN, inputs["namespace"])
@@ -98,8 +96,8 @@ func (r *recorder) urnOf(args pulumi.MockResourceArgs) string {
 	return string(resource.NewURN(tokens.QName(r.stack), tokens.PackageName(r.project), parentType, tokens.Type(args.TypeToken), args.Name))
 }
 
-// name auto-names an object as the provider does, but the same way every time.
-func name(inputs resource.PropertyMap, logicalName string) {
+// autoName names an object as the provider does, but the same way every time.
+func autoName(inputs resource.PropertyMap, logicalName string) {
 	if !inputs.HasValue("metadata") {
 		inputs["metadata"] = resource.NewProperty(resource.PropertyMap{})
 	}
@@ -108,16 +106,14 @@ func name(inputs resource.PropertyMap, logicalName string) {
 	}
 }
 
-// fillIn adds to an object's outputs the namespace that the provider would choose.
-func (r *recorder) fillIn(outputs resource.PropertyMap, kind, provider string) {
+// fillInNamespace adds to an object's outputs the namespace that the provider would choose.
+func (r *recorder) fillInNamespace(outputs resource.PropertyMap, kind, provider string) {
 	metadata := outputs["metadata"]
 	if !metadata.IsObject() || !metadata.ObjectValue()["namespace"].IsNull() || kind == "Namespace" {
 		return
 	}
 	namespace := resource.NewProperty("default")
-	if provider == "" {
-		namespace = resource.NewProperty(r.defaultNamespace)
-	} else if own, ok := r.namespaces.Load(provider[:max(0, strings.LastIndex(provider, "::"))]); ok { // It is URN::ID.
+	if own, ok := r.namespaces.Load(provider[:max(0, strings.LastIndex(provider, "::"))]); ok { // It is URN::ID.
 		namespace = own.(resource.PropertyValue)
 	}
 	metadata.ObjectValue()["namespace"] = namespace

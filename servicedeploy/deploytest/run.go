@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/internals"
@@ -102,7 +103,8 @@ func Try(program pulumi.RunFunc, options ...Option) (*Stack, error) {
 		return &Stack{}, fmt.Errorf("deploytest: InStack(%q, %q): use letters, digits, -, _ and . in both, and leave out the organization", s.project, s.stack)
 	}
 	config := s.qualifiedConfig()
-	recorder := &recorder{settings: s, defaultNamespace: cmp.Or(config["kubernetes:namespace"], "default")}
+	recorder := &recorder{settings: s}
+	recorder.namespaces.Store("", resource.NewProperty(cmp.Or(config["kubernetes:namespace"], "default")))
 	var exports map[string]pulumi.Input
 	var running *pulumi.Context
 	var returned error

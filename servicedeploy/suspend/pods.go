@@ -11,16 +11,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-func controlledBy(child metav1.Object, owner *object) bool {
-	return metav1.IsControlledBy(child, &owner.Metadata)
-}
-
 // livePods keeps the pods of the owners that still run or are being removed. Selectors may overlap, so
 // ownership decides. A pod that has ended, such as an evicted one, can stay listed for good.
 func livePods(pods []corev1.Pod, owners []object) []corev1.Pod {
 	return slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool {
 		ended := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-		owned := slices.ContainsFunc(owners, func(owner object) bool { return controlledBy(&pod, &owner) })
+		owned := slices.ContainsFunc(owners, func(owner object) bool { return metav1.IsControlledBy(&pod, &owner.Metadata) })
 		return !owned || ended && pod.DeletionTimestamp == nil
 	})
 }

@@ -130,7 +130,7 @@ func (c *Client) podOwners(ctx context.Context, o *object) ([]object, error) {
 	}
 	resource := c.api.Resource(appsv1.SchemeGroupVersion.WithResource("replicasets")).Namespace(o.Metadata.Namespace)
 	sets, err := listSelected[object](ctx, resource, o)
-	return slices.DeleteFunc(sets, func(set object) bool { return !controlledBy(&set.Metadata, o) }), err
+	return slices.DeleteFunc(sets, func(set object) bool { return !metav1.IsControlledBy(&set.Metadata, &o.Metadata) }), err
 }
 
 func (c *Client) pods(o *object) dynamic.ResourceInterface {

@@ -58,8 +58,8 @@ func (c *Client) tryWrite(ctx context.Context, a action, w Workload, options Opt
 // isMissing tells the API server's word on this workload from any other 404, such as a proxy's, which
 // must not pass for a suspended workload.
 func isMissing(err error, w Workload) bool {
-	var status *apierrors.StatusError
-	if !errors.As(err, &status) || !apierrors.IsNotFound(err) || apierrors.IsUnexpectedServerError(err) {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || !apierrors.IsNotFound(err) || apierrors.IsUnexpectedServerError(err) {
 		return false
 	}
 	details := status.Status().Details
