@@ -37,7 +37,7 @@ func NewConverter(extra ...pulumi.Input) *Converter {
 // Args converts object to T, with the outputs of table in place of their placeholders.
 func Args[T any](c *Converter, table Table, object any) (*T, error) {
 	tree := Tree(object)
-	if _, err := table.used(tree); err != nil {
+	if err := table.collect(tree, Table{}); err != nil {
 		return nil, err
 	}
 	value, err := c.convert(table, tree, reflect.TypeFor[T]())
@@ -82,8 +82,7 @@ func (c *Converter) convert(table Table, tree any, target reflect.Type) (reflect
 		if err != nil {
 			return result, err
 		}
-		result.Set(reflect.New(target.Elem()))
-		result.Elem().Set(value)
+		result.Set(value.Addr())
 	case reflect.Slice:
 		items, _ := tree.([]any)
 		for _, item := range items {
@@ -174,7 +173,7 @@ func (c *Converter) convertWhole(table Table, tree any, target reflect.Type) (re
 		value, err := c.convert(nil, args[0].Interface(), plain)
 		return []reflect.Value{value, reflect.ValueOf(&err).Elem()}
 	})
-	return reflect.ValueOf(table.resolve(tree).ApplyT(applier.Interface())), nil
+	return reflect.ValueOf(table.Resolve(tree).ApplyT(applier.Interface())), nil
 }
 
 var fieldIndexes sync.Map // struct type to its field indexes by Pulumi name

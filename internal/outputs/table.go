@@ -138,5 +138,5 @@ func (t Table) Input(text string) pulumi.StringInput {
 	if output, ok := t[text]; ok {
 		return output
 	}
-	return t.resolve(text).ApplyT(func(tree any) string { return tree.(string) }).(pulumi.StringOutput)
+	return t.Resolve(text).ApplyT(func(tree any) string { return tree.(string) }).(pulumi.StringOutput)
 }

@@ -16,10 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-// A tree is a value as maps, slices, strings, ints and bools, without its unset fields.
-
-// Tree returns a k8s.io/api value as a tree. Unlike JSON it leaves out empty structs that were
-// never set, which server-side apply would otherwise claim.
+// Tree returns a k8s.io/api value as maps, slices, strings, ints and bools. Unlike JSON it leaves out
+// empty structs that were never set, which server-side apply would otherwise claim.
 func Tree(object any) any { return treeOf(reflect.ValueOf(object), "json") }
 
 // Decode fills a k8s.io/api struct from the resolved value of one of a resource's outputs.
@@ -126,10 +124,10 @@ var (
 	errNotUTF8        = errors.New("a value is not UTF-8; encode it, or mount it as a file")
 )
 
-// used returns the entries that tree refers to, and an error if it holds text that cannot be sent.
-func (t Table) used(tree any) (Table, error) {
+// Used returns the entries that object refers to, and an error if it holds text that cannot be sent.
+func (t Table) Used(object any) (Table, error) {
 	used := Table{}
-	return used, t.collect(tree, used)
+	return used, t.collect(Tree(object), used)
 }
 
 func (t Table) collect(tree any, used Table) error {
@@ -171,18 +169,15 @@ func (t Table) collect(tree any, used Table) error {
 	return nil
 }
 
-// resolve returns tree with its placeholders replaced, once all of them are known.
-func (t Table) resolve(tree any) pulumi.AnyOutput {
-	return t.resolveWith(tree, func(_ pulumi.StringOutput, value string) string { return value })
+// Resolve returns object as a tree with its placeholders replaced, once all of them are known.
+func (t Table) Resolve(object any) pulumi.AnyOutput {
+	return t.resolveWith(object, func(_ pulumi.StringOutput, value string) string { return value })
 }
 
-func (t Table) resolveWith(tree any, render func(pulumi.StringOutput, string) string) pulumi.AnyOutput {
-	used, err := t.used(tree)
-	inputs := pulumi.StringMap{}
-	for placeholder, output := range used {
-		inputs[placeholder] = output
-	}
-	return inputs.ToStringMapOutput().ApplyT(func(values map[string]string) (any, error) {
+func (t Table) resolveWith(object any, render func(pulumi.StringOutput, string) string) pulumi.AnyOutput {
+	tree, used := Tree(object), Table{}
+	err := t.collect(tree, used)
+	return pulumi.ToStringMapOutput(used).ApplyT(func(values map[string]string) (any, error) {
 		return mapText(tree, func(text string) string {
 			return placeholderPattern.ReplaceAllStringFunc(text, func(placeholder string) string {
 				return render(used[placeholder], values[placeholder])
@@ -191,17 +186,14 @@ func (t Table) resolveWith(tree any, render func(pulumi.StringOutput, string) st
 	}).(pulumi.AnyOutput)
 }
 
-// Resolve returns object as a tree, once every output in it is known.
-func (t Table) Resolve(object any) pulumi.AnyOutput { return t.resolve(Tree(object)) }
-
 // Digest identifies the resolved value of object. It is secret if any part of object is.
 func (t Table) Digest(object any) pulumi.StringOutput {
-	return t.resolve(Tree(object)).ApplyT(digest).(pulumi.StringOutput)
+	return t.Resolve(object).ApplyT(digest).(pulumi.StringOutput)
 }
 
 // PublicDigest is a Digest that leaves the secret parts out, and so is safe in plain text.
 func (t Table) PublicDigest(object any) pulumi.StringOutput {
-	public := t.resolveWith(Tree(object), func(output pulumi.StringOutput, value string) string {
+	public := t.resolveWith(object, func(output pulumi.StringOutput, value string) string {
 		if pulumi.IsSecret(output) {
 			return ""
 		}
@@ -215,6 +207,3 @@ func digest(tree any) (string, error) {
 	sum := sha256.Sum256(encoded)
 	return hex.EncodeToString(sum[:8]), err
 }
-
-// Used returns the entries that object refers to, and an error if it refers to others.
-func (t Table) Used(object any) (Table, error) { return t.used(Tree(object)) }

@@ -1,7 +1,6 @@
 package pod
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
@@ -38,16 +37,12 @@ func ExposesSecrets(spec *corev1.PodSpec, table outputs.Table, providerReads pul
 	visible := corev1.PodSpec{Containers: spec.Containers, InitContainers: spec.InitContainers, Volumes: spec.Volumes}
 	bound := slices.ContainsFunc(configref.References(outputs.Tree(visible)), func(v configref.Version) bool { return v.Kind == configref.KindSecret })
 	used, _ := table.Used(visible) // Build has reported any error.
-	var inline pulumi.StringArray
-	for output := range maps.Values(used) {
-		inline = append(inline, output)
-	}
 	return providerReads.ApplyT(func(reads bool) pulumi.BoolOutput {
 		if !reads || !copied || bound {
 			return pulumi.Bool(reads && copied).ToBoolOutput()
 		}
-		all := inline.ToStringArrayOutput()
-		return pulumi.Unsecret(all.ApplyT(func([]string) bool { return pulumi.IsSecret(all) })).(pulumi.BoolOutput)
+		inline := pulumi.ToStringMapOutput(used)
+		return pulumi.Unsecret(inline.ApplyT(func(map[string]string) bool { return pulumi.IsSecret(inline) })).(pulumi.BoolOutput)
 	}).(pulumi.BoolOutput)
 }
 
