@@ -8,6 +8,7 @@ import (
 
 	pmetav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	"k8s.io/utils/ptr"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
@@ -58,7 +59,8 @@ func (d *Draft) Register(
 	if err != nil {
 		return nil, pulumi.StringOutput{}, err
 	}
-	name := NameOr(resource.Metadata, d.Name).ApplyT(func(name string) (string, error) {
+	name := resource.Metadata.ApplyT(func(written pmetav1.ObjectMeta) (string, error) {
+		name := ptr.Deref(written.Name, d.Name) // Some mocks do not auto-name.
 		declared.labels.Store(Version{d.Kind, name}, d.Name)
 		if naming != RandomNames && resource.outdated(ctx) {
 			err := fmt.Errorf("%s: %w", d.Subject(), errFixedName(resourceType))
@@ -95,14 +97,4 @@ func (d *Draft) object(name pulumi.StringOutput, metadata pmetav1.ObjectMetaOutp
 		object.Namespace = metadata.Namespace().Elem()
 	}
 	return object
-}
-
-// NameOr returns the name in metadata, or fallback under mocks that do not auto-name.
-func NameOr(metadata pmetav1.ObjectMetaOutput, fallback string) pulumi.StringOutput {
-	return metadata.ApplyT(func(m pmetav1.ObjectMeta) string {
-		if m.Name == nil {
-			return fallback
-		}
-		return *m.Name
-	}).(pulumi.StringOutput)
 }
