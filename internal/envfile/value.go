@@ -22,8 +22,9 @@ var (
 	invisibleEdge = regexp.MustCompile(`^[\p{Z}\p{Cc}\p{Cf}]|[\p{Z}\p{Cc}\p{Cf}]$`)
 	afterQuote    = regexp.MustCompile(`^([ \t]*|[ \t]+#.*)$`)
 	windowsPath   = regexp.MustCompile(`^([A-Za-z]:|\.\.?)\\[nrt]`)
+	validEscapes  = regexp.MustCompile(`^([^\\]|\\[nrt"\\$])*$`)
 
-	escapes = map[byte]byte{'n': '\n', 'r': '\r', 't': '\t', '"': '"', '\\': '\\', '$': '$'}
+	escapes = strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\t`, "\t", `\"`, `"`, `\\`, `\`, `\$`, "$")
 )
 
 // bareValue reads a value without quotes from all that follows the =.
@@ -86,17 +87,8 @@ func unescape(body string) (string, error) {
 	if windowsPath.MatchString(body) {
 		return "", errWindowsPath
 	}
-	var value strings.Builder
-	for {
-		before, after, found := strings.Cut(body, `\`)
-		value.WriteString(before)
-		if !found {
-			return value.String(), nil
-		}
-		if after == "" || escapes[after[0]] == 0 {
-			return "", errEscape
-		}
-		value.WriteByte(escapes[after[0]])
-		body = after[1:]
+	if !validEscapes.MatchString(body) {
+		return "", errEscape
 	}
+	return escapes.Replace(body), nil
 }
