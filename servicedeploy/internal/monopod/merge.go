@@ -2,9 +2,7 @@ package monopod
 
 import (
 	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -127,7 +125,7 @@ func portName(member, port string) string {
 		return name
 	}
 	sum := sha256.Sum256([]byte(member + "/" + port))
-	return "p" + hex.EncodeToString(sum[:7])
+	return fmt.Sprintf("p%x", sum[:7])
 }
 
 type merger struct {
@@ -274,7 +272,7 @@ func mergeSettings(into, from *corev1.PodTemplateSpec, conflict func(field strin
 // mergeValue merges structs by field, maps by key and lists as sets.
 func mergeValue(into, from reflect.Value, field string, conflict func(string)) {
 	switch {
-	case from.IsZero() || equality.Semantic.DeepEqual(into.Interface(), from.Interface()):
+	case from.IsZero() || equal(into, from):
 	case into.IsZero():
 		into.Set(from)
 	case into.Type() == reflect.TypeFor[*corev1.NodeSelector]():
@@ -287,25 +285,20 @@ func mergeValue(into, from reflect.Value, field string, conflict func(string)) {
 			mergeValue(into.Field(i), from.Field(i), field+"."+name, conflict)
 		}
 	case into.Kind() == reflect.Map:
-		keys := map[string]reflect.Value{}
-		for _, key := range from.MapKeys() {
-			keys[key.String()] = key
-		}
-		for _, name := range slices.Sorted(maps.Keys(keys)) {
-			own, other := into.MapIndex(keys[name]), from.MapIndex(keys[name])
-			if !own.IsValid() {
-				into.SetMapIndex(keys[name], other)
-			} else if !equality.Semantic.DeepEqual(own.Interface(), other.Interface()) {
-				conflict(fmt.Sprintf("%s[%q]", field, name))
+		keys := from.MapKeys()
+		slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
+		for _, key := range keys {
+			if own := into.MapIndex(key); !own.IsValid() {
+				into.SetMapIndex(key, from.MapIndex(key))
+			} else if !equal(own, from.MapIndex(key)) {
+				conflict(fmt.Sprintf("%s[%q]", field, key.String()))
 			}
 		}
 	case into.Kind() == reflect.Slice:
 		for _, item := range from.Seq2() {
 			switch key := itemKey(item); {
-			case holds(into, func(other reflect.Value) bool {
-				return equality.Semantic.DeepEqual(other.Interface(), item.Interface())
-			}):
-			case key != "" && holds(into, func(other reflect.Value) bool { return itemKey(other) == key }):
+			case anyItem(into, func(other reflect.Value) bool { return equal(other, item) }):
+			case key != "" && anyItem(into, func(other reflect.Value) bool { return itemKey(other) == key }):
 				conflict(fmt.Sprintf("%s[%q]", field, key))
 			default:
 				into.Set(reflect.Append(into, item))
@@ -332,7 +325,9 @@ func itemKey(item reflect.Value) string {
 	}
 }
 
-func holds(list reflect.Value, matches func(reflect.Value) bool) bool {
+func equal(a, b reflect.Value) bool { return equality.Semantic.DeepEqual(a.Interface(), b.Interface()) }
+
+func anyItem(list reflect.Value, matches func(reflect.Value) bool) bool {
 	for _, item := range list.Seq2() {
 		if matches(item) {
 			return true
