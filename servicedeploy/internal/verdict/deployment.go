@@ -92,8 +92,7 @@ func (j *Judge) deployment(d *appsv1.Deployment, s Snapshot) Assessment {
 		if d.Spec.Strategy.Type != appsv1.RecreateDeploymentStrategyType && len(live(r.owned)) > len(a.Pods) {
 			j.postponeRefusedSurge(&a, d.Spec.MinReadySeconds, s.Time)
 		}
-	}
-	if current == nil {
+	} else {
 		j.addRefusedReplicaSet(&a, d, s)
 	}
 	if c := stalled(d); c.Reason == ProgressDeadline && deadlineIsCurrent(c, current) {

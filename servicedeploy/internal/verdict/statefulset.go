@@ -2,6 +2,7 @@ package verdict
 
 import (
 	"fmt"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/utils/ptr"
@@ -36,15 +37,10 @@ func (j *Judge) statefulSet(set *appsv1.StatefulSet, s Snapshot) Assessment {
 	if len(a.Pods)+len(old) < int(desired) {
 		j.addRefusalEvent(&a, set, s)
 	}
-	for _, pod := range old {
-		if set.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType {
-			a.Status += updatesOnDelete
-			break
-		}
-		if !podReady(pod) && set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement {
-			a.Status += fmt.Sprintf("; old pod %s is not ready and holds up the update until it is, or is deleted", pod.Name)
-			break
-		}
+	if len(old) > 0 && set.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType {
+		a.Status += updatesOnDelete
+	} else if unready := slices.DeleteFunc(old, podReady); len(unready) > 0 && set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement {
+		a.Status += fmt.Sprintf("; old pod %s is not ready and holds up the update until it is, or is deleted", unready[0].Name)
 	}
 	return a
 }
