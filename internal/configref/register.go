@@ -49,7 +49,7 @@ func (d *Draft) Register(
 	naming := NamingOf(ctx, resourceType)
 	if naming == NoNames {
 		metadata.Name = pulumi.String(d.Name)
-		opts = append(opts, pulumi.IgnoreChanges([]string{"metadata.name"})) // One that has a name keeps it.
+		opts = append(opts, pulumi.IgnoreChanges([]string{"metadata.name"})) // An existing object keeps its name.
 	}
 	if naming != RandomNames {
 		// Nothing can stop a replacement that deletes first, so the engine must not see the change.

@@ -50,7 +50,7 @@ func referencesUnder(field string, tree any) (found []Version) {
 type Declared struct {
 	// labels maps each current version to its name in the program.
 	labels sync.Map
-	// created has the labels of those that this update creates, as versions.
+	// created has those that this update creates, by kind and name in the program.
 	created sync.Map
 }
 
@@ -62,8 +62,8 @@ func (d *Declared) Includes(versions []Version) bool {
 	return slices.ContainsFunc(versions, func(v Version) bool { _, ok := d.labels.Load(v); return ok })
 }
 
-// Outdated finds, among those in use, an earlier version of an object that is wanted. justNow says
-// that this update replaced it.
+// Outdated finds a version in inUse that one in wanted has replaced. justNow says that this update
+// made the replacement.
 func (d *Declared) Outdated(inUse, wanted []Version) (old Version, justNow, found bool) {
 	for _, current := range wanted {
 		label, declared := d.labels.Load(current)

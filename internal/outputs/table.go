@@ -1,4 +1,4 @@
-// Package outputs lets plain Kubernetes objects hold Pulumi outputs, and reaches into a running program.
+// Package outputs lets plain Kubernetes objects hold Pulumi outputs, and has helpers for a running program.
 //
 // The library validates, renders and merges k8s.io/api structs. An output stands in them as a
 // placeholder string, and goes back in when the struct becomes Pulumi arguments. A preview
@@ -18,7 +18,7 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
 )
 
-// mark encloses a placeholder. No text that Kubernetes can run holds it.
+// mark encloses a placeholder. It is NUL, which no valid field of a pod contains.
 const mark = "\x00"
 
 var placeholderPattern = regexp.MustCompile(`\x00[^\x00]*\x00`)

@@ -166,7 +166,7 @@ func KeepsRunning(container *corev1.Container) bool {
 	return ptr.Deref(container.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways
 }
 
-// partName is the prefix of a container's problems. The pod's namesake needs none.
+// partName is the prefix of a container's problems. A container named after its pod gets none.
 func partName(container, pod string) string {
 	if container == pod {
 		return ""

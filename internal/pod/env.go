@@ -135,7 +135,7 @@ type inliner struct {
 	later     []string
 }
 
-// text returns the value of the last variable of path, which the others led to.
+// text returns the value of the last variable in path, a chain of references that is kept to find circles.
 func (in inliner) text(path ...string) pulumi.StringOutput {
 	own := path[len(path)-1]
 	text := in.container.Outputs.Input(in.container.Env[own].Text).ToStringOutput()
@@ -161,7 +161,7 @@ func (in inliner) text(path ...string) pulumi.StringOutput {
 
 var expansionOrDollar = regexp.MustCompile(expansion.String() + `|\$`)
 
-// escapeStrays escapes each dollar that means nothing alone, but could join the text after it.
+// escapeStrays escapes each lone dollar, which could form a reference with the text that follows once inlined.
 func escapeStrays(text string) string {
 	return expansionOrDollar.ReplaceAllStringFunc(text, func(match string) string {
 		if match == "$" {

@@ -13,7 +13,7 @@ import (
 // The kubelet copies a failed container's last output into the pod's status. Pulumi's provider prints
 // that unmasked and stores it unencrypted, whenever it waits for the workload or refreshes it.
 
-// HideOutput keeps the containers' output out of the pod's status, if providerReads and it could hold a secret.
+// HideOutput keeps the containers' output out of the pod's status if ExposesSecrets is true.
 func HideOutput(spec *corev1.PodSpec, table *outputs.Table, providerReads pulumi.BoolOutput) {
 	hide := ExposesSecrets(spec, *table, providerReads)
 	policy := table.Add(hide.ApplyT(func(hide bool) string {
@@ -29,7 +29,7 @@ func HideOutput(spec *corev1.PodSpec, table *outputs.Table, providerReads pulumi
 	}
 }
 
-// ExposesSecrets reports whether providerReads, and a container that can see a secret has its output copied.
+// ExposesSecrets reports whether the provider reads the status, output is copied there, and the pod sees a secret.
 func ExposesSecrets(spec *corev1.PodSpec, table outputs.Table, providerReads pulumi.BoolOutput) pulumi.BoolOutput {
 	copied := slices.ContainsFunc(Containers(spec), func(c *corev1.Container) bool {
 		return c.TerminationMessagePolicy == corev1.TerminationMessageFallbackToLogsOnError

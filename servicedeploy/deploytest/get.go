@@ -77,7 +77,7 @@ func decode[T any](t testing.TB, r record) *T {
 	return typed
 }
 
-// fit returns a copy of value whose stand-ins can be decoded into target.
+// fit returns a copy of value in which Masked and Unresolved can be decoded into target.
 func fit(value any, target reflect.Type) any {
 	for target.Kind() == reflect.Pointer {
 		target = target.Elem()

@@ -106,7 +106,7 @@ func (c *Client) checkGone(ctx context.Context, o *object) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	// Until then a pod may yet be created, and an empty list of pods proves nothing.
+	// Until the controllers have seen the change they may create a pod, so an empty list proves nothing.
 	if !o.observed() || slices.ContainsFunc(owners, func(owner object) bool { return !owner.observed() || !owner.suspended() }) {
 		return "its controller has not acted on the change", nil
 	}

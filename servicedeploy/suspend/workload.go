@@ -39,7 +39,7 @@ func (w Workload) String() string {
 	return fmt.Sprintf("%s %s/%s", w.Kind, w.Namespace, w.Name)
 }
 
-// validate matters more than usual: a name that cannot exist would otherwise count as suspended.
+// validate refuses a name that cannot exist, because a missing workload counts as suspended.
 func (w Workload) validate() error {
 	problems := []error{validateNamespace(w.Namespace)}
 	if _, ok := resources[w.Kind]; !ok {

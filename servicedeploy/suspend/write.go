@@ -55,8 +55,8 @@ func (c *Client) tryWrite(ctx context.Context, a action, w Workload, options Opt
 	return p, err
 }
 
-// isMissing tells the API server's word on this workload from any other 404, such as a proxy's, which
-// must not pass for a suspended workload.
+// isMissing reports whether the API server itself says that w does not exist. Any other 404, such as a
+// proxy's, must not count as a suspended workload.
 func isMissing(err error, w Workload) bool {
 	status, ok := errors.AsType[*apierrors.StatusError](err)
 	if !ok || !apierrors.IsNotFound(err) || apierrors.IsUnexpectedServerError(err) {

@@ -25,7 +25,7 @@ type subject struct {
 	timing timing
 	// specErr says why timing is unusable.
 	specErr error
-	// unannotated is set for an object with no sync annotations, whose status is not worth a request.
+	// unannotated is set for an object with no sync annotations, whose status is then not loaded.
 	unannotated bool
 
 	// The rest is set only for a watched object.
@@ -45,7 +45,7 @@ type itemStore interface {
 	save(ctx context.Context, s subject, status Status) (inObject bool, err error)
 }
 
-// entry is what the engine remembers of an item. Once loaded it is the authority, so the engine's own
+// entry is what the engine remembers of an item. The stored status is read only once, so the engine's own
 // writes, coming back through a watch, can never cause a sync.
 type entry struct {
 	progress

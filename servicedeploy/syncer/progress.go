@@ -81,7 +81,7 @@ func (p *progress) resume(skipMissed bool, now time.Time) {
 	}
 }
 
-// reschedule follows a change of period or schedule. A retry that is owed is never pushed back.
+// reschedule follows a change of period or schedule. It never delays a pending retry.
 func (p *progress) reschedule(now time.Time) {
 	next := p.timing.after(now)
 	if p.timing.Schedule == "" {
@@ -103,7 +103,7 @@ func (p *progress) bringForward(to, now time.Time) {
 	p.status.NextSync = earliest(p.status.NextSync, to)
 }
 
-// settled reports whether the last sync ran to its end, so that no retry is owed.
+// settled reports whether the last sync ran to its end, so that no retry is pending.
 func (p *progress) settled() bool {
 	return p.status.Reason == ReasonSucceeded || p.status.Reason == ReasonOutOfSync
 }

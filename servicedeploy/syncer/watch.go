@@ -25,7 +25,7 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored/syncstatus"
 )
 
-// A kind is served a moment after it is defined, so a 404 at the start is not believed at once.
+// A kind is served a moment after it is defined, so a 404 at the start is retried for a while.
 const (
 	newKindGrace = 10 * time.Second
 	newKindPoll  = 250 * time.Millisecond

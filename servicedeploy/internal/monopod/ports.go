@@ -7,8 +7,8 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
 )
 
-// movePorts gives each member that left a port at its default the next free one. Its own variable
-// tells it which, and its Service keeps its port. members is sorted by name.
+// movePorts gives each member that left a port at its default the next free one. The member reads it
+// from PORT or METRICS_PORT, and its Service keeps its port. members is sorted by name.
 func movePorts(members []*member) {
 	taken := map[int]bool{}
 	var movables []*int

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Assessment is a verdict with what waiting and reporting need besides.
+// Assessment is a verdict, and the details that the wait and its report need.
 type Assessment struct {
 	Ready, Failed bool
 	// Status is in our own words, and StatusDetail quotes the cluster.
@@ -20,7 +20,7 @@ type Assessment struct {
 	Caveat string
 	// Pods are those of the current revision.
 	Pods []*corev1.Pod
-	// Probations are those of the Pods, over or not, oldest pod first.
+	// Probations lists the Pods' probations, including those that have ended, oldest pod first.
 	Probations []Probation
 	// Recheck is when time alone can change the verdict, or zero.
 	Recheck time.Time
@@ -32,7 +32,7 @@ type Finding struct {
 	// The explanation has three parts, which are masked differently. Message is in
 	// our own words, Detail quotes Kubernetes, and Output may come from the container.
 	Message, Detail, Output string
-	// Hint, if set, stands for Detail on a progress line. It needs no masking.
+	// Hint, if set, replaces Detail on a progress line. It needs no masking.
 	Hint string
 
 	Pod       *corev1.Pod
@@ -43,11 +43,11 @@ type Finding struct {
 
 	// patience is how long it may last before it fails the rollout.
 	patience time.Duration
-	// postponed keeps it from failing the rollout for now. Its clock runs on.
+	// postponed keeps it from failing the rollout for now, but the time still counts against its patience.
 	postponed bool
-	// episode restarts the clock when it changes.
+	// episode names the phase of the problem. When it changes, the patience starts over.
 	episode string
-	// minor ranks it last, since it may well be over.
+	// minor ranks it last, since the problem may have passed.
 	minor bool
 	// warns says that it deserves a warning once it has lasted for warnAfter,
 	// which counts from expectedUntil at the earliest.

@@ -125,8 +125,8 @@ func (j *Judge) addRefusedReplicaSet(a *Assessment, d *appsv1.Deployment, s Snap
 	}
 }
 
-// addDeadline weighs a progress deadline that has passed. The controller takes
-// it back only once a pod is ready, so it may tell of a cause that has gone.
+// addDeadline reports a passed progress deadline, unless a pod is starting. The controller
+// clears the condition only once a pod is ready, so its cause may be fixed already.
 func (j *Judge) addDeadline(a *Assessment, c appsv1.DeploymentCondition) {
 	passed := c.LastUpdateTime.Time
 	beforeTheWait := j.target.Waiting && equality.Semantic.DeepEqual(c, *j.stalledAtStart)

@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Field selectors for the events that verdicts need. Of the normal ones those are
-// Pulling and Killing, and a selector cannot say "or", so it drops the usual others.
+// Field selectors for the events that verdicts need: warnings, Pulling and Killing.
+// A selector cannot say "or", so NormalEvents excludes the other common reasons instead.
 const (
 	WarningEvents = "type=Warning"
 	NormalEvents  = "type=Normal,involvedObject.kind=Pod,reason!=Scheduled,reason!=Pulled,reason!=Created,reason!=Started"

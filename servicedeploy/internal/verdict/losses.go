@@ -34,8 +34,8 @@ func lostToKubelet(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodFailed && pod.Status.Reason != "" && !slices.Contains(notLosses, pod.Status.Reason)
 }
 
-// evicted tells a pod that a kubelet removed from one that it never admitted,
-// which has the same reason when the node is short of resources.
+// evicted reports whether a kubelet removed a pod that it had admitted. A pod that it
+// refuses on a node short of resources has the same reason, and differs only in its message.
 func evicted(pod *corev1.Pod) bool {
 	return pod.Status.Reason == Evicted && !strings.HasPrefix(pod.Status.Message, "Pod was rejected")
 }
@@ -78,7 +78,7 @@ func (j *Judge) addLosses(a *Assessment, pods []*corev1.Pod, now time.Time) {
 	}
 	if l.repeated && l.last.Sub(l.first) >= j.limits.Grace {
 		f.Message, f.minor, f.warns = "the kubelet "+verb+" one new pod after another", false, true
-		// A pod that has outlived a younger one shows that not every pod is lost.
+		// If an older pod has started and is still there, not every pod is being lost.
 		if !slices.ContainsFunc(live(pods), func(pod *corev1.Pod) bool {
 			return pod.CreationTimestamp.Before(&l.latest.CreationTimestamp) && slices.ContainsFunc(ContainersOf(pod), Container.HasRun)
 		}) {

@@ -57,7 +57,7 @@ func (j *Judge) podFindings(pod *corev1.Pod, s Snapshot) []Finding {
 		if crashed {
 			findings = append(findings, crash)
 		}
-		// That a probe has killed it says more than that a probe fails.
+		// A kill by a probe is reported already, so the failing probe would only repeat it.
 		if f, ok := j.unready(c, s); ok && crash.Reason != ProbeFailing {
 			findings = append(findings, f)
 		}
@@ -129,7 +129,7 @@ func (j *Judge) stuck(c Container, events []corev1.Event) (Finding, bool) {
 	return f, true
 }
 
-// waitForNode keeps a finding from failing the rollout. Its clock starts over if the cause changes.
+// waitForNode makes a finding a warning, since a slow node recovers. A later cause gets its full patience.
 func (f *Finding) waitForNode() {
 	f.patience, f.warns, f.episode = waitopts.Forever, true, "slow node"
 }

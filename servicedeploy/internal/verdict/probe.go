@@ -23,7 +23,7 @@ const (
 const exitSIGKILL, exitSIGTERM = 137, 143
 
 var (
-	// probeFailure matches only words that are the kubelet's own.
+	// probeFailure matches the kubelet's fixed text, which needs no masking, and none of the probe's output.
 	probeFailure = regexp.MustCompile(`^(?:\(combined from similar events\): )?((Readiness|Liveness|Startup) probe (?:failed|errored)(?:: (HTTP probe failed with statuscode: \d{3}))?)`)
 	probeKill    = regexp.MustCompile(`failed (startup|liveness) probe`)
 )

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// proxyLag is how long a node's proxy is given to act on an endpoint, which no
-	// object tells of. kube-proxy writes its rules at most once a second by default.
+	// proxyLag is how long a node's proxy is given to act on an endpoint, because the
+	// API does not show when it has. By default kube-proxy syncs at most once a second.
 	proxyLag = 1500 * time.Millisecond
 	// routingPatience bounds the wait for endpoints. A Service that does not select
 	// the pods never lists them, and that is no fault of the rollout.
@@ -25,8 +25,8 @@ const (
 // Routing holds a ready workload back until its Services lead to its pods.
 type Routing struct {
 	Services []string
-	// ready is since when the workload has been ready, and listed since when its
-	// pods have been endpoints too.
+	// ready is when the workload became ready, and listed is when its pods were
+	// first seen as endpoints.
 	ready, listed time.Time
 }
 
@@ -37,10 +37,10 @@ type Endpoints struct {
 	Failed, Hopeless bool
 }
 
-// Reset is for when the workload is not ready.
+// Reset starts the wait for endpoints over. Call it when the workload is not ready.
 func (r *Routing) Reset() { r.ready, r.listed = time.Time{}, time.Time{} }
 
-// Hold takes back a ready verdict for as long as a call through a Service could be refused.
+// Hold makes a ready verdict unready while a call through a Service could still be refused.
 func (r *Routing) Hold(a *Assessment, endpoints Endpoints, now time.Time) {
 	r.ready = cmp.Or(r.ready, now)
 	hold := func(service string, until time.Time) {

@@ -22,7 +22,7 @@ func JobIsStuck(job *batchv1.Job, pods []corev1.Pod) bool {
 type leftover struct {
 	// ended is a container that failed if there is one, or else the first of the template.
 	ended, running Container
-	// final says that what still runs cannot be work that the Job needs.
+	// final says that waiting for the running container cannot change the Job's outcome.
 	final bool
 }
 

@@ -179,7 +179,7 @@ func (r *recording) add(event events.EngineEvent) {
 	}
 }
 
-// plan refuses a preview that would pass for one with no drift.
+// plan returns an error for an incomplete preview, which would otherwise read as having no drift.
 func (r *recording) plan() (plan, error) {
 	switch {
 	case r.unreachable:

@@ -28,7 +28,7 @@ const (
 )
 
 // compare returns the differences in a preview with a refresh (cluster). A preview without one (state)
-// tells which of them are the program's own.
+// shows which of them come from a change to the program.
 func compare(cluster, state plan) []Difference {
 	var differences []Difference
 	for _, urn := range slices.Sorted(maps.Keys(cluster)) {

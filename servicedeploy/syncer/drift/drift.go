@@ -81,7 +81,7 @@ func check(ctx context.Context, p driver) ([]Difference, plan, error) {
 		return nil, nil, err
 	}
 	cluster, err := p.preview(ctx, true)
-	// With no state to explain them, all differences count. If there are none, one preview was enough.
+	// The second preview only classifies differences, so it is not needed if the first finds none.
 	if err != nil || len(compare(cluster, nil)) == 0 {
 		return nil, nil, err
 	}

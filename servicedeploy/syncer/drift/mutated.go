@@ -8,7 +8,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 )
 
-// withoutMutations returns the step less the fields that a webhook changed as Pulumi wrote them: the
+// withoutMutations returns the step without the fields that a webhook changed as Pulumi wrote them: the
 // program still sends what it sent then, and the cluster still has what it answered. Writing them again
 // would change nothing. inState is the step in the preview without a refresh.
 func withoutMutations(s, inState step) step {
