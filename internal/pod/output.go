@@ -1,7 +1,6 @@
 package pod
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
@@ -14,7 +13,7 @@ import (
 // The kubelet copies a failed container's last output into the pod's status. Pulumi's provider prints
 // that unmasked and stores it unencrypted, whenever it waits for the workload or refreshes it.
 
-// HideOutput keeps the containers' output out of the pod's status, if providerReads and it could hold a secret.
+// HideOutput keeps the containers' output out of the pod's status if ExposesSecrets is true.
 func HideOutput(spec *corev1.PodSpec, table *outputs.Table, providerReads pulumi.BoolOutput) {
 	hide := ExposesSecrets(spec, *table, providerReads)
 	policy := table.Add(hide.ApplyT(func(hide bool) string {
@@ -30,7 +29,7 @@ func HideOutput(spec *corev1.PodSpec, table *outputs.Table, providerReads pulumi
 	}
 }
 
-// ExposesSecrets reports whether providerReads, and a container that can see a secret has its output copied.
+// ExposesSecrets reports whether the provider reads the status, output is copied there, and the pod sees a secret.
 func ExposesSecrets(spec *corev1.PodSpec, table outputs.Table, providerReads pulumi.BoolOutput) pulumi.BoolOutput {
 	copied := slices.ContainsFunc(Containers(spec), func(c *corev1.Container) bool {
 		return c.TerminationMessagePolicy == corev1.TerminationMessageFallbackToLogsOnError
@@ -38,16 +37,12 @@ func ExposesSecrets(spec *corev1.PodSpec, table outputs.Table, providerReads pul
 	visible := corev1.PodSpec{Containers: spec.Containers, InitContainers: spec.InitContainers, Volumes: spec.Volumes}
 	bound := slices.ContainsFunc(configref.References(outputs.Tree(visible)), func(v configref.Version) bool { return v.Kind == configref.KindSecret })
 	used, _ := table.Used(visible) // Build has reported any error.
-	var inline pulumi.StringArray
-	for output := range maps.Values(used) {
-		inline = append(inline, output)
-	}
 	return providerReads.ApplyT(func(reads bool) pulumi.BoolOutput {
 		if !reads || !copied || bound {
 			return pulumi.Bool(reads && copied).ToBoolOutput()
 		}
-		all := inline.ToStringArrayOutput()
-		return pulumi.Unsecret(all.ApplyT(func([]string) bool { return pulumi.IsSecret(all) })).(pulumi.BoolOutput)
+		inline := pulumi.ToStringMapOutput(used)
+		return pulumi.Unsecret(inline.ApplyT(func(map[string]string) bool { return pulumi.IsSecret(inline) })).(pulumi.BoolOutput)
 	}).(pulumi.BoolOutput)
 }
 

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -23,7 +25,7 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored/syncstatus"
 )
 
-// A kind is served a moment after it is defined, so a 404 at the start is not believed at once.
+// A kind is served a moment after it is defined, so a 404 at the start is retried for a while.
 const (
 	newKindGrace = 10 * time.Second
 	newKindPoll  = 250 * time.Millisecond
@@ -83,7 +85,7 @@ func Watch(ctx context.Context, client dynamic.Interface, objects Objects, fn Fu
 	return nil
 }
 
-// watcher is the source of watched objects.
+// watcher is the itemStore of watched objects.
 type watcher struct {
 	Objects
 	client dynamic.Interface
@@ -137,9 +139,10 @@ func (w *watcher) get(name string) (subject, bool) {
 		return subject{}, false
 	}
 	annotations := obj.GetAnnotations()
+	hasPrefix := func(key string) bool { return strings.HasPrefix(key, w.Prefix+"/") }
 	s := subject{
 		name:         name,
-		silent:       !anyKeyStarts(annotations, w.Prefix+"/"),
+		unannotated:  !slices.ContainsFunc(slices.Collect(maps.Keys(annotations)), hasPrefix),
 		object:       obj,
 		uid:          obj.GetUID(),
 		generation:   obj.GetGeneration(),
@@ -161,13 +164,4 @@ func (w *watcher) load(ctx context.Context, s subject) (Status, error) {
 
 func (w *watcher) save(ctx context.Context, s subject, status Status) (inObject bool, err error) {
 	return syncstatus.Write(ctx, w.client, w.Resource, s.object, status.stored())
-}
-
-func anyKeyStarts(annotations map[string]string, prefix string) bool {
-	for key := range annotations {
-		if strings.HasPrefix(key, prefix) {
-			return true
-		}
-	}
-	return false
 }

@@ -108,13 +108,7 @@ func (c *cli) up(ctx context.Context, stack auto.Stack, opts ...optup.Option) ([
 // outlive returns a context that ends a grace after parent does.
 func outlive(parent context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
-	stop := context.AfterFunc(parent, func() {
-		select {
-		case <-time.After(grace):
-			cancel()
-		case <-ctx.Done():
-		}
-	})
+	stop := context.AfterFunc(parent, func() { time.AfterFunc(grace, cancel) })
 	return ctx, func() {
 		stop()
 		cancel()
@@ -185,7 +179,7 @@ func (r *recording) add(event events.EngineEvent) {
 	}
 }
 
-// plan refuses a preview that would pass for one with no drift.
+// plan returns an error for an incomplete preview, which would otherwise read as having no drift.
 func (r *recording) plan() (plan, error) {
 	switch {
 	case r.unreachable:
