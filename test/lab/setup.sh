@@ -110,6 +110,7 @@ setup_cluster() {
   install_debian iptables iproute2 openssl curl libseccomp2
   step debian "" unpack_debian containerd runc containernetworking-plugins docker-registry busybox-static
   step kubernetes "" install_conda kubernetes etcd coredns kubernetes-{server,node,client}=1.34.3
+  step prometheus "" install_conda prometheus --no-deps prometheus=2.34.0
   step httproute-crd "" fetch_httproute_crd "$gateway_api"
   CGO_ENABLED=0 step app "$(sources app)" build app app -ldflags="-s -w" .
 }

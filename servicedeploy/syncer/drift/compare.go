@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 )
 
 const (
@@ -17,6 +19,7 @@ const (
 
 	// Why Repair skips a difference: the values of Difference.Held.
 	skipUndeployed  = "the program differs from the state; review it and run pulumi up"
+	skipRolledBack  = "its release failed and was rolled back; fix or revert the program, and run pulumi up"
 	skipAdded       = "Pulumi removes it only along with another repair; remove it with kubectl"
 	skipSuspended   = "an update would undo the suspension; resume it first"
 	skipAutoscaled  = "an update would reset the autoscaler's count; remove replicas from the program"
@@ -60,6 +63,8 @@ func classify(s step, cluster, state plan) (d Difference, differs bool) {
 	}
 	d = Difference{URN: s.urn, Kind: Changed, Fields: fields, Held: skipReason}
 	switch {
+	case annotated(s.live, stored.RolledBackAnnotation):
+		d.Kind, d.Held = Undeployed, skipRolledBack
 	case undeployed(s, state[s.urn]):
 		d.Kind, d.Held = Undeployed, skipUndeployed
 	case s.op == apitype.OpCreate:
@@ -136,10 +141,10 @@ func guardWrongCluster(differences []Difference, cluster, state plan) {
 		if !strings.HasPrefix(s.resourceType, clusterTypes) {
 			continue
 		}
-		switch stored := text(state[s.urn].live, "metadata", "uid"); {
-		case s.op == apitype.OpCreate || stored != text(s.live, "metadata", "uid"):
+		switch storedUID := text(state[s.urn].live, "metadata", "uid"); {
+		case s.op == apitype.OpCreate || storedUID != text(s.live, "metadata", "uid"):
 			lost[s.provider] = true
-		case stored != "":
+		case storedUID != "":
 			kept[s.provider] = true
 		}
 	}
