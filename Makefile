@@ -41,10 +41,10 @@ apicheck:
 	@test/lab/apicheck '$(BASE)'
 
 # docs/benchmarks.md describes the cases.
-bench: CASES = mocks build chain scale failures
+bench: CASES = mocks build chain scale failures releases
 bench: RUNS = 5
 bench:
-	$(if $(filter-out mocks build chain scale failures,$(CASES)),$(error CASES takes mocks, build, chain, scale and failures))
+	$(if $(filter-out mocks build chain scale failures releases,$(CASES)),$(error CASES takes mocks, build, chain, scale, failures and releases))
 	$(LAB) setup helm
 	$(LAB) run go test -tags e2e -vet=off -timeout 0 ./test/bench -run '^$$' -benchtime $(RUNS)x \
 		-bench "(?i)^Benchmark($$(echo $(CASES) | tr ' ' '|'))$$" $(TESTFLAGS)

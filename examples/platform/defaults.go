@@ -1,10 +1,13 @@
 package main
 
 import (
+	"time"
+
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/podbuilder"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/check"
 )
 
 // small lets the whole platform fit on a two-core node. Real services need more.
@@ -28,6 +31,16 @@ func serving(s *servicedeploy.ServiceDeployment) {
 		WithMetrics().
 		WithPDB().
 		SpreadOverNodes()
+}
+
+// triedFirst is for the services whose mistakes cost money. A monopod is released as a whole, so it has none of this.
+func (p *platform) triedFirst(s *servicedeploy.ServiceDeployment) {
+	if p.mode != monopod {
+		s.WithChecks(check.HTTP("/healthz").Contains("ok").Attempts(3)).
+			WithCanary(servicedeploy.Step{Percent: 25, Hold: 10 * time.Second}).
+			WithSoak(5 * time.Second).
+			WithRollback()
+	}
 }
 
 // autoscaled is for the services that customers' traffic reaches first.

@@ -12,7 +12,7 @@ var carriers = []string{
 	"FEDEX", "GLS", "INPOST", "POSTNL", "POSTNORD", "PUROLATOR", "UPS", "USPS", "YAMATO",
 }
 
-// addServices defines the HTTP services, and returns those that Jobs call. Nothing here depends on the mode.
+// addServices defines the HTTP services, and returns those that Jobs call.
 func (p *platform) addServices(
 	group *servicedeploy.Group, database database, cache cache, files configFiles,
 ) (gateway, orders *servicedeploy.ServiceDeployment) {
@@ -52,7 +52,7 @@ func (p *platform) addServices(
 		WithEnv("CATALOG_URL", catalog.URL())
 
 	// Its probes have their own port, so that slow payments cannot starve them.
-	payments := service("payments").With(usesDatabase, takesWebhooks, movesMoney).
+	payments := service("payments").With(usesDatabase, takesWebhooks, movesMoney, p.triedFirst).
 		WithProbePort(9090)
 
 	// Unlike WithSecretEnv, binding each key by name makes a missing one an error at preview.
@@ -63,7 +63,7 @@ func (p *platform) addServices(
 		}
 	}
 
-	orders = service("orders").With(usesDatabase, checksSessions).
+	orders = service("orders").With(usesDatabase, checksSessions, p.triedFirst).
 		WithReplicas(2).
 		WithEnvMap(pulumi.StringMap{
 			"CART_URL":          cart.URL(),

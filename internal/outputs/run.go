@@ -31,17 +31,20 @@ func PerRun[T any](ctx *pulumi.Context) *T {
 
 type hookNames struct{ taken sync.Map }
 
-// Hook registers run under name, which the engine shows with its error. A name that is taken gets a
-// number, because the SDK would drop the resources that use it.
-func Hook(ctx *pulumi.Context, name string, inPreviews bool, run pulumi.ResourceHookFunction) ([]*pulumi.ResourceHook, error) {
+// HookName numbers a name that is taken, because the SDK would drop the resources that use it.
+func HookName(ctx *pulumi.Context, name string) string {
 	names, unique := PerRun[hookNames](ctx), name
 	for n := 2; ; n++ {
 		if _, taken := names.taken.LoadOrStore(unique, true); !taken {
-			break
+			return unique
 		}
 		unique = fmt.Sprintf("%s #%d", name, n)
 	}
-	hook, err := ctx.RegisterResourceHook(unique, run, &pulumi.ResourceHookOptions{OnDryRun: inPreviews})
+}
+
+// Hook registers run under name, which the engine shows with its error.
+func Hook(ctx *pulumi.Context, name string, inPreviews bool, run pulumi.ResourceHookFunction) ([]*pulumi.ResourceHook, error) {
+	hook, err := ctx.RegisterResourceHook(HookName(ctx, name), run, &pulumi.ResourceHookOptions{OnDryRun: inPreviews})
 	return []*pulumi.ResourceHook{hook}, err
 }
 

@@ -7,9 +7,9 @@ import (
 
 // Passed is the last release that passed. It names the pods' template and does not copy it, since that may hold a secret.
 type Passed struct {
-	// Deployment is the UID of the one that owns ReplicaSet.
-	Deployment types.UID `json:"deployment"`
-	ReplicaSet string    `json:"replicaSet"`
+	// Workload is the UID of the one that owns Revision, which names a ReplicaSet.
+	Workload types.UID `json:"workload"`
+	Revision string    `json:"revision"`
 	// Ports are by the name of each Service that led to the pods.
 	Ports map[string][]corev1.ServicePort `json:"ports,omitempty"`
 }

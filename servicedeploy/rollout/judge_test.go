@@ -30,8 +30,8 @@ type fixture struct {
 	Cases   map[string]struct {
 		Target  Target
 		Options struct {
-			Grace, UnschedulableGrace, ProbeGrace, Settle metav1.Duration
-			ToleratedRestarts                             int
+			Grace, UnschedulableGrace, ProbeGrace, Settle, Soak metav1.Duration
+			ToleratedRestarts                                   int
 		}
 		Steps []step
 	}
@@ -68,7 +68,7 @@ func TestFixtures(t *testing.T) {
 				target.Kind, target.Namespace, target.Name = f.Kind, "shop", "web"
 				opts := Options{
 					Grace: o.Grace.Duration, UnschedulableGrace: o.UnschedulableGrace.Duration,
-					ProbeGrace: o.ProbeGrace.Duration, Settle: o.Settle.Duration, ToleratedRestarts: o.ToleratedRestarts,
+					ProbeGrace: o.ProbeGrace.Duration, Settle: o.Settle.Duration, Soak: o.Soak.Duration, ToleratedRestarts: o.ToleratedRestarts,
 				}
 				require.NotEmpty(t, c.Steps)
 				var history []Snapshot

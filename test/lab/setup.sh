@@ -107,7 +107,7 @@ fetch_httproute_crd() {
 }
 
 setup_cluster() {
-  install_debian iptables iproute2 openssl curl libseccomp2
+  install_debian iptables iproute2 openssl curl libseccomp2 procps
   step debian "" unpack_debian containerd runc containernetworking-plugins docker-registry busybox-static
   step kubernetes "" install_conda kubernetes etcd coredns kubernetes-{server,node,client}=1.34.3
   step prometheus "" install_conda prometheus --no-deps prometheus=2.34.0

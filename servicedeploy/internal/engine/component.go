@@ -64,9 +64,10 @@ type component struct {
 	memory func() (stored.Memory, error)
 	// job is nil for any other kind.
 	job *jobRun
-	// safe is nil unless the workload has checks, a canary, a soak or a rollback.
-	safe *release.Safe
-	err  error
+	// safe and early are nil unless the workload has checks, a canary, a soak or a rollback.
+	safe  *release.Safe
+	early *earlyGate
+	err   error
 }
 
 // Service registers a plan that has its own workload.
@@ -110,12 +111,13 @@ func (c *component) addStage(stage plan.Stage, opts ...pulumi.ResourceOption) {
 		if object.Stage != stage {
 			continue
 		}
+		var steps release.Steps
 		if service, ok := object.Value.(*corev1.Service); ok && c.safe != nil {
 			service = service.DeepCopy()
 			c.annotateRollbacks(&service.ObjectMeta)
-			object.Value = service
+			object.Value, steps.BeforeWrite = service, []release.Step{c.early.hold}
 		}
-		c.add(object, release.Steps{}, opts...)
+		c.add(object, steps, opts...)
 	}
 	if stage == plan.Prerequisite {
 		c.declareClaims()

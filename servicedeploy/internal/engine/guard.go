@@ -111,7 +111,11 @@ func (g *guard) interruptibly(work func(context.Context, release.Session) error)
 			ctx, stop = signal.NotifyContext(ctx, os.Interrupt)
 			defer stop()
 		}
-		return work(ctx, s)
+		err := work(ctx, s)
+		if err != nil && ctx.Err() == nil {
+			judgeTheRest(g.ctx)
+		}
+		return err
 	})
 }
 

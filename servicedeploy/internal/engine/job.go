@@ -33,6 +33,9 @@ var definitionFields = []string{"spec.template", "spec.backoffLimit", "spec.acti
 // that has completed shows no output, and any other is replaced.
 var keepJobAnnotations = pulumi.IgnoreChanges([]string{annotationPath(stored.SkipAwait)})
 
+// withErrorHooks are the versions of Pulumi that tell a program of a provider's failure.
+const withErrorHooks = ">=3.219.0"
+
 // jobRun decides whether a component's Job runs in this update.
 type jobRun struct {
 	*component
@@ -60,6 +63,9 @@ func runsOnce(c *component, w *workload) func(pulumi.CustomResource) mark {
 		job.Annotations[stored.ReplaceUnready] = "true"
 		w.steps.BeforeWrite = []release.Step{release.NoOverlap(c.plan.Name, c.Rollout.Timeout)}
 		w.opts = append(w.opts, keepJobAnnotations)
+	}
+	if c.Waiter == stored.ByProvider && !c.ctx.RunningWithMocks() && c.ctx.RequirePulumiVersion(withErrorHooks) == nil {
+		w.opts = append(w.opts, j.onProviderFailure())
 	}
 	if configref.NamingOf(c.ctx, "kubernetes:batch/v1:Job") == configref.NoNames {
 		job.Name = c.plan.LogicalName
@@ -165,6 +171,18 @@ func (j *jobRun) runAgain(_ context.Context, _ release.Session, job *release.Wor
 		verdict = fmt.Errorf("%w\nThe next `pulumi up` runs the Job again", verdict)
 	}
 	return errors.Join(verdict, j.rememberFailure())
+}
+
+// onProviderFailure is runAgain for a Job that the provider waits for.
+func (j *jobRun) onProviderFailure() pulumi.ResourceOption {
+	hook, err := j.ctx.RegisterErrorHook(outputs.HookName(j.ctx, "note the failure of "+j.name), func(args *pulumi.ErrorHookArgs) (retry bool, err error) {
+		if args.FailedOperation == "create" && !j.ctx.DryRun() {
+			err = j.rememberFailure()
+		}
+		return false, err
+	})
+	j.err = errors.Join(j.err, err)
+	return pulumi.ResourceHooks(&pulumi.ResourceHookBinding{OnError: []*pulumi.ErrorHook{hook}})
 }
 
 // rememberFailure makes the next update replace the Job, even if it is gone by then.

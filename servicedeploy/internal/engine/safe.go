@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 
@@ -44,6 +45,27 @@ func (c *component) newSafe(asked *plan.SafeRelease, template *corev1.PodTemplat
 	return safe
 }
 
+// safelyGated is gated for a safe release.
+func (c *component) safelyGated(resource pulumi.CustomResource, identity pulumi.StringOutput, gate release.Gate) mark {
+	gate.OnFailure = []release.FailureStep{c.safe.OnFailure}
+	m := c.gated(resource, pulumi.Sprintf("%s %s", identity, c.safeIdentity()), gate)
+	wait, service := m.wait, c.Resources[plan.ServiceKey]
+	m.wait = func(ctx context.Context, s release.Session) error {
+		if err := c.closeEarlyGate(); err != nil {
+			return err
+		}
+		if service != nil && c.safe.Rollback {
+			applied := &corev1.Service{}
+			// An update with --target may have left it out.
+			if errors.Join(outputs.Await(ctx, outputOf(service, "Metadata"), &applied.ObjectMeta), outputs.Await(ctx, outputOf(service, "Spec"), &applied.Spec)) == nil {
+				c.safe.AppliedService = applied
+			}
+		}
+		return wait(ctx, s)
+	}
+	return m
+}
+
 // safeIdentity is what else makes the gate run again: a change to what it checks, or to the ports that it records.
 func (c *component) safeIdentity() pulumi.StringOutput {
 	var parts []any
@@ -70,20 +92,31 @@ func (c *component) annotateRollbacks(metadata *metav1.ObjectMeta) {
 	}))
 }
 
-func (c *component) countRollback() error {
-	return c.rememberNow(func(memory *stored.Memory) { memory.Rollbacks++ })
+// countRollback can fail without harm, since the next gate also finds a rollback in the cluster.
+func (c *component) countRollback() {
+	// After another failure, the engine stores nothing more.
+	if !outputs.PerRun[earlyGates](c.ctx).failed.Load() {
+		_ = c.rememberNow(func(memory *stored.Memory) { memory.Rollbacks++ })
+	}
 }
 
-// sweepIfStopped removes the canary of an update that ends before its gate, as when the Deployment's write is refused.
-func (c *component) sweepIfStopped() {
-	if c.safe == nil || !c.safe.Canary || c.err != nil || c.ctx.DryRun() {
+// endSafeRelease follows the registration. It removes the canary of an update that ends before its gate, as when
+// the Deployment's write is refused.
+func (c *component) endSafeRelease() {
+	if c.safe == nil {
+		return
+	}
+	if close(c.early.registered); c.err != nil || c.ctx.DryRun() {
 		return
 	}
 	// An output of the context, so that the program waits for it.
 	_, resolve, _ := c.ctx.NewOutput()
 	go func() {
 		defer resolve(nil)
-		if outputs.Await(c.ctx.Context(), c.Marker.URN(), new(string)) != nil && c.written[plan.WorkloadKey].isPlanned() && !c.markerDue.Load() {
+		if outputs.Await(c.ctx.Context(), c.Marker.URN(), new(string)) == nil || c.markerDue.Load() {
+			return
+		}
+		if c.closeEarlyGate() == nil && c.safe.Canary && c.written[plan.WorkloadKey].isPlanned() {
 			_ = c.onCluster(func(ctx context.Context, s release.Session) error { // The update has its error already.
 				c.safe.SweepAnyway(ctx, s)
 				return nil

@@ -42,6 +42,7 @@ func (c *component) addWorkload(prerequisites []pulumi.Resource) {
 	w.Value = w.Value.(runtime.Object).DeepCopyObject()
 	w.metadata = w.Value.(metav1.ObjectMetaAccessor).GetObjectMeta().(*metav1.ObjectMeta)
 	marker := lifecycles[c.plan.Workload.Lifecycle](c, w)
+	defer c.endSafeRelease()
 	if c.add(w.Object, w.steps, append(w.opts, pulumi.DependsOn(prerequisites), c.workloadOptions())...); c.err != nil {
 		return
 	}
@@ -59,7 +60,6 @@ func (c *component) addWorkload(prerequisites []pulumi.Resource) {
 		}
 	}
 	c.addMarker(marker(resource))
-	c.sweepIfStopped()
 }
 
 func keepsRunning(c *component, w *workload) func(pulumi.CustomResource) mark {
@@ -72,18 +72,24 @@ func keepsRunning(c *component, w *workload) func(pulumi.CustomResource) mark {
 			minReplicas = scale.Least
 		}
 	}
+	if c.plan.Adopt {
+		w.steps.BeforeWrite = append(w.steps.BeforeWrite, release.DropDefaultStrategy)
+	}
 	if asked := c.plan.Workload.Safe; asked != nil {
-		c.safe = c.newSafe(asked, template)
+		c.safe, c.early = c.newSafe(asked, template), &earlyGate{registered: make(chan struct{})}
 		c.annotateRollbacks(w.metadata)
 		// First, since a canary that fails must leave the replica count alone too.
 		w.steps = release.Steps{BeforeWrite: []release.Step{c.safe.BeforeWrite}}.And(w.steps)
+		if asked.Canary || asked.Rollback {
+			w.steps.AfterWrite = append(w.steps.AfterWrite, c.openEarlyGate)
+		}
 	}
 	return func(resource pulumi.CustomResource) mark {
 		// The digest tells apart two writes within one second, and sees what is not in the workload.
 		identity := pulumi.Sprintf("%s %s", lastWrite(resource), c.table.PublicDigest([]any{specOf(w.Value), minReplicas, c.Waiter}))
 		gate := release.Gate{Checks: c.rolloutChecks(template, minReplicas)}
 		if c.safe != nil {
-			identity, gate.OnFailure = pulumi.Sprintf("%s %s", identity, c.safeIdentity()), []release.FailureStep{c.safe.OnFailure}
+			return c.safelyGated(resource, identity, gate)
 		}
 		return c.gated(resource, identity, gate)
 	}

@@ -64,11 +64,9 @@ func (r *renderer) setStrategy(spec *appsv1.DeploymentSpec, mostReplicas int32) 
 		}
 	}
 	if r.def.Recreates() {
-		// An adoption that moves to Recreate can be refused, so it keeps its dry run.
 		spec.Strategy = appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}
-	} else {
-		spec.Strategy.Type = unknownInAdoption(r, spec.Strategy.Type)
 	}
+	spec.Strategy.Type = unknownInAdoption(r, spec.Strategy.Type)
 }
 
 // Recreates reports whether the old pods must stop before new ones start.

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/csaupgrade"
@@ -41,6 +43,25 @@ func GiveFields(ctx context.Context, s Session, w Write) error {
 			}
 			return csaupgrade.UpgradeManagedFieldsPatch(live, sets.New(creator), manager)
 		})
+	})
+}
+
+// DropDefaultStrategy lets an adopted Deployment go to Recreate. Nobody owns the rolling update that the
+// server filled in, so an apply would keep it, and be refused.
+func DropDefaultStrategy(ctx context.Context, s Session, w Write) error {
+	strategy, _, _ := unstructured.NestedString(w.Sent, "spec", "strategy", "type")
+	_, rolls, _ := unstructured.NestedFieldNoCopy(w.Stored, "spec", "strategy", "rollingUpdate")
+	if w.Preview || !rolls || strategy != string(appsv1.RecreateDeploymentStrategyType) {
+		return nil
+	}
+	object, err := decode[Object](w.Stored)
+	if err != nil {
+		return err
+	}
+	return s.precaution(ctx, "change the strategy of the "+describe(object), func() error {
+		patch := Tree{"metadata": Tree{"uid": object.UID}, "spec": Tree{"strategy": Tree{"type": strategy, "rollingUpdate": nil}}}
+		_, err := alike[Object](s, object).Patch(ctx, object.Name, types.MergePatchType, patch, creator)
+		return err
 	})
 }
 

@@ -19,9 +19,10 @@ type Workload struct {
 	Kind     rollout.Kind
 	Metadata metav1.ObjectMeta
 	Spec     struct {
-		Replicas *int32
-		Selector metav1.LabelSelector
-		Template corev1.PodTemplateSpec
+		Replicas        *int32
+		MinReadySeconds int32
+		Selector        metav1.LabelSelector
+		Template        corev1.PodTemplateSpec
 	}
 }
 

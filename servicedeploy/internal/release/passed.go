@@ -48,7 +48,7 @@ func (r *Safe) writePassed(ctx context.Context, s Session, live *appsv1.Deployme
 	if err != nil {
 		return err
 	}
-	passed := stored.Passed{Deployment: live.UID, ReplicaSet: replicaSet, Ports: map[string][]corev1.ServicePort{}}
+	passed := stored.Passed{Workload: live.UID, Revision: replicaSet, Ports: map[string][]corev1.ServicePort{}}
 	for _, service := range services {
 		passed.Ports[service.Name] = withoutNodePorts(service.Spec.Ports)
 	}
@@ -72,7 +72,7 @@ func withoutNodePorts(ports []corev1.ServicePort) []corev1.ServicePort {
 	return ports
 }
 
-// readPassed has no ReplicaSet if no release of this Deployment has passed.
+// readPassed has no Revision if no release of this Deployment has passed.
 func (r *Safe) readPassed(ctx context.Context, s Session, deployment types.UID) (passed stored.Passed, err error) {
 	record, err := r.findRecord(ctx)
 	if err != nil {
@@ -85,7 +85,7 @@ func (r *Safe) readPassed(ctx context.Context, s Session, deployment types.UID) 
 	if err := json.Unmarshal([]byte(cmp.Or(live.Annotations[stored.PassedAnnotation], "{}")), &passed); err != nil {
 		return stored.Passed{}, fmt.Errorf("the annotation %s of the ConfigMap %s was edited: %w", stored.PassedAnnotation, record.Name, err)
 	}
-	if passed.Deployment != deployment {
+	if passed.Workload != deployment {
 		return stored.Passed{}, nil
 	}
 	return passed, nil

@@ -53,7 +53,7 @@ func (r *Safe) permissions(namespace string) (needed []permission) {
 	}
 	if r.Rollback {
 		need(namespace, cluster.ConfigMaps, "", "get", "patch")
-		need(namespace, cluster.Services, "", "list", "patch")
+		need(namespace, cluster.Services, "", "get", "list", "patch")
 	}
 	if r.PullFirst || checkspec.AnyCommand(r.Checks) {
 		need(namespace, cluster.Jobs, "", "create", "delete", "list", "watch")

@@ -13,6 +13,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -31,13 +32,6 @@ var notTheRelease = []rollout.Reason{
 
 // rollBack returns the verdict, followed by how the rollback went.
 func (r *Safe) rollBack(ctx context.Context, s Session, w *Workload, verdict error) error {
-	deployments := cluster.Deployments.In(s.Cluster, w.Metadata.Namespace)
-	if reasonOf(verdict) == rollout.ReasonSuperseded {
-		// The count of an earlier rollback was lost, as when its update was killed.
-		if live, err := deployments.Get(ctx, w.Metadata.Name); err == nil && live.Annotations[stored.RolledBackAnnotation] != "" {
-			return errors.Join(errors.New("this release was rolled back by an update that did not finish; the next `pulumi up` tries it again"), r.CountRollback())
-		}
-	}
 	if !errors.As(verdict, new(*check.Error)) && slices.Contains(notTheRelease, reasonOf(verdict)) {
 		return verdict
 	}
@@ -48,9 +42,7 @@ func (r *Safe) rollBack(ctx context.Context, s Session, w *Workload, verdict err
 	}
 	if err == nil {
 		s.Progress("rolling back")
-		if err := r.CountRollback(); err != nil {
-			s.Warn(fmt.Sprintf("Could not note the rollback in the stack, so run `pulumi up --refresh` next: %v", err))
-		}
+		r.CountRollback()
 		err = r.goBack(ctx, s, way)
 	}
 	if err != nil {
@@ -74,18 +66,18 @@ func (r *Safe) findWayBack(ctx context.Context, s Session, w *Workload) (way way
 	passed, err := r.readPassed(ctx, s, w.Metadata.UID)
 	if err != nil {
 		return way, err
-	} else if passed.ReplicaSet == "" {
+	} else if passed.Revision == "" {
 		return way, refusef("no release of this Deployment has passed yet")
 	}
 	if way.live, err = cluster.Deployments.In(s.Cluster, w.Metadata.Namespace).Get(ctx, w.Metadata.Name); err != nil {
 		return way, err
 	}
 	sets, err := cluster.Resource[Tree](cluster.ReplicaSets).In(s.Cluster, w.Metadata.Namespace).List(ctx, w.Spec.Selector.MatchLabels)
-	i := slices.IndexFunc(sets, func(set Tree) bool { return (&unstructured.Unstructured{Object: set}).GetName() == passed.ReplicaSet })
+	i := slices.IndexFunc(sets, func(each Tree) bool { return (&unstructured.Unstructured{Object: each}).GetName() == passed.Revision })
 	if err != nil {
 		return way, err
 	} else if i < 0 {
-		return way, refusef("the ReplicaSet %s of the last release that passed is gone; keep the Deployment's revisionHistoryLimit above zero", passed.ReplicaSet)
+		return way, refusef("the ReplicaSet %s of the last release that passed is gone; keep the Deployment's revisionHistoryLimit above zero", passed.Revision)
 	}
 	old, err := decode[appsv1.ReplicaSet](sets[i])
 	if err != nil {
@@ -125,16 +117,16 @@ func portsForOldPods(before, now []corev1.ServicePort) []corev1.ServicePort {
 
 func (r *Safe) goBack(ctx context.Context, s Session, way wayBack) error {
 	live := way.live
-	changes := []Tree{{"op": "test", "path": "/metadata/uid", "value": live.UID}, {"op": "replace", "path": "/spec/template", "value": way.template}}
+	changes := []Tree{sameAs(live), set(rolledBackPath, "true"), set("/spec/template", way.template)}
 	if r.Soak > 0 {
 		// The old pods have soaked before, and the bad ones would serve meanwhile.
-		changes = append(changes, Tree{"op": "add", "path": "/spec/minReadySeconds", "value": 0})
+		changes = append(changes, set("/spec/minReadySeconds", 0))
 	}
 	// The writes are not cut short, so that an interrupt leaves no half of a rollback.
-	restored, err := revert[appsv1.Deployment](context.WithoutCancel(ctx), s, cluster.Deployments, live.Namespace, live.Name, changes...)
+	restored, err := rewrite[appsv1.Deployment](context.WithoutCancel(ctx), s, cluster.Deployments, live.Namespace, live.Name, changes...)
 	for name, ports := range way.ports {
 		if err == nil {
-			_, err = revert[Object](context.WithoutCancel(ctx), s, cluster.Services, live.Namespace, name, Tree{"op": "replace", "path": "/spec/ports", "value": ports})
+			_, err = rewrite[Object](context.WithoutCancel(ctx), s, cluster.Services, live.Namespace, name, set(rolledBackPath, "true"), set("/spec/ports", ports))
 		}
 	}
 	if err != nil {
@@ -148,10 +140,46 @@ func (r *Safe) goBack(ctx context.Context, s Session, way wayBack) error {
 	return wait.Wait(ctx, s, old)
 }
 
-// revert changes an object that Pulumi manages, and gives the fields to Pulumi's own manager. Its next write then leaves none behind.
-func revert[T any](ctx context.Context, s Session, resource cluster.Watchable, namespace, name string, changes ...Tree) (*T, error) {
-	mark := Tree{"op": "add", "path": "/metadata/annotations/" + strings.ReplaceAll(stored.RolledBackAnnotation, "/", "~1"), "value": "true"}
-	written, err := cluster.Resource[Tree](resource.GVR()).In(s.Cluster, namespace).Patch(ctx, name, types.JSONPatchType, append(changes, mark), creator)
+// putBack ends a rollback that the stack does not know of, as when its update was killed. Pulumi has then seen no reason to write.
+func (r *Safe) putBack(ctx context.Context, s Session, w *Workload) error {
+	unmark := Tree{"op": "remove", "path": rolledBackPath}
+	isRolledBack := func(resource cluster.Watchable, applied *metav1.ObjectMeta) (bool, error) {
+		live, err := cluster.Resource[Object](resource.GVR()).In(s.Cluster, applied.Namespace).Get(ctx, applied.Name)
+		if apierrors.IsNotFound(err) {
+			return false, nil // The wait says so.
+		}
+		// After a refresh the stack has the rollback itself, and Pulumi writes the object unless --target leaves it out.
+		return err == nil && live.UID == applied.UID && live.Annotations[stored.RolledBackAnnotation] != "" && applied.Annotations[stored.RolledBackAnnotation] == "", err
+	}
+	due, err := isRolledBack(cluster.Deployments, &w.Metadata)
+	if due {
+		var written *Object
+		written, err = rewrite[Object](ctx, s, cluster.Deployments, w.Metadata.Namespace, w.Metadata.Name,
+			sameAs(&w.Metadata), unmark, set("/spec/template", w.Spec.Template), set("/spec/minReadySeconds", w.Spec.MinReadySeconds))
+		if err == nil {
+			w.Metadata.Generation = written.Generation
+		}
+	}
+	if service := r.AppliedService; err == nil && service != nil {
+		if due, err = isRolledBack(cluster.Services, &service.ObjectMeta); due {
+			_, err = rewrite[Object](ctx, s, cluster.Services, service.Namespace, service.Name, unmark, set("/spec/ports", service.Spec.Ports))
+		}
+	}
+	return err
+}
+
+var rolledBackPath = "/metadata/annotations/" + strings.ReplaceAll(stored.RolledBackAnnotation, "/", "~1")
+
+// set and sameAs are operations of a JSON patch.
+func set(path string, value any) Tree { return Tree{"op": "add", "path": path, "value": value} }
+
+func sameAs(object metav1.Object) Tree {
+	return Tree{"op": "test", "path": "/metadata/uid", "value": object.GetUID()}
+}
+
+// rewrite changes an object that Pulumi manages, and gives the fields to Pulumi's own manager. Its next write then leaves none behind.
+func rewrite[T any](ctx context.Context, s Session, resource cluster.Watchable, namespace, name string, changes ...Tree) (*T, error) {
+	written, err := cluster.Resource[Tree](resource.GVR()).In(s.Cluster, namespace).Patch(ctx, name, types.JSONPatchType, changes, creator)
 	if err != nil {
 		return nil, err
 	}

@@ -39,7 +39,9 @@ type Safe struct {
 	// Rollout returns the wait for the new pods, with their secret values and without their Services.
 	Rollout func(context.Context) (Rollout, error)
 	// CountRollback makes the next update write the Deployment and the Service again.
-	CountRollback func() error
+	CountRollback func()
+	// AppliedService is the Service as Pulumi last wrote it, if there is one.
+	AppliedService *corev1.Service
 
 	record *Object
 	// wait is the gate's, once that has begun.
@@ -161,33 +163,53 @@ func (r *Safe) patient(wait Rollout) Rollout {
 
 // Judge takes the place of wait.Wait in the gate.
 func (r *Safe) Judge(ctx context.Context, s Session, w *Workload, wait Rollout) error {
-	if err := r.prepare(ctx, s, w.Metadata.Namespace); err != nil {
-		return err
+	err := r.prepare(ctx, s, w.Metadata.Namespace)
+	if err == nil && r.Rollback {
+		err = r.putBack(ctx, s, w)
 	}
-	r.wait, wait = wait, r.patient(wait)
-	wait.Options.Soak = max(wait.Options.Soak, r.Soak)
-	if err := wait.Wait(ctx, s, w); err != nil {
-		return err
-	}
-	if err := r.Sweep(ctx, s); err != nil {
-		return err
-	}
-	if len(r.Checks) == 0 && !r.Rollback {
-		return nil
-	}
-	live, err := cluster.Deployments.In(s.Cluster, w.Metadata.Namespace).Get(ctx, w.Metadata.Name)
 	if err != nil {
 		return err
 	}
-	if !r.proven && ptr.Deref(live.Spec.Replicas, 1) > 0 {
-		if err := (checker{r, s, live, wait.Options}).runAll(ctx, r.Checks); err != nil {
-			return r.notify(err)
-		}
-	}
-	if r.Rollback {
+	live, err := r.judge(ctx, s, w, wait)
+	if err == nil && r.Rollback {
 		return r.recordPassed(ctx, s, live)
 	}
+	return err
+}
+
+// JudgeEarly is the gate and its failure step, for a write whose Service and autoscaler may never follow.
+// services are those that have. A release that passes here is not recorded, since Judge is still to come.
+func (r *Safe) JudgeEarly(ctx context.Context, s Session, written Write, services []string) error {
+	w, err := decode[Workload](written.Stored)
+	if err != nil {
+		return err
+	}
+	wait, err := r.Rollout(ctx)
+	if err != nil {
+		return err
+	}
+	wait.Services = services
+	if _, err := r.judge(ctx, s, w, wait); err != nil {
+		return r.OnFailure(ctx, s, w, err)
+	}
 	return nil
+}
+
+// judge waits and checks. It returns the Deployment that has passed.
+func (r *Safe) judge(ctx context.Context, s Session, w *Workload, wait Rollout) (*appsv1.Deployment, error) {
+	r.wait, wait = wait, r.patient(wait)
+	wait.Options.Soak = max(wait.Options.Soak, r.Soak)
+	if err := wait.Wait(ctx, s, w); err != nil {
+		return nil, err
+	}
+	if err := r.Sweep(ctx, s); err != nil {
+		return nil, err
+	}
+	live, err := cluster.Deployments.In(s.Cluster, w.Metadata.Namespace).Get(ctx, w.Metadata.Name)
+	if err == nil && !r.proven && ptr.Deref(live.Spec.Replicas, 1) > 0 {
+		err = r.notify(checker{r, s, live, wait.Options}.runAll(ctx, r.Checks))
+	}
+	return live, err
 }
 
 // OnFailure is a FailureStep.

@@ -455,6 +455,45 @@ cases:
       pods: *unready
       want: pending
       reason: ProbeFailing
+  a soak holds a pod with a probe:
+    options: {soak: 30s}
+    steps: [{want: pending}, {at: 29s, want: pending}, {at: 30s, want: ready}]
+  a soak counts from when the pod became ready:
+    options: {soak: 30s}
+    steps:
+    - {pods: *creating, want: pending}
+    - {at: 20s, want: pending}
+    - {at: 49s, want: pending}
+    - {at: 50s, want: ready}
+  a pod that has long been ready has soaked:
+    options: {soak: 30s}
+    steps:
+    - pods: [{status: {conditions: [{type: Ready, status: "True", lastTransitionTime: T-1h}], containerStatuses: [{name: app, ready: true, state: {running: {startedAt: T-1h}}}]}}]
+      want: ready
+  one restart fails a soak, though the pod is ready again:
+    options: {soak: 30s}
+    steps:
+    - {want: pending}
+    - at: 9s
+      pods: [{status: {containerStatuses: [{name: app, ready: true, restartCount: 1, state: {running: {startedAt: T+8s}}, lastState: *crash}]}}]
+      want: failed
+      reason: Unstable
+      message: 9s after the pod was ready
+      exitCode: 3
+  a pod that stops being ready fails a soak:
+    options: {soak: 30s}
+    steps:
+    - {want: pending}
+    - at: 4s
+      pods: [{status: {conditions: [{type: Ready, status: "False"}], containerStatuses: [{name: app, state: {running: {startedAt: T-1s}}}]}}]
+      want: failed
+      reason: Unstable
+      message: ready for only 4s
+  a pod that a drain takes during a soak is not the release's fault:
+    options: {soak: 30s}
+    steps:
+    - {want: pending}
+    - {at: 4s, pods: [{metadata: {deletionTimestamp: T+34s}, status: {conditions: [{type: Ready, status: "False"}]}}], want: pending}
   paused:
     steps: [{workload: {spec: {paused: true}}, want: failed, reason: Paused}]
   deleted or recreated:

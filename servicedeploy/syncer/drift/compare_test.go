@@ -116,6 +116,10 @@ func TestCompare(t *testing.T) {
 			cluster: []event{cronJob(`{spec: {suspend: true}}`)}, want: difference("kubernetes:batch/v1:CronJob", Changed, "", suspendField),
 		},
 
+		"rolled back": {
+			cluster: []event{update(`metadata: {annotations: {servicedeploy/rolled-back: "true"}}`, image)}, want: difference(deploymentType, Undeployed, skipRolledBack, image),
+		},
+
 		"autoscaled":                    {cluster: []event{autoscaler, update(running, replicasField)}},
 		"autoscaled from outside":       {cluster: []event{update(scaledBy(autoscalerManager), replicasField)}},
 		"scaled by hand":                {cluster: []event{update(scaledBy("kubectl"), replicasField)}, want: replicasChanged},

@@ -1,4 +1,4 @@
-// Package library declares a scenario with this library, at its defaults.
+// Package library declares a scenario with this library, at its defaults unless the scenario asks for more.
 package library
 
 import (
@@ -6,6 +6,7 @@ import (
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/podbuilder"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/check"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/bench/scenario"
 )
 
@@ -19,6 +20,7 @@ func Deploy(ctx *pulumi.Context, s scenario.Scenario) error {
 			WithResources(podbuilder.Resources{MemoryLimit: s.MemoryLimit}).
 			WithHealthCheck("/healthz").
 			DependsOn(before...).
+			With(choices(s)).
 			Deploy(ctx)
 		if err != nil {
 			return err
@@ -28,4 +30,21 @@ func Deploy(ctx *pulumi.Context, s scenario.Scenario) error {
 		}
 	}
 	return nil
+}
+
+func choices(s scenario.Scenario) func(*servicedeploy.ServiceDeployment) {
+	return func(b *servicedeploy.ServiceDeployment) {
+		if s.Message != "" {
+			b.WithEnv("MESSAGE", pulumi.String(s.Message))
+		}
+		if s.Recreate {
+			b.WithRecreate()
+		}
+		if s.Canary {
+			b.WithCanary().WithChecks(check.HTTP("/").Contains(scenario.GoodAnswer))
+		}
+		if s.Rollback {
+			b.WithRollback()
+		}
+	}
 }

@@ -20,7 +20,15 @@ type Scenario struct {
 	Image       string
 	Command     []string
 	MemoryLimit string
+	// Message, if set, is what a service answers.
+	Message  string
+	Recreate bool
+	// Canary and Rollback are the library's own. The canary checks for a GoodAnswer.
+	Canary, Rollback bool
 }
+
+// GoodAnswer starts the Message of a release that works.
+const GoodAnswer = "good"
 
 // Healthy returns services that become ready.
 func Healthy(services int) Scenario {

@@ -31,12 +31,13 @@ func TestPlatformUpgrades(t *testing.T) {
 	p.UseBinary(release.BuildLast(t, platformDir))
 	p.Up(nil)
 
-	release.Upgrade(t, p.Stack, p.namespace, release.BuildCheckout(t, platformDir))
+	release.Upgrade(t, p.Stack, p.namespace, release.BuildCheckout(t, platformDir), "ConfigMap orders-release", "ConfigMap payments-release")
 	p.requireAnswers(t)
 
-	p.Configure("images", `{"reviews": "localhost:5000/app:2"}`)
+	p.Configure("images", `{"reviews": "localhost:5000/app:2", "orders": "localhost:5000/app:2"}`)
 	changed := p.Up(nil)
 	assert.Contains(t, changed.Changes, "update Deployment reviews")
+	assert.Contains(t, changed.Text, "The canary has passed")
 	assert.Empty(t, changed.Destructive())
 	kube.Eventually(t, "the new image answers", func() bool { return kube.Call(t, p.namespace, "reviews", "/env/LAB_IMAGE") == "app:2" })
 }

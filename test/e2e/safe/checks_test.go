@@ -6,8 +6,10 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
+	"syscall"
 	"testing"
 	"time"
 
@@ -84,13 +86,15 @@ func TestChecksWorkUnderANetworkPolicy(t *testing.T) {
 	s.Up(first.in(s.Namespace))
 
 	var blocked func()
-	isolate := check.Func("isolate", func(_ context.Context, candidate check.Candidate) error {
+	isolate := check.Func("isolate", func(ctx context.Context, candidate check.Candidate) error {
 		pod := kube.Get[corev1.Pod](t, s.Namespace, "pods", candidate.Pods[0])
 		policy := kube.Get[networkingv1.NetworkPolicy](t, s.Namespace, "networkpolicies", "web")
 		assert.True(t, labels.SelectorFromSet(policy.Spec.PodSelector.MatchLabels).Matches(labels.Set(pod.Labels)), "the policy does not cover the canary")
 		assert.Equal(t, "true", pod.Labels["member.servicedeploy/web"], "other services do not admit the canary")
 		assert.Equal(t, map[string]string{"servicedeploy/check": "web"}, policy.Spec.Ingress[0].From[1].PodSelector.MatchLabels)
 		blocked = kube.Block(t, pod.Status.PodIP, 4000)
+		_, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(pod.Status.PodIP, "4000"))
+		assert.ErrorIs(t, err, syscall.ECONNREFUSED, "the pod is not blocked")
 		return nil
 	})
 	lift := check.Func("lift", func(context.Context, check.Candidate) error { blocked(); return nil })

@@ -4,6 +4,7 @@
 package safe_test
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -27,10 +28,12 @@ type builder = servicedeploy.ServiceDeployment
 // answersWell passes for a message such as "good 2".
 var answersWell = check.HTTP("/").Contains("good")
 
-// release is one version of the service "web".
+// release is one version of a service.
 type release struct {
 	// message is its answer. The default tag is 1.
 	message, tag string
+	// name is "web" by default.
+	name string
 	// password, if set, reaches it through a Secret.
 	password string
 	with     []func(*builder)
@@ -53,10 +56,7 @@ func (r release) tagged(tag string) release {
 
 func (r release) in(namespace string, opts ...pulumi.ResourceOption) pulumi.RunFunc {
 	return func(ctx *pulumi.Context) error {
-		if r.tag == "" {
-			r.tag = "1"
-		}
-		web := servicedeploy.New("web", pulumi.String("localhost:5000/app:"+r.tag)).InNamespace(pulumi.String(namespace)).
+		web := servicedeploy.New(cmp.Or(r.name, "web"), pulumi.String("localhost:5000/app:"+cmp.Or(r.tag, "1"))).InNamespace(pulumi.String(namespace)).
 			WithEnv("MESSAGE", pulumi.String(r.message)).WithHealthCheck("/healthz")
 		if r.password != "" {
 			db, err := secrets.New("db", pulumi.StringMap{"password": pulumi.String(r.password)}).InNamespace(pulumi.String(namespace)).Deploy(ctx, opts...)

@@ -3,6 +3,8 @@
 package safe_test
 
 import (
+	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -114,4 +116,35 @@ func TestAFailingProbeIsRolledBackLongBeforeTheTimeout(t *testing.T) {
 	s.Up(good.in(s.Namespace))
 	result := s.Fail(good.and(func(b *builder) { b.WithEnv("UNHEALTHY", pulumi.String("1")) }).in(s.Namespace))
 	requireContains(t, result, "web: ProbeFailing", rolledBack)
+}
+
+func TestEveryServiceThatWasWrittenIsRolledBack(t *testing.T) {
+	t.Parallel()
+	s := stack.New(t)
+	names := []string{"a", "b", "c"}
+	all := func(message string, port int) pulumi.RunFunc {
+		return func(ctx *pulumi.Context) (err error) {
+			for _, name := range names {
+				r := release{name: name, message: message}.and(stopsAtOnce, checked(answersWell), rollback, func(b *builder) { b.WithPort(port) })
+				err = errors.Join(err, r.in(s.Namespace)(ctx))
+			}
+			return err
+		}
+	}
+	requireAll := func(message, port string) {
+		t.Helper()
+		for _, name := range names {
+			require.True(t, strings.HasSuffix(kube.URL(t, s.Namespace, name), port), name)
+			kube.Eventually(t, name+" answers "+message, func() bool { return kube.Call(t, s.Namespace, name, "/") == message })
+		}
+	}
+	s.Up(all("good 1", 3000))
+	// With two workers, at least one gate has not begun when the first fails.
+	requireContains(t, s.Fail(all("wrong", 4000), optup.Parallel(2)), rolledBack, "This release failed too")
+	requireAll("good 1", ":3000")
+	require.NotContains(t, s.Fail(nil).Text, "Superseded")
+	requireAll("good 1", ":3000")
+	s.Up(all("good 2", 4000))
+	requireAll("good 2", ":4000")
+	require.NotContains(t, kube.Kubectl(t, "-n", s.Namespace, "get", "deployments,services", "-o", "yaml"), "rolled-back")
 }

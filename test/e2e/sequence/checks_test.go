@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -26,11 +27,36 @@ func (w *world) requireProgramRuns() {
 			return kube.Call(t, namespace, where[0], "/env/"+where[1]) == want
 		})
 	}
-	require.Equal(t, w.program.budget, kube.Exists(t, namespace, "poddisruptionbudgets", "web"))
+	require.Equal(t, w.program.Budget, kube.Exists(t, namespace, "poddisruptionbudgets", "web"))
+	require.Equal(t, w.program.Rollback, kube.Exists(t, namespace, "configmaps", "store-release"))
+	w.requireNothingLeftOver()
 	jobs := kube.List[batchv1.Job](t, namespace, "jobs")
 	require.Len(t, jobs, 1)
 	require.EqualValues(t, 1, jobs[0].Status.Succeeded)
-	require.Contains(t, jobs[0].Spec.Template.Spec.Containers[0].Env, corev1.EnvVar{Name: "SCHEMA", Value: strconv.Itoa(w.program.schema)})
+	require.Contains(t, jobs[0].Spec.Template.Spec.Containers[0].Env, corev1.EnvVar{Name: "SCHEMA", Value: strconv.Itoa(w.program.Schema)})
+}
+
+const canaryLabel, releaseLabel = "servicedeploy/canary", "servicedeploy/release"
+
+func (w *world) requireNothingLeftOver() {
+	kube.Eventually(w.t, "no canary and no Job of a release is left", func() bool {
+		return kube.Kubectl(w.t, "-n", w.stack.Namespace, "get", "deployments,jobs", "-l", releaseLabel, "-o", "name") == ""
+	})
+}
+
+// requireFaultIsContained checks that a service which was guarded when it broke still gives the right answers.
+func (w *world) requireFaultIsContained() {
+	name := w.program.Fault.Workload
+	guarded := name != "migrate" && w.program.Rollback || name == "web" && w.program.Canary
+	if w.unguarded = w.unguarded || !guarded; w.unguarded || !w.serving {
+		return
+	}
+	w.note("%s must be unharmed", name)
+	pod := kube.Get[appsv1.Deployment](w.t, w.stack.Namespace, "deployments", name).Spec.Template.Spec.Containers[0]
+	require.False(w.t, slices.ContainsFunc(pod.Env, func(v corev1.EnvVar) bool { return v.Name == "ANSWER" }), "the bad release stayed")
+	require.Empty(w.t, pod.Command, "the bad release stayed")
+	require.NotEqual(w.t, "localhost:5000/app:missing", pod.Image, "the bad release stayed")
+	require.Equal(w.t, "ok", kube.Call(w.t, w.stack.Namespace, name, "/healthz"))
 }
 
 // watchWeb sends requests during a step. None may fail, unless the step has destroyed the service.
@@ -92,7 +118,7 @@ type migration struct {
 // requireNoRepeatedMigration allows a new Job only if the one before it failed, or ran something else.
 func (w *world) requireNoRepeatedMigration() {
 	log := &w.migrations
-	added := slices.DeleteFunc(kube.List[batchv1.Job](w.t, w.stack.Namespace, "jobs"), func(job batchv1.Job) bool {
+	added := slices.DeleteFunc(kube.List[batchv1.Job](w.t, w.stack.Namespace, "jobs", "!"+releaseLabel), func(job batchv1.Job) bool {
 		require.LessOrEqual(w.t, job.Status.Succeeded+job.Status.Failed, int32(1), "the Job %s ran more than one pod", job.Name)
 		return slices.Contains(log.seen, job.UID)
 	})

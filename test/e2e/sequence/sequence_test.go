@@ -35,10 +35,16 @@ type world struct {
 	released []definition
 	// serving is true from a green update until a destroy.
 	serving bool
+	// green says that the last operation was an update of all of the program, and passed.
+	green bool
+	// unguarded says that a fault has gone out with no canary or rollback since the last green update.
+	unguarded bool
 
 	data       storedData
 	migrations migrationLog
 }
+
+func TestMain(m *testing.M) { stack.Main(m, definition.program) }
 
 func TestRandomSequences(t *testing.T) {
 	t.Parallel()
@@ -56,12 +62,14 @@ func TestRandomSequences(t *testing.T) {
 }
 
 func newWorld(t *testing.T, seed uint64) *world {
-	w := &world{t: t, random: rand.New(rand.NewPCG(seed, 0)), program: definition{imageTag: 1, port: 3000}}
+	w := &world{t: t, random: rand.New(rand.NewPCG(seed, 0)), program: definition{ImageTag: 1, Port: 3000}}
 	// Registered first, so that it is printed last.
 	t.Cleanup(func() {
 		t.Logf("the steps of -sequence.seed=%d -sequence.count=1 -sequence.steps=%d:\n%s", seed, *length, strings.Join(w.story, "\n"))
 	})
-	w.stack = stack.New(t)
+	w.stack = stack.New(t, stack.InOwnProcess())
+	w.program.Namespace, w.program.Canary, w.program.Rollback = w.stack.Namespace, pick(w, true, false), pick(w, true, false)
+	t.Logf("it starts with a canary: %t, and a rollback: %t", w.program.Canary, w.program.Rollback)
 	w.data.dir = kube.Volume(t, w.stack.Namespace)
 	w.newPassword()
 	return w

@@ -5,12 +5,13 @@ package sequence_test
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optrefresh"
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
-	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/internal/kube"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/internal/stack"
@@ -30,17 +31,21 @@ var steps = []step{
 	{"refresh", (*world).refresh},
 	{"plan", (*world).plan},
 	{"target", (*world).target},
+	{"stop", (*world).stop},
 	{"destroy", (*world).destroy},
 }
 
 // edits are the valid changes to the program.
 var edits = []step{
-	{"web's message", func(w *world) { w.program.message++ }},
-	{"the ConfigMap", func(w *world) { w.program.color++ }},
-	{"the migration", func(w *world) { w.program.schema++ }},
-	{"the image", func(w *world) { w.program.imageTag = 3 - w.program.imageTag }},
-	{"the port", func(w *world) { w.program.port++ }},
-	{"web's budget", func(w *world) { w.program.budget = !w.program.budget }},
+	{"web's message", func(w *world) { w.program.Message++ }},
+	{"the ConfigMap", func(w *world) { w.program.Color++ }},
+	{"the migration", func(w *world) { w.program.Schema++ }},
+	{"the image", func(w *world) { w.program.ImageTag = 3 - w.program.ImageTag }},
+	{"the port", func(w *world) { w.program.Port++ }},
+	{"web's budget", func(w *world) { w.program.Budget = !w.program.Budget }},
+	{"web's canary", func(w *world) { w.program.Canary = !w.program.Canary }},
+	{"web's soak", func(w *world) { w.program.Soak = !w.program.Soak }},
+	{"the rollback", func(w *world) { w.program.Rollback = !w.program.Rollback }},
 }
 
 // edit makes two changes at once, since some faults need a combination.
@@ -52,12 +57,16 @@ func (w *world) edit() {
 }
 
 func (w *world) newPassword() {
-	w.program.password = w.stack.Secret(fmt.Sprintf("s3cret-%08x", w.random.Uint32()))
+	w.program.Password = w.stack.Secret(fmt.Sprintf("s3cret-%08x", w.random.Uint32()))
 }
 
 func (w *world) breakWorkload() {
-	w.program.fault = fault{workload: pick(w, "web", "web", "store", "migrate"), missingImage: w.random.IntN(4) == 0}
-	w.note("%+v", w.program.fault)
+	w.program.Fault = pick(w,
+		fault{"web", crash}, fault{"web", missingImage}, fault{"web", wrongAnswer},
+		fault{"store", crash}, fault{"store", missingImage}, fault{"store", wrongAnswer},
+		fault{"migrate", crash}, fault{"migrate", missingImage},
+	)
+	w.note("%+v", w.program.Fault)
 }
 
 // revert goes back to the last green program that differs from this one, if there is one.
@@ -71,37 +80,44 @@ func (w *world) revert() {
 	w.note("nothing to undo")
 }
 
-func (w *world) source() pulumi.RunFunc { return w.program.in(w.stack.Namespace) }
+// current returns the stack, with the program as it is now.
+func (w *world) current() *stack.Stack {
+	w.green = false
+	w.stack.SetInput(w.program)
+	return w.stack
+}
 
 func (w *world) up() {
 	flags := map[string][]optup.Option{"up": nil, "up --refresh": {optup.Refresh()}, "up --continue-on-error": {optup.ContinueOnError()}}
 	command := pick(w, "up", "up", "up --refresh", "up --continue-on-error")
 	w.note("%s", command)
-	w.judge(w.stack.TryUp(w.source(), flags[command]...))
+	w.judge(w.current().TryUp(nil, flags[command]...))
 }
 
 func (w *world) plan() {
 	w.edit()
 	if pick(w, true, false) {
 		w.note("up --strict")
-		w.judge(w.stack.UpStrict(w.source()))
+		w.judge(w.current().UpStrict(nil))
 	} else {
 		w.note("preview --save-plan, up --plan")
-		w.judge(w.stack.UpWithPlan(w.source()))
+		w.judge(w.current().UpWithPlan(nil))
 	}
 }
 
 // judge checks an update of the whole program, which is green unless the program has a fault.
 func (w *world) judge(result stack.Result, err error) {
-	if fault := w.program.fault; fault.workload != "" {
+	if fault := w.program.Fault; fault.Workload != "" {
 		w.note("must fail")
 		require.Error(w.t, err, "a broken program was green")
 		require.False(w.t, result.PreviewFailed, "the preview of a valid program failed")
-		require.Contains(w.t, result.Text, fault.symptom())
+		require.Contains(w.t, result.Text, fault.Symptom)
+		w.requireFaultIsContained()
 		return
 	}
 	require.NoError(w.t, err)
-	w.released, w.serving = append(w.released, w.program), true
+	w.released, w.serving, w.green = append(w.released, w.program), true, true
+	w.unguarded = false
 	w.requireProgramRuns()
 	w.writeData()
 }
@@ -118,9 +134,9 @@ func (w *world) target() {
 	const child = "servicedeploy:index:ServiceDeployment$"
 	chosen := pick(w,
 		step{"kubernetes:core/v1:Secret::db", (*world).newPassword},
-		step{"kubernetes:core/v1:ConfigMap::config", func(w *world) { w.program.color++ }},
-		step{child + "kubernetes:apps/v1:Deployment::web", func(w *world) { w.program.message++ }},
-		step{child + "kubernetes:batch/v1:Job::migrate", func(w *world) { w.program.schema++ }},
+		step{"kubernetes:core/v1:ConfigMap::config", func(w *world) { w.program.Color++ }},
+		step{child + "kubernetes:apps/v1:Deployment::web", func(w *world) { w.program.Message++ }},
+		step{child + "kubernetes:batch/v1:Job::migrate", func(w *world) { w.program.Schema++ }},
 	)
 	chosen.run(w)
 	w.note("change and target %s", chosen.name)
@@ -128,13 +144,38 @@ func (w *world) target() {
 	if w.serving {
 		require.Contains(w.t, w.stack.ExportedState(), `"`+urn+`"`)
 	}
-	_, err := w.stack.TryUp(w.source(), optup.Target([]string{urn}))
+	_, err := w.current().TryUp(nil, optup.Target([]string{urn}))
 	w.note("green: %t", err == nil)
 }
 
+// stop ends an update while its canary is there. Nothing else is being created then, which Pulumi would lose track of.
+func (w *world) stop() {
+	if w.program.Fault = (fault{}); !w.green || !w.program.Canary {
+		w.program.Canary = true
+		w.up()
+	}
+	before := w.program
+	w.program.Message, w.program.Hold = w.program.Message+1, time.Hour
+	selector := pick(w, canaryLabel, canaryLabel+",app=web")
+	moment := func() bool {
+		return kube.Exists(w.t, w.stack.Namespace, "deployments", "web-canary") && len(kube.List[corev1.Pod](w.t, w.stack.Namespace, "pods", selector)) > 0
+	}
+	if pick(w, true, false, false) {
+		w.note("Ctrl-C at %s", selector)
+		w.current().InterruptWhen(moment)
+		w.requireNothingLeftOver()
+	} else {
+		w.note("kill -9 at %s", selector)
+		w.current().KillWhen(moment)
+	}
+	w.program.Hold = 0
+	w.program = pick(w, w.program, before)
+}
+
 func (w *world) destroy() {
-	w.serving = false
+	w.serving, w.green = false, false
 	w.stack.Destroy()
+	w.requireNothingLeftOver()
 	require.Empty(w.t, kube.List[appsv1.Deployment](w.t, w.stack.Namespace, "deployments"))
 	w.migrations = migrationLog{}
 }

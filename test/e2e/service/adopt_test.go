@@ -103,8 +103,6 @@ func TestAdoptionReplacesNothing(t *testing.T) {
 	before := identities()
 
 	require.Empty(t, s.Preview(adopted("true")).Destructive())
-	_, err := s.TryPreview(adopted("true", recreate))
-	require.ErrorContains(t, err, "may not be specified when strategy", "Recreate in the move itself is refused before anything changes")
 	require.Contains(t, s.Fail(adopted("date")).Text, "the adopted Job ran another image or command", "a changed Job must not pass without running")
 	require.Equal(t, before, identities())
 
@@ -131,4 +129,21 @@ func TestAdoptionReplacesNothing(t *testing.T) {
 	require.Equal(t, []string{"replace Job migrate"}, s.Up(adopted("date", recreate)).Destructive())
 	require.Equal(t, []string{"date"}, onlyJob(t, s).Spec.Template.Spec.Containers[0].Command)
 	s.RequireSettled()
+}
+
+func TestAnAdoptionCanMoveToRecreate(t *testing.T) {
+	t.Parallel()
+	s := stack.New(t)
+	s.Up(legacy(s))
+	adopted := func(change func(*builder)) pulumi.RunFunc {
+		return deploying(web(s, "front", "moved").WithDrainDelay(0).AdoptExisting().With(change))
+	}
+	strategy := func() appsv1.DeploymentStrategyType {
+		return kube.List[appsv1.Deployment](t, s.Namespace, "deployments", "app=front")[0].Spec.Strategy.Type
+	}
+	require.Contains(t, s.Up(adopted(func(b *builder) { b.WithRecreate() })).Changes, "update Deployment front")
+	require.Equal(t, appsv1.RecreateDeploymentStrategyType, strategy())
+	requireAnswer(t, s, "front", "/", "moved")
+	s.Up(adopted(func(*builder) {}))
+	require.Equal(t, appsv1.RollingUpdateDeploymentStrategyType, strategy())
 }

@@ -82,6 +82,12 @@ func TestVersionsOfAJobNeverRunTogether(t *testing.T) {
 
 func TestAFailedJobThatWasCollectedRunsAgain(t *testing.T) {
 	t.Parallel()
+	t.Run("gate", func(t *testing.T) { failAndCollect(t, servicedeploy.WaitByGate, "JobFailed") })
+	t.Run("provider", func(t *testing.T) { failAndCollect(t, servicedeploy.WaitByProvider, "BackoffLimitExceeded") })
+}
+
+func failAndCollect(t *testing.T, wait servicedeploy.Wait, symptom string) {
+	t.Parallel()
 	s := stack.New(t)
 	withTTL := pulumi.Transforms([]pulumi.ResourceTransform{func(_ context.Context, args *pulumi.ResourceTransformArgs) *pulumi.ResourceTransformResult {
 		if args.Type == "kubernetes:batch/v1:Job" {
@@ -94,15 +100,15 @@ func TestAFailedJobThatWasCollectedRunsAgain(t *testing.T) {
 	}})
 	// It fails until the Service that it calls exists.
 	migrate := func(ctx *pulumi.Context) error {
-		return errorOf(web(s, "migrate", "").WithCommand("/bin/app", "get", "http://db:3000/").DeployAsJob(ctx, withTTL))
+		return errorOf(web(s, "migrate", "").WithCommand("/bin/app", "get", "http://db:3000/").WithWait(wait).DeployAsJob(ctx, withTTL))
 	}
 	collected := func() {
 		kube.Eventually(t, "the Job is collected", func() bool { return len(kube.List[batchv1.Job](t, s.Namespace, "jobs")) == 0 })
 	}
-	require.Contains(t, s.Fail(migrate).Text, "JobFailed")
+	require.Contains(t, s.Fail(migrate).Text, symptom)
 	collected()
 	failed, _ := s.UpWithPlan(nil)
-	require.Contains(t, failed.Text, "JobFailed")
+	require.Contains(t, failed.Text, symptom)
 	collected()
 
 	database := stack.New(t)

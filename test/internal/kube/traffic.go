@@ -17,7 +17,11 @@ import (
 type Traffic struct {
 	Answers  map[string]int
 	Failures []string
+	// LastFailure is when the last of them ended.
+	LastFailure time.Time
 }
+
+func (t *Traffic) fail(why string) { t.Failures, t.LastFailure = append(t.Failures, why), time.Now() }
 
 // SendTraffic sends 50 requests a second, each on a new connection, for at most ten minutes.
 func SendTraffic(t testing.TB, url string) (stop func() Traffic) {
@@ -30,12 +34,12 @@ func SendTraffic(t testing.TB, url string) (stop func() Traffic) {
 			time.Sleep(20 * time.Millisecond)
 			response, err := client.Get(url)
 			if err != nil {
-				seen.Failures = append(seen.Failures, err.Error())
+				seen.fail(err.Error())
 				continue
 			}
 			body, err := io.ReadAll(response.Body)
 			if err = errors.Join(err, response.Body.Close()); err != nil || response.StatusCode != http.StatusOK {
-				seen.Failures = append(seen.Failures, fmt.Sprint(response.Status, err))
+				seen.fail(fmt.Sprint(response.Status, err))
 			}
 			seen.Answers[strings.TrimSpace(string(body))]++
 		}

@@ -3,6 +3,7 @@
 package release
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,13 +15,17 @@ import (
 
 // Upgrade runs one update with binary, which is the deployed program built with a newer library. It fails
 // the test if that replaces or deletes anything, or if an object, a pod or a Job in namespace comes or goes.
-func Upgrade(t testing.TB, s *stack.Stack, namespace, binary string) stack.Result {
+// added names what the newer program asks for itself, as in "ConfigMap web".
+func Upgrade(t testing.TB, s *stack.Stack, namespace, binary string, added ...string) stack.Result {
 	t.Helper()
 	before := objects(t, namespace)
 	s.UseBinary(binary)
 	up := s.Up(nil)
 	require.Empty(t, up.Destructive(), up.Text)
-	require.ElementsMatch(t, before, objects(t, namespace), up.Text)
+	after := slices.DeleteFunc(objects(t, namespace), func(line string) bool {
+		return slices.ContainsFunc(added, func(object string) bool { return strings.HasPrefix(line, object+" ") })
+	})
+	require.ElementsMatch(t, before, after, up.Text)
 	return up
 }
 

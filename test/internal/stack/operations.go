@@ -63,7 +63,7 @@ func (s *Stack) up(program pulumi.RunFunc, opts []optup.Option, flags ...string)
 	s.setProgram(program)
 	var up auto.UpResult
 	result, err := s.recordWrite(func() (err error) {
-		up, err = s.Auto.Up(context.Background(), append(opts, optup.Diff(), optup.Parallel(32))...)
+		up, err = s.Auto.Up(context.Background(), append([]optup.Option{optup.Diff(), optup.Parallel(32)}, opts...)...)
 		return err
 	}, flags...)
 	result.Outputs = up.Outputs

@@ -38,6 +38,7 @@ type Stack struct {
 type settings struct {
 	projectFile string
 	noImitation bool
+	ownProcess  bool
 }
 
 // Option changes what [New] makes.
@@ -57,6 +58,9 @@ func New(t testing.TB, options ...Option) *Stack {
 	if s.imitates() {
 		env["KUBECONFIG"] = filepath.Join(t.TempDir(), "kubeconfig")
 		require.NoError(t, os.WriteFile(env["KUBECONFIG"], []byte(s.NewProxy().Kubeconfig+"current-context: proxy\n"), 0o600))
+	}
+	if s.settings.ownProcess {
+		s.settings.projectFile, env[inputVariable] = s.projectOfTestBinary(), filepath.Join(t.TempDir(), "input.json")
 	}
 	command, err := auto.NewPulumiCommand(nil)
 	require.NoError(t, err)
