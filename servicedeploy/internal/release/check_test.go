@@ -162,6 +162,7 @@ func TestACommandsPodHasOnlyWhatItNeeds(t *testing.T) {
 			spec: {volumes: [{name: keys, secret: {}}], containers: [{name: api, image: app, command: [./smoke],
 			env: [{name: A}, {name: TARGET_URL, value: "http://pod"}], volumeMounts: [{name: keys}]}]}}`))
 		require.NoError(t, err)
+		want.Namespace = ""
 		before := deployment.DeepCopy()
 		c := checker{Safe: &Safe{Service: "api", Container: "api"}, deployment: deployment}
 		assert.Equal(t, *want, c.commandPod(&checkspec.Command{Words: []string{"./smoke"}}, "http://pod"))

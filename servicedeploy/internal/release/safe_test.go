@@ -134,8 +134,7 @@ func TestRollback(t *testing.T) {
 		require.ErrorContains(t, err, "Rolled back to the last release that passed")
 		assert.Equal(t, 1, rollbacks)
 		assert.Equal(t, "app:1", image(r))
-		assert.Equal(t, r.tree(`ports: [{name: http, port: 3000, targetPort: 3000}, {name: http-4000, port: 4000, targetPort: 3000}]`)["ports"],
-			r.field("services", "api", "spec.ports"))
+		assert.Equal(t, "[map[name:http port:3000 targetPort:3000] map[name:http-4000 port:4000 targetPort:3000]]", fmt.Sprint(r.field("services", "api", "spec.ports")))
 	})
 	withRig(t, "the next gate puts back what the stack still has", func(t *testing.T, r *rig) {
 		_, _ = fail(r, true, &check.Error{})
