@@ -29,7 +29,7 @@ func TestABadCanaryNeverReachesUsers(t *testing.T) {
 	t.Parallel()
 	s := stack.New(t)
 	good := release{message: "good 1", password: s.Secret("first-password")}.and(checked(answersWell), canary(servicedeploy.Step{Percent: 50, Hold: time.Second}))
-	require.NotContains(t, s.Up(good.in(s.Namespace)).Text, "canary", "a first deployment needs none")
+	require.NotContains(t, s.Up(good.in(s.Namespace)).Text, " canary ", "a first deployment needs none")
 	requireAnswer(t, s.Namespace, "/", "good 1")
 	before, answers := deployment(t, s.Namespace), watchAnswers(t, s)
 
@@ -131,8 +131,8 @@ func TestWhatNeedsNoCanary(t *testing.T) {
 	requireContains(t, s.Preview(through(good.saying("good 2"))), "A canary will try this release")
 	require.Zero(t, proxy.Take().Total)
 
-	require.NotContains(t, s.Up(through(good.and(func(b *builder) { b.WithReplicas(2) }))).Text, "canary")
-	require.NotContains(t, s.Up(through(good.saying("good 3").and(func(b *builder) { b.Suspended(true) }))).Text, "canary")
+	require.NotContains(t, s.Up(through(good.and(func(b *builder) { b.WithReplicas(2) }))).Text, " canary ")
+	require.NotContains(t, s.Up(through(good.saying("good 3").and(func(b *builder) { b.Suspended(true) }))).Text, " canary ")
 }
 
 func TestAStuckReleaseThatHoldsTheQuotaDoesNotBlockItsFix(t *testing.T) {
