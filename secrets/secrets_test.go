@@ -85,6 +85,13 @@ func TestEnvFileValuesArriveAsWritten(t *testing.T) {
 	assert.Equal(t, map[string][]byte{"A": []byte("pa$$w#rd"), "B": []byte("$USER\ntwo")}, deploytest.Get[corev1.Secret](t, stack, "app").Data)
 }
 
+func TestAnEnvFileWarnsOfWhatIsNotExpanded(t *testing.T) {
+	path := envFile(t, "2FA_HOST=auth\nURL=https://${2FA_HOST}\n")
+	warnings := deploytest.Run(t, deploying(secrets.FromEnvFile("app", path))).Warnings()
+	require.Len(t, warnings, 1)
+	assert.Contains(t, warnings[0], `Secret "app": env file `+path+": line 2: ")
+}
+
 func TestExactlyOneMiBFits(t *testing.T) {
 	stack := deploytest.Run(t, deploying(secrets.New("db", pulumi.StringMap{"a": pulumi.String(strings.Repeat("x", 1<<20))})))
 	assert.Len(t, deploytest.All[corev1.Secret](t, stack), 1)

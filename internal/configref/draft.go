@@ -25,6 +25,7 @@ type Draft struct {
 	Namespace pulumi.StringInput
 	Data      map[string]pulumi.StringInput
 	Problems  problem.List
+	Warnings  []string
 }
 
 // NewDraft copies data, so that later changes to the caller's map have no effect.
@@ -38,8 +39,9 @@ func NewDraft[K ~string](name string, data map[K]pulumi.StringInput) Draft {
 
 // DraftFromEnvFile reads the env file at path.
 func DraftFromEnvFile(name, path string) Draft {
-	values, err := envfile.Read(path)
-	draft := NewDraft(name, pulumi.ToStringMap(values))
+	file, err := envfile.Read(path)
+	draft := NewDraft(name, pulumi.ToStringMap(file.Values))
+	draft.Warnings = file.Warnings
 	if err != nil {
 		draft.Problems.Addf("FromEnvFile", "%v", err)
 	}

@@ -59,6 +59,9 @@ func (d *Draft) Register(
 	if err != nil {
 		return nil, pulumi.StringOutput{}, err
 	}
+	for _, warning := range d.Warnings {
+		_ = ctx.Log.Warn(d.Subject()+": "+warning, nil) // The update can do without.
+	}
 	name := resource.Metadata.ApplyT(func(written pmetav1.ObjectMeta) (string, error) {
 		name := ptr.Deref(written.Name, d.Name) // Some mocks do not auto-name.
 		declared.labels.Store(Version{d.Kind, name}, d.Name)

@@ -16,15 +16,16 @@
 // Files are UTF-8, with or without a byte-order mark, or UTF-16 with one. Lines end in LF or CRLF. A
 // line break inside quotes is read as LF, however the file was saved.
 //
-// A name starts with an ASCII letter or _, and goes on with those, digits, . and -. It may follow
+// A name starts with an ASCII letter, a digit or _, and goes on with those, . and -. It may follow
 // "export". Spaces and tabs around the name and around the value are dropped.
 //
 // Nothing is expanded: $NAME, ${NAME} and $(command) are plain text everywhere, and the environment of
-// the machine is never read.
+// the machine is never read. ${NAME} gets a warning if the same file sets NAME.
 //
 //   - A value without quotes runs to the end of the line, backslashes and inner quotes included. A # with
 //     a space on both sides starts a comment. A # with no space before it is part of the value.
-//   - A value in single quotes is taken exactly as written, and may span lines.
+//   - A value in single quotes is taken exactly as written, and may span lines. As in a shell, '\'' and
+//     '"'"' are a single quote inside it.
 //   - A value in double quotes may span lines, and knows the escapes \n, \r, \t, \", \\ and \$.
 //
 // Only a comment may follow a closing quote.
@@ -40,6 +41,7 @@
 //   - in double quotes: any other escape, and a Windows path such as "C:\new"
 //   - a quote that is never closed
 //   - a file with nothing in it, which is what a failed export leaves; one comment makes it valid
+//   - a file of more than 4 MiB
 //   - another encoding, a NUL, or a carriage return that is not part of CRLF
 //
 // An error gives line numbers, causes and fixes. It holds no text from the file, not even a name,

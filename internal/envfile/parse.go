@@ -17,23 +17,31 @@ const (
 var (
 	errEmpty    = errors.New("the file is empty, as a failed export leaves it: add its entries, or a # comment if it should have none")
 	errNoEquals = errors.New("there is no =: write NAME=value, start a comment with #, and put a value of several lines in quotes")
-	errName     = errors.New("the text before = is not a name: use ASCII letters, digits, _, . and -, starting with a letter or _")
+	errName     = errors.New("the text before = is not a name: use ASCII letters, digits, _, . and -, and do not start with . or -")
 
-	namePattern = regexp.MustCompile(`^(?:export[ \t]+)?([A-Za-z_][A-Za-z0-9_.-]*)[ \t]*$`)
+	namePattern = regexp.MustCompile(`^(?:export[ \t]+)?([A-Za-z0-9_][A-Za-z0-9_.-]*)[ \t]*$`)
 )
 
-// Parse returns the entries of an env file, or an error that names its bad lines.
-func Parse(content []byte) (map[string]string, error) {
+// File is an env file that has been read.
+type File struct {
+	Values map[string]string
+	// Warnings name the lines that are valid, and may still not mean what their author thinks.
+	Warnings []string
+}
+
+// Parse reads an env file, or returns an error that names its bad lines.
+func Parse(content []byte) (File, error) {
 	lines, err := decode(string(content))
 	if err != nil {
-		return nil, err
+		return File{}, err
 	}
 	if strings.Trim(strings.Join(lines, ""), byteOrderMark+blanks) == "" {
-		return nil, errEmpty
+		return File{}, errEmpty
 	}
 
 	values := map[string]string{}
 	setAt := map[string]int{}
+	var entries []entry
 	var problems []error
 	for next := 0; next < len(lines); {
 		number := next + 1
@@ -51,21 +59,23 @@ func Parse(content []byte) (map[string]string, error) {
 		}
 		switch {
 		case err == nil:
-			values[e.name], setAt[e.name] = e.value, number
+			values[e.name], setAt[e.name], e.line = e.value, number, number
+			entries = append(entries, e)
 		case len(problems) == maxProblems:
-			return nil, errors.Join(append(problems, errors.New("more bad lines follow"))...)
+			return File{}, errors.Join(append(problems, errors.New("more bad lines follow"))...)
 		default:
 			problems = append(problems, atLine(number, err))
 		}
 	}
 	if len(problems) > 0 {
-		return nil, errors.Join(problems...)
+		return File{}, errors.Join(problems...)
 	}
-	return values, nil
+	return File{values, unexpanded(entries, setAt)}, nil
 }
 
 type entry struct {
 	name, value string
+	line        int
 	// extraLines counts the following lines that a quoted value took. It is set even on error, so that
 	// they are not reported as bad lines too.
 	extraLines int

@@ -36,6 +36,11 @@ func TestValues(t *testing.T) {
 		{"comment with two marks", "A=b ## c", "b"},
 		{"comment for a value", "A= # unset", ""},
 		{"comment after quotes", `A="b" #c"`, "b"},
+		{"comment right after quotes", `A="b"#c`, "b"},
+		{"the shell's single quote", `A='it'\''s'`, "it's"},
+		{"Python's single quote", `A='it'"'"'s' # c`, "it's"},
+		{"single quotes at both ends", `A=''\''b'\'`, "'b'"},
+		{"single quote before a line break", "A='b'\\''\nc'", "b'\nc"},
 		{"hash inside", "A=pa#ss# x", "pa#ss# x"},
 		{"hash first", "A=#ff0000", "#ff0000"},
 		{"hash in quotes", `A="b # c"`, "b # c"},
@@ -58,17 +63,17 @@ func TestValues(t *testing.T) {
 		{"UTF-16BE", toUTF16("A=é🔑\n", binary.BigEndian), "é🔑"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			values, err := Parse([]byte(c.content))
+			file, err := Parse([]byte(c.content))
 			require.NoError(t, err)
-			assert.Equal(t, map[string]string{"A": c.want}, values)
+			assert.Equal(t, map[string]string{"A": c.want}, file.Values)
 		})
 	}
 }
 
 func TestNames(t *testing.T) {
-	values, err := Parse([]byte("export=1\nexported=2\nexport export_=3\n_a.b-c9=4\nEXPORT=5"))
+	file, err := Parse([]byte("export=1\nexported=2\nexport export_=3\n_a.b-c9=4\n2FA=5"))
 	require.NoError(t, err)
-	assert.Equal(t, map[string]string{"export": "1", "exported": "2", "export_": "3", "_a.b-c9": "4", "EXPORT": "5"}, values)
+	assert.Equal(t, map[string]string{"export": "1", "exported": "2", "export_": "3", "_a.b-c9": "4", "2FA": "5"}, file.Values)
 }
 
 func TestEmptyFile(t *testing.T) {
@@ -76,9 +81,9 @@ func TestEmptyFile(t *testing.T) {
 		_, err := Parse([]byte(content))
 		require.ErrorIs(t, err, errEmpty)
 	}
-	values, err := Parse([]byte("# Nothing yet.\n"))
+	file, err := Parse([]byte("# Nothing yet.\n"))
 	require.NoError(t, err)
-	assert.Equal(t, map[string]string{}, values)
+	assert.Equal(t, map[string]string{}, file.Values)
 }
 
 func TestBadLines(t *testing.T) {
@@ -90,7 +95,7 @@ func TestBadLines(t *testing.T) {
 		{"YAML", "A: hunter2", errNoEquals},
 		{"no name", "=hunter2", errName},
 		{"space in name", "set A=hunter2", errName},
-		{"digit first", "1A=hunter2", errName},
+		{"dash first", "-A=hunter2", errName},
 		{"hash with no space after", "A=hunter #2", errHash},
 		{"hash first after a space", "A= #hunter2", errHash},
 		{"hash first before a space", "A=# hunter2", errHash},
@@ -106,7 +111,7 @@ func TestBadLines(t *testing.T) {
 		{"escaped closing quote", `A="hunter2\"`, errUnclosed},
 		{"closed by the next entry", "A=\"hunter2\nB=\"c\"", errAfterQuote},
 		{"quote inside quotes", "A='hunter'2'", errAfterQuote},
-		{"hash right after quotes", `A="hunter"#2`, errAfterQuote},
+		{"text after the shell's single quote", `A='hunter'\'2`, errAfterQuote},
 		{"unknown escape", `A="hunter\2"`, errEscape},
 		{"backslash before a line break", "A=\"hunter\\\n2\"", errEscape},
 		{"Windows path", `A="C:\new\table"`, errWindowsPath},
@@ -115,9 +120,9 @@ func TestBadLines(t *testing.T) {
 		{"lone CR", "A=hunter2\rB=c", errLoneCR},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			values, err := Parse([]byte("OK='one\r\ntwo'\n" + c.line + "\nLAST=1\n"))
+			file, err := Parse([]byte("OK='one\r\ntwo'\n" + c.line + "\nLAST=1\n"))
 			require.EqualError(t, err, "line 3: "+c.want.Error())
-			assert.Nil(t, values)
+			assert.Zero(t, file)
 		})
 	}
 }
@@ -155,7 +160,33 @@ func TestRead(t *testing.T) {
 	require.EqualError(t, err, "env file "+path+": line 2: "+errNoEquals.Error())
 
 	require.NoError(t, os.WriteFile(path, []byte("A=b\n"), 0o600))
-	values, err := Read(path)
+	file, err := Read(path)
 	require.NoError(t, err)
-	assert.Equal(t, map[string]string{"A": "b"}, values)
+	assert.Equal(t, map[string]string{"A": "b"}, file.Values)
+}
+
+func TestReadingStopsAtTheLimit(t *testing.T) {
+	path := filepath.Join(t.TempDir(), ".env")
+	require.NoError(t, os.WriteFile(path, []byte("A=b\n#"+strings.Repeat("x", maxSize-5)), 0o600))
+	_, err := Read(path)
+	require.NoError(t, err)
+
+	require.NoError(t, os.Truncate(path, 1<<40))
+	_, err = Read(path)
+	require.ErrorContains(t, err, "is over the limit of 4 MiB")
+}
+
+func TestAReferenceToTheFilesOwnNameIsWarnedOf(t *testing.T) {
+	file, err := Parse([]byte("URL=${HOST}:${PORT}\nOTHER=${HOME} $HOST\nHOST='db\n'\nPORT=1\nA=\"${PORT:-2}\"\na.b=${a.b}"))
+	require.NoError(t, err)
+	assert.Equal(t, "${HOST}:${PORT}", file.Values["URL"])
+	require.Len(t, file.Warnings, 3)
+	for i, lines := range [][2]int{{1, 3}, {6, 5}, {7, 7}} {
+		assert.Regexp(t, fmt.Sprintf(`^line %d: .* that line %d sets`, lines[0], lines[1]), file.Warnings[i])
+		assert.NotRegexp(t, "HOST|PORT", file.Warnings[i])
+	}
+
+	file, err = Parse([]byte(strings.Repeat("A=${A}\n", 1000)))
+	require.NoError(t, err)
+	assert.Len(t, file.Warnings, maxProblems+1)
 }

@@ -35,8 +35,8 @@ func TestAnyValueSurvivesQuotingAndSaving(t *testing.T) {
 			name, value := fmt.Sprintf("NAME_%d", i), awkward(r)
 			want[name] = value
 			quoted := `"` + escape.Replace(value) + `"`
-			if !strings.ContainsAny(value, "'\r") && r.IntN(2) == 0 {
-				quoted = "'" + value + "'"
+			if !strings.Contains(value, "\r") && r.IntN(2) == 0 {
+				quoted = "'" + strings.ReplaceAll(value, "'", pick(r, `'\''`, `'"'"'`)) + "'"
 			}
 			file += pick(r, "", "\n", "# it's\n") + pick(r, "", "  ", "export ") + name + pick(r, "=", " = ") +
 				quoted + pick(r, "", " ", ` # "note`) + "\n"
@@ -47,7 +47,7 @@ func TestAnyValueSurvivesQuotingAndSaving(t *testing.T) {
 
 		got, err := Parse([]byte(file))
 		require.NoError(t, err, "%q", file)
-		require.Equal(t, want, got, "%q", file)
+		require.Equal(t, want, got.Values, "%q", file)
 	}
 }
 
@@ -60,8 +60,8 @@ func TestBareValueIsKeptOrRefused(t *testing.T) {
 		if err != nil {
 			continue
 		}
-		rest, isPrefix := strings.CutPrefix(value, got["A"])
-		require.True(t, isPrefix, "%q became %q", value, got["A"])
+		rest, isPrefix := strings.CutPrefix(value, got.Values["A"])
+		require.True(t, isPrefix, "%q became %q", value, got.Values["A"])
 		require.Regexp(t, `^$|^[ \t]+#+[ \t]`, rest, "only a comment may be dropped from %q", value)
 		kept++
 	}

@@ -20,7 +20,8 @@ var (
 	doubtfulHash  = regexp.MustCompile(`[ \t]#|^#+[ \t]`)
 	foreignQuote  = regexp.MustCompile("^[`´„‚＂＇\\p{Pi}\\p{Pf}]")
 	invisibleEdge = regexp.MustCompile(`^[\p{Z}\p{Cc}\p{Cf}]|[\p{Z}\p{Cc}\p{Cf}]$`)
-	afterQuote    = regexp.MustCompile(`^([ \t]*|[ \t]+#.*)$`)
+	afterQuote    = regexp.MustCompile(`^[ \t]*(#.*)?$`)
+	shellQuote    = regexp.MustCompile(`^'(\\'|"'")`)
 	windowsPath   = regexp.MustCompile(`^([A-Za-z]:|\.\.?)\\[nrt]`)
 	validEscapes  = regexp.MustCompile(`^([^\\]|\\[nrt"\\$])*$`)
 
@@ -52,20 +53,34 @@ func bareValue(text string) (string, error) {
 func quotedValue(text string, following []string) (value string, extraLines int, err error) {
 	quote, line := text[0], text[1:]
 	var body strings.Builder
-	end := closingQuote(line, quote)
-	for ; end < 0; end = closingQuote(line, quote) {
-		if extraLines == len(following) {
-			return "", extraLines, errUnclosed
+	for {
+		end := closingQuote(line, quote)
+		if end < 0 {
+			if extraLines == len(following) {
+				return "", extraLines, errUnclosed
+			}
+			body.WriteString(line + "\n")
+			line = following[extraLines]
+			extraLines++
+			continue
 		}
-		body.WriteString(line + "\n")
-		line = following[extraLines]
-		extraLines++
+		body.WriteString(line[:end])
+		line = line[end:]
+		joint := shellQuote.FindString(line)
+		if joint == "" {
+			break
+		}
+		body.WriteByte('\'')
+		if line = line[len(joint):]; !strings.HasPrefix(line, "'") {
+			line = "'" + line // The value ends with the quote, and the shell has left out the empty rest.
+			break
+		}
+		line = line[1:]
 	}
-	if !afterQuote.MatchString(line[end+1:]) {
+	if !afterQuote.MatchString(line[1:]) {
 		return "", extraLines, errAfterQuote
 	}
-	value = body.String() + line[:end]
-	if quote == '"' {
+	if value = body.String(); quote == '"' {
 		value, err = unescape(value)
 	}
 	return value, extraLines, err
