@@ -16,6 +16,10 @@ import (
 // "512Mi". An empty field is not set.
 type Resources struct {
 	CPURequest, CPULimit, MemoryRequest, MemoryLimit string
+	// Ephemeral storage is the node's disk that the container's own files, logs and scratch volumes take.
+	EphemeralStorageRequest, EphemeralStorageLimit string
+	// GPUs counts nvidia.com/gpu. For another device, set its limit with EditContainer.
+	GPUs int
 }
 
 // Container describes one container. A pod takes a snapshot of it when it is added.
@@ -152,6 +156,12 @@ func (c *Container) WithMount(volume, path string) *Container {
 	return c
 }
 
+// WithSubPathMount is WithMount for one folder or file of the volume.
+func (c *Container) WithSubPathMount(volume, subPath, path string) *Container {
+	c.model().Mount(pod.Mount{Volume: volume, SubPath: subPath, Path: path, Call: "WithSubPathMount"})
+	return c
+}
+
 // WithReadOnlyMount is WithMount without the right to write.
 func (c *Container) WithReadOnlyMount(volume, path string) *Container {
 	c.model().Mount(pod.Mount{Volume: volume, Path: path, ReadOnly: true, Call: "WithReadOnlyMount"})
@@ -181,6 +191,25 @@ func (c *Container) WithStartupProbe(probe Probe) *Container {
 // seconds of answering, and has five minutes to start.
 func (c *Container) WithHealthCheck(path string) *Container {
 	c.model().SetHealthCheck(path)
+	return c
+}
+
+// WithCapabilities adds Linux capabilities, such as "NET_BIND_SERVICE", also under WithHardening.
+func (c *Container) WithCapabilities(capabilities ...corev1.Capability) *Container {
+	c.model().AddCapabilities(capabilities)
+	return c
+}
+
+// WithPostStart runs command, without a shell, as soon as the container has started.
+func (c *Container) WithPostStart(command ...string) *Container {
+	c.model().PostStart = c.model().Hook("WithPostStart", command)
+	return c
+}
+
+// WithPreStop runs command, without a shell, before the container is told to stop. In a service it takes the
+// place of this container's drain delay, so it should last some seconds.
+func (c *Container) WithPreStop(command ...string) *Container {
+	c.model().PreStop = c.model().Hook("WithPreStop", command)
 	return c
 }
 

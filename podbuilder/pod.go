@@ -107,6 +107,25 @@ func (p *Pod) WithTerminationGrace(grace time.Duration) *Pod {
 	return p
 }
 
+// WithPriorityClass gives the pods the priority of a PriorityClass that exists already.
+func (p *Pod) WithPriorityClass(name pulumi.StringInput) *Pod {
+	p.model().SetPriorityClass(name)
+	return p
+}
+
+// WithoutServiceLinks keeps Kubernetes from setting variables such as DB_PORT=tcp://... for each Service in
+// the namespace.
+func (p *Pod) WithoutServiceLinks() *Pod {
+	p.model().NoServiceLinks = true
+	return p
+}
+
+// WithFileMode sets the mode, such as 0o440, of the files from Secrets and ConfigMaps. The default is 0o644.
+func (p *Pod) WithFileMode(mode int) *Pod {
+	p.model().FileMode = &mode
+	return p
+}
+
 // WithHardening meets the restricted Pod Security level. Every container runs as user 65532 with
 // no capabilities, a read-only root and a writable /tmp, and the pod gets no API token.
 func (p *Pod) WithHardening() *Pod {
@@ -117,6 +136,18 @@ func (p *Pod) WithHardening() *Pod {
 // WithUser runs every container with id as its user and group.
 func (p *Pod) WithUser(id int) *Pod {
 	p.model().Security.User = &id
+	return p
+}
+
+// WithGroup runs every container with id as its group, in place of the user's id.
+func (p *Pod) WithGroup(id int) *Pod {
+	p.model().Security.Group = &id
+	return p
+}
+
+// WithFSGroup gives the pod's volumes to the group id, and puts every container in that group too.
+func (p *Pod) WithFSGroup(id int) *Pod {
+	p.model().Security.FSGroup = &id
 	return p
 }
 

@@ -43,6 +43,10 @@ func (p Probe) with(change func(*pod.Probe)) Probe {
 // first TCP port.
 func (p Probe) OnPort(port int) Probe { return p.with(func(p *pod.Probe) { p.Port = &port }) }
 
+// WithKubernetesDefaults gives the settings that are left alone the defaults of Kubernetes, as in a manifest:
+// no delay, a period of 10 s, a timeout of 1 s, 3 failures and the pod's grace.
+func (p Probe) WithKubernetesDefaults() Probe { return p.with(func(p *pod.Probe) { p.Plain = true }) }
+
 // WithDelay sets the time from the container's start to the first check. It may be zero.
 func (p Probe) WithDelay(d time.Duration) Probe { return p.with(func(p *pod.Probe) { p.Delay = &d }) }
 

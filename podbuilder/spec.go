@@ -22,7 +22,7 @@ var converter = outputs.NewConverter(pod.WorkloadTypes()...)
 // Template returns the pod with the label app=name, for a StatefulSet, a DaemonSet or any other
 // workload that keeps it running.
 func (p *Pod) Template() (*pcorev1.PodTemplateSpecArgs, error) {
-	return render[pcorev1.PodTemplateSpecArgs](p, false, func(built pod.Built, _ *problem.List) any {
+	return render[pcorev1.PodTemplateSpecArgs](p, pod.Options{ClaimTemplates: true}, func(built pod.Built, _ *problem.List) any {
 		built.Template.Labels = pod.Union(built.Template.Labels, stored.Selector(p.model().Name))
 		return built.Template
 	})
@@ -31,7 +31,7 @@ func (p *Pod) Template() (*pcorev1.PodTemplateSpecArgs, error) {
 // DeploymentSpec returns a Deployment that rolls without dropping below replicas. If a main
 // container has no readiness probe, a new pod must stay up for five seconds to count.
 func (p *Pod) DeploymentSpec(replicas int) (*pappsv1.DeploymentSpecArgs, error) {
-	return render[pappsv1.DeploymentSpecArgs](p, false, func(built pod.Built, problems *problem.List) any {
+	return render[pappsv1.DeploymentSpecArgs](p, pod.Options{}, func(built pod.Built, problems *problem.List) any {
 		var apps []string
 		for _, part := range p.model().Parts {
 			if part.Role == pod.Main {
@@ -45,7 +45,7 @@ func (p *Pod) DeploymentSpec(replicas int) (*pappsv1.DeploymentSpecArgs, error) 
 // ServiceSpec returns a ClusterIP Service for the pods of DeploymentSpec or Template, with every
 // named port of their containers.
 func (p *Pod) ServiceSpec() (*pcorev1.ServiceSpecArgs, error) {
-	return render[pcorev1.ServiceSpecArgs](p, false, func(built pod.Built, problems *problem.List) any {
+	return render[pcorev1.ServiceSpecArgs](p, pod.Options{ClaimTemplates: true}, func(built pod.Built, problems *problem.List) any {
 		spec := corev1.ServiceSpec{Selector: stored.Selector(p.model().Name)}
 		for _, listener := range pod.Listeners(&built.Template.Spec) {
 			if port := listener.Port; port.Name != "" {
@@ -63,7 +63,7 @@ func (p *Pod) ServiceSpec() (*pcorev1.ServiceSpecArgs, error) {
 
 // JobSpec returns a Job that runs the pod once, with no retries.
 func (p *Pod) JobSpec() (*pbatchv1.JobSpecArgs, error) {
-	return render[pbatchv1.JobSpecArgs](p, true, func(built pod.Built, _ *problem.List) any {
+	return render[pbatchv1.JobSpecArgs](p, pod.Options{RunsToCompletion: true}, func(built pod.Built, _ *problem.List) any {
 		return pod.JobSpec(built.Template, 0)
 	})
 }
@@ -71,22 +71,22 @@ func (p *Pod) JobSpec() (*pbatchv1.JobSpecArgs, error) {
 // CronJobSpec returns a CronJob whose runs do not overlap. cron has five fields or is a descriptor
 // such as "@daily". An empty timeZone is UTC.
 func (p *Pod) CronJobSpec(cron, timeZone string) (*pbatchv1.CronJobSpecArgs, error) {
-	return render[pbatchv1.CronJobSpecArgs](p, true, func(built pod.Built, problems *problem.List) any {
+	return render[pbatchv1.CronJobSpecArgs](p, pod.Options{RunsToCompletion: true}, func(built pod.Built, problems *problem.List) any {
 		return pod.CronJobSpec(problems, "CronJobSpec", pod.JobSpec(built.Template, 0), cron, timeZone)
 	})
 }
 
-func render[T any](p *Pod, runsToCompletion bool, wrap func(pod.Built, *problem.List) any) (*T, error) {
+func render[T any](p *Pod, options pod.Options, wrap func(pod.Built, *problem.List) any) (*T, error) {
 	model := p.model()
-	subject := fmt.Sprintf("pod %q", model.Name)
-	built, problems := model.Build(pod.Options{Subject: subject, RunsToCompletion: runsToCompletion})
+	options.Subject = fmt.Sprintf("pod %q", model.Name)
+	built, problems := model.Build(options)
 	problems.Check("New", "name", model.Name, validation.IsDNS1123Label(model.Name))
-	if !runsToCompletion {
+	if !options.RunsToCompletion {
 		// The provider may be the one that waits for this workload. A Job would run again for the change.
 		pod.HideOutput(&built.Template.Spec, &built.Outputs, pulumi.Bool(true).ToBoolOutput())
 	}
 	object := wrap(built, &problems)
-	if err := problems.Err(subject); err != nil {
+	if err := problems.Err(options.Subject); err != nil {
 		return nil, err
 	}
 	return outputs.Args[T](converter, built.Outputs, object)

@@ -32,3 +32,13 @@ func Claim(name string, claimName pulumi.StringInput) Volume {
 	volume.Volume.PersistentVolumeClaim = &corev1.PersistentVolumeClaimVolumeSource{ClaimName: text}
 	return opaque.Wrap[Volume](volume)
 }
+
+// HostPath returns a volume that is a file or folder of the node.
+func HostPath(name, path string) Volume {
+	return NewVolume(name, corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: path}})
+}
+
+// ClaimTemplate stands for the claim that a StatefulSet makes for each pod from its template of that name.
+func ClaimTemplate(name string) Volume {
+	return opaque.Wrap[Volume](pod.Volume{Volume: pod.ClaimTemplate(name)})
+}

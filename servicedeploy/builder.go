@@ -39,7 +39,7 @@ func (b *ServiceDeployment) problems() *problem.List    { return &b.pod().Proble
 // Clone returns an independent copy. An address that URL has given out binds only the original.
 func (b *ServiceDeployment) Clone() *ServiceDeployment {
 	clone := b.snapshot()
-	clone.model().Network.GivenURLs = nil
+	clone.model().Network.GivenURLs, clone.model().Network.GavePodHost = nil, false
 	return clone
 }
 
@@ -78,7 +78,7 @@ func (b *ServiceDeployment) WithLabels(labels pulumi.StringMap) *ServiceDeployme
 	return b
 }
 
-// WithAnnotations adds annotations to the Deployment, Job or CronJob.
+// WithAnnotations adds annotations to the workload.
 func (b *ServiceDeployment) WithAnnotations(annotations pulumi.StringMap) *ServiceDeployment {
 	b.pod().AddPublic("WithAnnotations", &b.model().Workload.Annotations, annotations)
 	return b
@@ -91,8 +91,8 @@ func (b *ServiceDeployment) WithPodAnnotations(annotations pulumi.StringMap) *Se
 }
 
 // WithLogicalName sets the name in Pulumi's URNs, which is the service's name by default. Use it
-// when one stack has services of the same name in several namespaces or clusters. Changing it on a
-// deployed service needs a [pulumi.Aliases] option.
+// when one stack has services of the same name in several namespaces or clusters; for whole copies of an
+// application, see [NewScope]. Changing it on a deployed service needs a [pulumi.Aliases] option.
 func (b *ServiceDeployment) WithLogicalName(name string) *ServiceDeployment {
 	b.model().Naming.Logical = name
 	return b
@@ -106,7 +106,7 @@ func (b *ServiceDeployment) WithAutoNaming() *ServiceDeployment {
 }
 
 // AdoptExisting takes over, in place and under the names they have, these children of the stack:
-// the Deployment, Job or CronJob <name>, the PodDisruptionBudget <name>-pdb, the autoscaler
+// the workload <name>, the PodDisruptionBudget <name>-pdb, the autoscaler
 // <name>-autoscaler, and the Service <name>, which may be a child of that Deployment instead. The
 // Deployment must select app=<name>. Keep the call for as long as those resources live.
 func (b *ServiceDeployment) AdoptExisting() *ServiceDeployment {
@@ -114,9 +114,9 @@ func (b *ServiceDeployment) AdoptExisting() *ServiceDeployment {
 	return b
 }
 
-// Suspended takes a Deployment to zero replicas, pauses a CronJob, or keeps a new Job from
+// Suspended takes a Deployment or StatefulSet to zero replicas, pauses a CronJob, or keeps a new Job from
 // starting. With false, which is the default, they run again. A Job that has completed stays so.
-// A Deployment counts as done once its pods are gone, and a Job or CronJob at once.
+// The first two count as done once their pods are gone, and a Job or CronJob at once.
 func (b *ServiceDeployment) Suspended(suspended bool) *ServiceDeployment {
 	b.model().Workload.Suspended = suspended
 	return b

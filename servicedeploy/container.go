@@ -67,6 +67,25 @@ func (b *ServiceDeployment) WithProbePort(port int) *ServiceDeployment {
 	return b
 }
 
+// WithCapabilities adds Linux capabilities, such as "NET_BIND_SERVICE", to the main container, also under WithHardening.
+func (b *ServiceDeployment) WithCapabilities(capabilities ...corev1.Capability) *ServiceDeployment {
+	b.main().AddCapabilities(capabilities)
+	return b
+}
+
+// WithPostStart runs command, without a shell, as soon as the main container has started.
+func (b *ServiceDeployment) WithPostStart(command ...string) *ServiceDeployment {
+	b.main().PostStart = b.main().Hook("WithPostStart", command)
+	return b
+}
+
+// WithPreStop runs command, without a shell, before the main container is told to stop. It takes the
+// place of that container's drain delay, so it should last some seconds.
+func (b *ServiceDeployment) WithPreStop(command ...string) *ServiceDeployment {
+	b.main().PreStop = b.main().Hook("WithPreStop", command)
+	return b
+}
+
 // EditContainer changes any field of the main container, after every other call has had its
 // effect. To put an output in a field, use [ServiceDeployment.Placeholder].
 func (b *ServiceDeployment) EditContainer(edit func(*corev1.Container)) *ServiceDeployment {

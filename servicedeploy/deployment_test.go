@@ -200,7 +200,7 @@ func TestAutoscaling(t *testing.T) {
 	assert.Equal(t, autoscalingv2.CrossVersionObjectReference{APIVersion: "apps/v1", Kind: "Deployment", Name: "api"}, autoscaler.ScaleTargetRef)
 	assert.Equal(t, []int32{3, 9, 60, 70}, []int32{
 		*autoscaler.MinReplicas, autoscaler.MaxReplicas,
-		*autoscaler.Metrics[0].Resource.Target.AverageUtilization, *autoscaler.Metrics[1].Resource.Target.AverageUtilization,
+		*autoscaler.Metrics[0].ContainerResource.Target.AverageUtilization, *autoscaler.Metrics[1].ContainerResource.Target.AverageUtilization,
 	})
 
 	deployment, autoscaler = scaled(service("api").Suspended(true).WithAutoNaming().WithSidecar(container("proxy")), servicedeploy.Autoscaling{MaxReplicas: 2, MemoryPercent: 70})

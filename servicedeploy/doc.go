@@ -1,7 +1,8 @@
 // Package servicedeploy runs services on Kubernetes from a Pulumi program.
 //
-// [New] starts a builder. Chained calls change it and return it, and one of three final calls
-// registers a snapshot of it: [ServiceDeployment.Deploy], [ServiceDeployment.DeployAsJob] or
+// [New] starts a builder. Chained calls change it and return it, and a final call
+// registers a snapshot of it: [ServiceDeployment.Deploy], [ServiceDeployment.DeployAsStatefulSet],
+// [ServiceDeployment.DeployAsDaemonSet], [ServiceDeployment.DeployAsJob] or
 // [ServiceDeployment.DeployAsCronJob]. Misuse is collected while chaining. The final call returns
 // all of it in one error, before anything is registered.
 //
@@ -14,6 +15,6 @@
 // [AwaitCondition] put the gate on resources that you declare yourself, and [AwaitRollout] on a
 // workload that something else makes.
 //
-// Types named corev1, batchv1 and rbacv1 in the builder's calls are those of k8s.io/api. The
+// Types named corev1, appsv1 and the like in the builder's calls are those of k8s.io/api. The
 // fields of results are resources of Pulumi's Kubernetes SDK, whose packages have a p in front.
 package servicedeploy

@@ -32,6 +32,14 @@ func deploying(b *builder) pulumi.RunFunc {
 	return func(ctx *pulumi.Context) error { return errorOf(b.Deploy(ctx)) }
 }
 
+func asStatefulSet(b *builder) pulumi.RunFunc {
+	return func(ctx *pulumi.Context) error { return errorOf(b.DeployAsStatefulSet(ctx)) }
+}
+
+func asDaemonSet(b *builder) pulumi.RunFunc {
+	return func(ctx *pulumi.Context) error { return errorOf(b.DeployAsDaemonSet(ctx)) }
+}
+
 func asJob(b *builder) pulumi.RunFunc {
 	return func(ctx *pulumi.Context) error { return errorOf(b.DeployAsJob(ctx)) }
 }

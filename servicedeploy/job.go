@@ -30,6 +30,26 @@ func (b *ServiceDeployment) WithDeadline(deadline time.Duration) *ServiceDeploym
 	return b
 }
 
+// WithTTL lets Kubernetes delete a finished Job, or run of a CronJob, after ttl, which is at least 10 seconds.
+// Once a Job is gone, a refresh of the stack makes the next update run it again.
+func (b *ServiceDeployment) WithTTL(ttl time.Duration) *ServiceDeployment {
+	b.model().Runs.TTL = &ttl
+	return b
+}
+
+// WithParallelism runs up to that many pods at once, until completions of them have succeeded. Each
+// finds its number, from zero, in the variable JOB_COMPLETION_INDEX.
+func (b *ServiceDeployment) WithParallelism(pods, completions int) *ServiceDeployment {
+	b.model().Runs.Parallelism = &plan.Parallelism{Pods: pods, Completions: completions}
+	return b
+}
+
+// WithRestartOnFailure makes each retry in the same pod, with the restart policy OnFailure. By default it gets a new one.
+func (b *ServiceDeployment) WithRestartOnFailure() *ServiceDeployment {
+	b.model().Runs.RestartOnFailure = true
+	return b
+}
+
 // WithRerunTrigger runs a Job again whenever value changes, even if nothing else has.
 func (b *ServiceDeployment) WithRerunTrigger(value pulumi.StringInput) *ServiceDeployment {
 	if text, ok := b.pod().Outputs.PublicText(b.problems(), "WithRerunTrigger", value); ok {

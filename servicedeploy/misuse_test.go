@@ -136,7 +136,7 @@ func TestNoCallPanicsOnZeroValues(t *testing.T) {
 			}
 			assert.NotPanics(t, func() { call.Call(args) }, "%s builder: %s", name, method.Name)
 		}
-		for _, program := range []pulumi.RunFunc{deploying(start), asJob(start), asCronJob(start, "", "")} {
+		for _, program := range []pulumi.RunFunc{deploying(start), asStatefulSet(start), asDaemonSet(start), asJob(start), asCronJob(start, "", "")} {
 			stack, err := deploytest.Try(program)
 			assert.Error(t, err)
 			assert.Empty(t, stack.Resources())

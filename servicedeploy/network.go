@@ -1,22 +1,33 @@
 package servicedeploy
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/configref"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/secrets"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
 )
 
-// WithPort sets the port that the service listens on, which is named http and is in the variable
-// PORT. The default is 3000.
+// WithPort sets the main port, which the service listens on and finds in the variable PORT.
+// The default is 3000.
 func (b *ServiceDeployment) WithPort(port int) *ServiceDeployment {
 	b.model().Network.Port = &port
+	return b
+}
+
+// WithPortName names the main port, which is http by default. A mesh reads the protocol from it, as in "grpc"
+// or "tcp-postgres". To go back on a running service, pass "http" for one update before you drop the call.
+func (b *ServiceDeployment) WithPortName(name string) *ServiceDeployment {
+	b.model().Network.PortName = &name
+	return b
+}
+
+// WithAppProtocol tells meshes and gateways the protocol of the main port, such as "grpc" or "kubernetes.io/h2c".
+func (b *ServiceDeployment) WithAppProtocol(protocol string) *ServiceDeployment {
+	b.model().Network.AppProtocol = &protocol
 	return b
 }
 
@@ -26,19 +37,28 @@ func (b *ServiceDeployment) WithServicePort(port int) *ServiceDeployment {
 	return b
 }
 
-// WithExtraPort adds a named TCP port to the main container and the Service.
+// WithExtraPort adds a named TCP port to the Service. It is the main container's, unless a sidecar has declared that number.
 func (b *ServiceDeployment) WithExtraPort(name string, port int) *ServiceDeployment {
 	b.main().SetPort(pod.Port{Name: name, Number: port, Protocol: corev1.ProtocolTCP, Call: "WithExtraPort"})
 	return b
 }
 
-// WithExtraUDPPort adds a named UDP port to the main container and the Service.
+// WithExtraUDPPort is WithExtraPort for UDP.
 func (b *ServiceDeployment) WithExtraUDPPort(name string, port int) *ServiceDeployment {
 	b.main().SetPort(pod.Port{Name: name, Number: port, Protocol: corev1.ProtocolUDP, Call: "WithExtraUDPPort"})
 	return b
 }
 
-// AsWorker runs the service with no http port, no PORT variable and no Service.
+// WithHostPort opens the pod's port of that name on its node too. It is for a DaemonSet, a StatefulSet, or a
+// Deployment with WithRecreate.
+func (b *ServiceDeployment) WithHostPort(name string, port int) *ServiceDeployment {
+	ports := map[string]int{}
+	maps.Copy(ports, b.model().Network.HostPorts)
+	ports[name], b.model().Network.HostPorts = port, ports
+	return b
+}
+
+// AsWorker runs the service with no main port, no PORT variable and no Service.
 func (b *ServiceDeployment) AsWorker() *ServiceDeployment {
 	b.model().Network.Worker = true
 	return b
@@ -51,8 +71,8 @@ func (b *ServiceDeployment) WithMetrics() *ServiceDeployment {
 	return b
 }
 
-// WithMetricsAt is WithMetrics with another port or path. The port may be the service's own.
-// Whenever it is not 10254, the variable METRICS_PORT holds it.
+// WithMetricsAt is WithMetrics with another port or path. The port may be the service's own, or a
+// sidecar's, which sets no variable. Whenever another one is not 10254, the variable METRICS_PORT holds it.
 func (b *ServiceDeployment) WithMetricsAt(port int, path string) *ServiceDeployment {
 	b.model().Network.Metrics = &plan.Metrics{Port: &port, Path: path}
 	return b
@@ -61,6 +81,26 @@ func (b *ServiceDeployment) WithMetricsAt(port int, path string) *ServiceDeploym
 // WithServiceType sets ClusterIP, which is the default, NodePort or LoadBalancer.
 func (b *ServiceDeployment) WithServiceType(serviceType corev1.ServiceType) *ServiceDeployment {
 	b.model().Network.ServiceType = serviceType
+	return b
+}
+
+// WithNodePort fixes the main port's number on the nodes. The Service is a NodePort, unless it is a LoadBalancer.
+func (b *ServiceDeployment) WithNodePort(port int) *ServiceDeployment {
+	b.model().Network.NodePort = &port
+	return b
+}
+
+// WithHeadlessService gives the Service no address of its own, so that its name resolves to the ready pods.
+// Kubernetes cannot change that, so on a deployed service it replaces the Service.
+func (b *ServiceDeployment) WithHeadlessService() *ServiceDeployment {
+	b.model().Network.Headless = true
+	return b
+}
+
+// WithExtraService adds the Service <service>-<name>. It starts as a ClusterIP with the ports of the main one.
+// edit may change that as in EditService, and the selector too. It may be nil.
+func (b *ServiceDeployment) WithExtraService(name string, edit func(*corev1.Service)) *ServiceDeployment {
+	plan.Attach(b.model(), plan.ExtraService{Name: name, Edit: edit})
 	return b
 }
 
@@ -75,105 +115,21 @@ func (b *ServiceDeployment) WithServiceAnnotations(annotations pulumi.StringMap)
 // be given each other's. Call it after InNamespace, WithPort and WithServicePort; the final call
 // fails if the address has changed since. It creates no dependency.
 func (b *ServiceDeployment) URL() pulumi.StringOutput {
+	return b.giveOut(b.model().Address(), plan.Address.URL)
+}
+
+// Host is URL for the DNS name alone.
+func (b *ServiceDeployment) Host() pulumi.StringOutput {
+	return b.giveOut(b.model().Address(), plan.Address.Host)
+}
+
+// Address is URL in the form host:port.
+func (b *ServiceDeployment) Address() pulumi.StringOutput {
+	return b.giveOut(b.model().Address(), plan.Address.HostPort)
+}
+
+func (b *ServiceDeployment) giveOut(address plan.Address, format func(plan.Address, string) string) pulumi.StringOutput {
 	model := b.model()
-	address := model.Address()
 	model.Network.GivenURLs = append(slices.Clip(model.Network.GivenURLs), address)
-	return model.Pod.Outputs.Input(address.URL(model.Name())).ToStringOutput()
-}
-
-// Ingress routes HTTP from outside the cluster to the service.
-type Ingress struct {
-	// Hosts are the DNS names to serve, which may start with "*.". One is required.
-	Hosts pulumi.StringArray
-	// Path is the prefix to route. The default is "/".
-	Path string
-	// Class is the ingress class. The default is the cluster's.
-	Class string
-	// TLS is the certificate for Hosts: a secrets.NewTLS, or a secrets.Existing that something like
-	// cert-manager fills. Without it the Ingress serves plain HTTP.
-	TLS secrets.Source
-	// Annotations go on the Ingress.
-	Annotations pulumi.StringMap
-}
-
-// WithIngress adds an Ingress. It replaces an earlier one.
-func (b *ServiceDeployment) WithIngress(ingress Ingress) *ServiceDeployment {
-	const call = "WithIngress"
-	own := &plan.Ingress{Hosts: b.hosts(call, ingress.Hosts), Path: ingress.Path, Class: ingress.Class}
-	b.pod().AddPublic(call, &own.Annotations, ingress.Annotations)
-	// A nil Secret is a failed Deploy, and must not turn TLS off.
-	if certificate := configref.OfSecret(ingress.TLS); ingress.TLS != nil && certificate.Usable(b.problems(), call+": TLS") {
-		own.TLS = certificate
-	}
-	plan.Attach(b.model(), *own)
-	return b
-}
-
-// HTTPRoute attaches the service to a Gateway API Gateway.
-type HTTPRoute struct {
-	// Gateway is the Gateway's name. It is required.
-	Gateway pulumi.StringInput
-	// GatewayNamespace is the service's own by default.
-	GatewayNamespace pulumi.StringInput
-	// Listener names one listener of the Gateway. The default is all that accept the route.
-	Listener string
-	// Hosts are the DNS names to serve. The default is those of the listener.
-	Hosts pulumi.StringArray
-	// Path is the prefix to route. The default is "/".
-	Path string
-}
-
-// WithHTTPRoute adds an HTTPRoute. It replaces an earlier one. The cluster needs the Gateway API.
-func (b *ServiceDeployment) WithHTTPRoute(route HTTPRoute) *ServiceDeployment {
-	const call = "WithHTTPRoute"
-	own := &plan.Route{Listener: route.Listener, Hosts: b.hosts(call, route.Hosts), Path: route.Path}
-	if route.GatewayNamespace != nil {
-		own.GatewayNamespace, _ = b.text(call+": GatewayNamespace", route.GatewayNamespace)
-	}
-	var ok bool
-	if own.Gateway, ok = b.text(call+": Gateway", route.Gateway); ok {
-		plan.Attach(b.model(), *own)
-	}
-	return b
-}
-
-func (b *ServiceDeployment) hosts(call string, inputs pulumi.StringArray) []string {
-	return b.pod().Outputs.Texts(b.problems(), call+": Hosts", inputs)
-}
-
-// AllowFrom adds a NetworkPolicy under which only the named services of this namespace, and those
-// of other AllowFrom calls, may connect. They may be of any kind, and need not exist yet. With no
-// names, nothing may connect.
-func (b *ServiceDeployment) AllowFrom(services ...string) *ServiceDeployment {
-	return b.allow(b.callers("", services)...)
-}
-
-// AllowFromNamespace is AllowFrom for the services of another namespace. With no names, it admits
-// every pod there, such as an ingress controller.
-func (b *ServiceDeployment) AllowFromNamespace(namespace pulumi.StringInput, services ...string) *ServiceDeployment {
-	text, ok := b.text("AllowFromNamespace", namespace)
-	if ok && text == "" {
-		b.problems().Addf("AllowFromNamespace", "the namespace is empty; name one, or use AllowFrom")
-	}
-	if len(services) == 0 && text != "" {
-		return b.allow(plan.Caller{Namespace: text})
-	}
-	return b.allow(b.callers(text, services)...)
-}
-
-func (b *ServiceDeployment) callers(namespace string, services []string) (callers []plan.Caller) {
-	for _, name := range services {
-		if name == "" {
-			b.problems().Addf("AllowFrom", "a service name is empty; remove it")
-		} else {
-			callers = append(callers, plan.Caller{Namespace: namespace, Name: name})
-		}
-	}
-	return callers
-}
-
-func (b *ServiceDeployment) allow(callers ...plan.Caller) *ServiceDeployment {
-	earlier := ptr.Deref(plan.Attached[plan.Policy](b.model()), plan.Policy{})
-	plan.Attach(b.model(), plan.Policy{Callers: slices.Concat(earlier.Callers, callers)})
-	return b
+	return model.Pod.Outputs.Input(format(address, model.Name())).ToStringOutput()
 }

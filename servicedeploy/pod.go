@@ -48,6 +48,25 @@ func (b *ServiceDeployment) WithTerminationGrace(grace time.Duration) *ServiceDe
 	return b
 }
 
+// WithPriorityClass gives the pods the priority of a PriorityClass that exists already.
+func (b *ServiceDeployment) WithPriorityClass(name pulumi.StringInput) *ServiceDeployment {
+	b.pod().SetPriorityClass(name)
+	return b
+}
+
+// WithoutServiceLinks keeps Kubernetes from setting variables such as DB_PORT=tcp://... for each Service in
+// the namespace.
+func (b *ServiceDeployment) WithoutServiceLinks() *ServiceDeployment {
+	b.pod().NoServiceLinks = true
+	return b
+}
+
+// WithFileMode sets the mode, such as 0o440, of the files from Secrets and ConfigMaps. The default is 0o644.
+func (b *ServiceDeployment) WithFileMode(mode int) *ServiceDeployment {
+	b.pod().FileMode = &mode
+	return b
+}
+
 // WithNodeSelector adds labels that a node must have to run the service.
 func (b *ServiceDeployment) WithNodeSelector(labels map[string]string) *ServiceDeployment {
 	b.pod().NodeSelector = pod.Union(b.pod().NodeSelector, labels)
@@ -76,6 +95,13 @@ func (b *ServiceDeployment) SpreadOverZones() *ServiceDeployment {
 // example to share its single-writer volume.
 func (b *ServiceDeployment) OnSameNodeAs(service string) *ServiceDeployment {
 	b.model().Placement.SameNodeAs = append(slices.Clip(b.model().Placement.SameNodeAs), service)
+	return b
+}
+
+// NotOnSameNodeAs keeps the pods off every node that runs the named service of this namespace. With the
+// service's own name, each of its replicas needs a node of its own.
+func (b *ServiceDeployment) NotOnSameNodeAs(service string) *ServiceDeployment {
+	b.model().Placement.NotSameNodeAs = append(slices.Clip(b.model().Placement.NotSameNodeAs), service)
 	return b
 }
 

@@ -30,7 +30,7 @@ func newGate(marker engine.Marker) Gate {
 	return Gate{CustomResource: marker.Stash, Ready: marker.Ready}
 }
 
-// Workload is what a Service, a Job and a CronJob have in common. A resource that the builder did
+// Workload is what the results of all kinds have in common. A resource that the builder did
 // not ask for is nil.
 type Workload struct {
 	Gate
@@ -44,6 +44,9 @@ type Workload struct {
 	Role           *prbacv1.Role
 	RoleBinding    *prbacv1.RoleBinding
 	NetworkPolicy  *pnetworkingv1.NetworkPolicy
+
+	// Others are the resources that have no field of their own, by kind and name, as in "Service/api-external".
+	Others map[string]pulumi.CustomResource
 }
 
 // registered returns the resource with that key, or nil.
@@ -54,7 +57,7 @@ func registered[R pulumi.CustomResource](r *engine.Result, key string) R {
 
 func newWorkload(r *engine.Result) Workload {
 	w := Workload{
-		Gate: newGate(r.Marker), Claims: map[string]pulumi.CustomResource{}, ClaimNames: map[string]pulumi.StringOutput{},
+		Gate: newGate(r.Marker), Others: r.Others, Claims: map[string]pulumi.CustomResource{}, ClaimNames: map[string]pulumi.StringOutput{},
 		ServiceAccount: registered[*pcorev1.ServiceAccount](r, plan.AccountKey),
 		Role:           registered[*prbacv1.Role](r, plan.RoleKey),
 		RoleBinding:    registered[*prbacv1.RoleBinding](r, plan.RoleBindingKey),
@@ -74,6 +77,8 @@ type Service struct {
 	// URL is the in-cluster address, such as http://api.shop.svc.cluster.local:3000. It is empty
 	// for a worker. Using it does not wait for the service.
 	URL pulumi.StringOutput
+	// Host is the DNS name in the URL, and Address is host:port.
+	Host, Address pulumi.StringOutput
 
 	// Deployment is shared by the members of a monopod.
 	Deployment *pappsv1.Deployment
@@ -86,7 +91,7 @@ type Service struct {
 
 func newService(r *engine.Result) *Service {
 	return &Service{
-		Workload: newWorkload(r), URL: r.URL,
+		Workload: newWorkload(r), URL: r.URL, Host: r.Host, Address: r.HostPort,
 		Deployment: registered[*pappsv1.Deployment](r, plan.WorkloadKey),
 		Service:    registered[*pcorev1.Service](r, plan.ServiceKey),
 		Autoscaler: registered[*pautoscalingv2.HorizontalPodAutoscaler](r, plan.AutoscalerKey),

@@ -47,7 +47,7 @@ type Step struct {
 // becomes ready and passes the checks. Each step then gives the release a share of the Service's pods. If
 // it fails at any point, the canary goes and the Deployment stays as it was.
 //
-// There is no canary while no pod serves, or when the pods do not change.
+// There is no canary while no pod serves, or when the pods do not change. It is an error in a StatefulSet or a DaemonSet.
 func (b *ServiceDeployment) WithCanary(steps ...Step) *ServiceDeployment {
 	safety := &b.model().Safety
 	safety.Canary, safety.Steps = true, nil

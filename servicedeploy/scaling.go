@@ -1,7 +1,10 @@
 package servicedeploy
 
 import (
+	"slices"
 	"time"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
 )
@@ -18,7 +21,8 @@ type Autoscaling struct {
 	MinReplicas int
 	// MaxReplicas is required.
 	MaxReplicas int
-	// CPUPercent is the target use of the CPU request. One of the two targets is required.
+	// CPUPercent is the target use of the CPU request. One of the two targets is required, unless
+	// there is WithScalingMetrics.
 	CPUPercent int
 	// MemoryPercent is the target use of the memory request.
 	MemoryPercent int
@@ -28,6 +32,7 @@ type Autoscaling struct {
 // on keeps the running count, and later updates leave the count alone.
 func (b *ServiceDeployment) WithAutoscaling(autoscaling Autoscaling) *ServiceDeployment {
 	plan.Attach(b.model(), plan.Autoscaling(autoscaling))
+	b.model().Scaling.External = false
 	return b
 }
 
@@ -45,7 +50,8 @@ func (b *ServiceDeployment) WithPDBMinAvailable(pods int) *ServiceDeployment {
 }
 
 // WithRollingUpdate sets how many pods an update may add, and how many may be down. By default it
-// may add as many as there are replicas, and none may be down.
+// may add as many as there are replicas, and none may be down. A DaemonSet takes one of the two, and by
+// default has one pod down at a time.
 func (b *ServiceDeployment) WithRollingUpdate(maxSurge, maxUnavailable int) *ServiceDeployment {
 	b.model().Scaling.Strategy = &plan.Strategy{MaxSurge: maxSurge, MaxUnavailable: maxUnavailable}
 	return b
@@ -62,5 +68,29 @@ func (b *ServiceDeployment) WithRecreate() *ServiceDeployment {
 // Zero turns it off. Workers have none.
 func (b *ServiceDeployment) WithDrainDelay(delay time.Duration) *ServiceDeployment {
 	b.model().Network.Drain = &delay
+	return b
+}
+
+// WithScalingMetrics gives the autoscaler further metrics, such as custom or external ones. A metric's Type may be left out.
+func (b *ServiceDeployment) WithScalingMetrics(metrics ...autoscalingv2.MetricSpec) *ServiceDeployment {
+	scaling := &b.model().Scaling
+	for _, metric := range metrics {
+		scaling.Metrics = append(slices.Clip(scaling.Metrics), *metric.DeepCopy())
+	}
+	return b
+}
+
+// WithScalingBehavior sets how fast the autoscaler adds and removes pods.
+func (b *ServiceDeployment) WithScalingBehavior(behavior autoscalingv2.HorizontalPodAutoscalerBehavior) *ServiceDeployment {
+	b.model().Scaling.Behavior = behavior.DeepCopy()
+	return b
+}
+
+// WithExternalScaling leaves the replica count to KEDA or another scaler, in place of WithAutoscaling. A new
+// service starts with one pod, and no update changes the count.
+func (b *ServiceDeployment) WithExternalScaling() *ServiceDeployment {
+	scaling := &b.model().Scaling
+	scaling.External, scaling.Metrics, scaling.Behavior = true, nil, nil
+	plan.Detach[plan.Autoscaling](b.model())
 	return b
 }

@@ -47,6 +47,18 @@ func (b *ServiceDeployment) WithUser(id int) *ServiceDeployment {
 	return b
 }
 
+// WithGroup runs every container with id as its group, in place of the user's id.
+func (b *ServiceDeployment) WithGroup(id int) *ServiceDeployment {
+	b.pod().Security.Group = &id
+	return b
+}
+
+// WithFSGroup gives the pod's volumes to the group id, and puts every container in that group too.
+func (b *ServiceDeployment) WithFSGroup(id int) *ServiceDeployment {
+	b.pod().Security.FSGroup = &id
+	return b
+}
+
 // WithAPIToken mounts the service account's token, also under WithHardening.
 func (b *ServiceDeployment) WithAPIToken() *ServiceDeployment {
 	b.pod().Security.APIToken = true

@@ -16,13 +16,15 @@ import (
 // Storage is a persistent volume, mounted in the main container.
 type Storage struct {
 	// Name tells the service's volumes apart, and sidecars mount it by this name. The claim is
-	// named <service>-<Name>. The default is "data".
+	// named <service>-<Name>, or in a StatefulSet <Name>-<service>-<number of the pod>. The default is "data".
 	Name string
 	// MountPath is where the main container sees it. It is required.
 	MountPath string
+	// SubPath is the folder of the volume that it sees there. The default is all of it.
+	SubPath string
 	// Size, such as "10Gi", is required for a new claim. It can grow if the class allows that.
 	Size string
-	// Class is the storage class. The default is the cluster's.
+	// Class is the storage class. The default is the cluster's. See also [NoStorageClass].
 	Class string
 	// ExistingClaim names a claim to mount instead of making one.
 	ExistingClaim pulumi.StringInput
@@ -35,10 +37,14 @@ type Storage struct {
 	DeleteWithService bool
 }
 
-// WithStorage adds a persistent volume. It replaces one of the same name.
+// NoStorageClass is the Class of a claim that binds only to a volume which exists already and has no class.
+const NoStorageClass = plan.NoClass
+
+// WithStorage adds a persistent volume. It replaces one of the same name. In a StatefulSet each pod gets a
+// claim of its own, unless there is an ExistingClaim.
 func (b *ServiceDeployment) WithStorage(storage Storage) *ServiceDeployment {
 	added := plan.Storage{
-		Name: cmp.Or(storage.Name, "data"), MountPath: storage.MountPath, Size: storage.Size, Class: storage.Class,
+		Name: cmp.Or(storage.Name, "data"), MountPath: storage.MountPath, SubPath: storage.SubPath, Size: storage.Size, Class: storage.Class,
 		AccessMode: cmp.Or(storage.AccessMode, corev1.ReadWriteOnce), DeleteWithService: storage.DeleteWithService,
 	}
 	if storage.ExistingClaim != nil {
@@ -61,6 +67,12 @@ func (b *ServiceDeployment) WithVolume(volume podbuilder.Volume) *ServiceDeploym
 // WithMount mounts the volume of that name at path in the main container.
 func (b *ServiceDeployment) WithMount(volume, path string) *ServiceDeployment {
 	b.main().Mount(pod.Mount{Volume: volume, Path: path, Call: "WithMount"})
+	return b
+}
+
+// WithSubPathMount is WithMount for one folder or file of the volume.
+func (b *ServiceDeployment) WithSubPathMount(volume, subPath, path string) *ServiceDeployment {
+	b.main().Mount(pod.Mount{Volume: volume, SubPath: subPath, Path: path, Call: "WithSubPathMount"})
 	return b
 }
 

@@ -32,6 +32,13 @@ func (d *Draft) Register(
 	ctx *pulumi.Context, opts []pulumi.ResourceOption, construct func(pmetav1.ObjectMetaArgs, []pulumi.ResourceOption) (Resource, error),
 ) (*Object, pulumi.StringOutput, error) {
 	declared, resourceType := DeclaredBy(ctx), "kubernetes:core/v1:"+string(d.Kind)
+	options, err := pulumi.NewResourceOptions(opts...)
+	if err == nil {
+		err = outputs.TakeName(ctx, options.Parent, resourceType, d.Name, "for a copy in another namespace, pass the option that servicedeploy.NewScope returns")
+	}
+	if err != nil {
+		return nil, pulumi.StringOutput{}, fmt.Errorf("%s: %w", d.Subject(), err)
+	}
 	noteCreate, err := outputs.Hook(ctx, "note a new "+d.Subject(), true, func(*pulumi.ResourceHookArgs) error {
 		declared.created.Store(Version{d.Kind, d.Name}, true)
 		return nil

@@ -24,8 +24,8 @@
 //
 //   - A value without quotes runs to the end of the line, backslashes and inner quotes included. A # with
 //     a space on both sides starts a comment. A # with no space before it is part of the value.
-//   - A value in single quotes is taken exactly as written, and may span lines. As in a shell, '\'' and
-//     '"'"' are a single quote inside it.
+//   - A value in single quotes is taken exactly as written, and may span lines. A shell's two ways to put a
+//     single quote in it work too.
 //   - A value in double quotes may span lines, and knows the escapes \n, \r, \t, \", \\ and \$.
 //
 // Only a comment may follow a closing quote.

@@ -34,6 +34,8 @@ type Built struct {
 	Config []*configref.Object
 	// Renamed maps the name of each container that an edit renamed to its new one.
 	Renamed map[string]string
+	// TemplateVolumes name the volumes that a StatefulSet's claim templates must supply.
+	TemplateVolumes []string
 }
 
 // NameOf returns the name that a container has after the edits.
@@ -45,6 +47,8 @@ type Options struct {
 	Subject string
 	// RunsToCompletion is true for a Job's pod.
 	RunsToCompletion bool
+	// ClaimTemplates is true for a pod that may be a StatefulSet's.
+	ClaimTemplates bool
 	// Finish changes the spec before the user's edits do.
 	Finish func(*corev1.PodSpec)
 }
@@ -56,6 +60,7 @@ type build struct {
 	namespace   pulumi.StringInput
 	configNames map[*configref.Object]string
 	volumes     map[configVolume]int
+	fileMode    *int32
 }
 
 // configVolume identifies the volume of a Secret or ConfigMap.
@@ -70,6 +75,7 @@ func (p *Pod) Build(options Options) (Built, problem.List) {
 	problems := p.Problems
 	b := &build{Options: options, configNames: map[*configref.Object]string{}, volumes: map[configVolume]int{}}
 	b.Outputs.Include(p.Outputs)
+	b.fileMode = p.fileMode(&problems)
 	if p.Namespace != "" {
 		b.namespace = p.Outputs.Input(p.Namespace)
 	}
@@ -78,6 +84,7 @@ func (p *Pod) Build(options Options) (Built, problem.List) {
 		Spec: corev1.PodSpec{
 			Volumes:                       slices.Clone(p.Volumes),
 			ServiceAccountName:            p.ServiceAccount,
+			PriorityClassName:             p.PriorityClass,
 			NodeSelector:                  p.NodeSelector,
 			Tolerations:                   p.Tolerations,
 			TerminationGracePeriodSeconds: new(int64(Seconds(&problems, "WithTerminationGrace", ptr.Deref(p.Grace, DefaultGrace), 0))),
@@ -89,6 +96,9 @@ func (p *Pod) Build(options Options) (Built, problem.List) {
 	spec := &b.Template.Spec
 	if options.RunsToCompletion {
 		spec.RestartPolicy = corev1.RestartPolicyNever
+	}
+	if p.NoServiceLinks {
+		spec.EnableServiceLinks = new(false)
 	}
 	for _, secret := range p.PullSecrets {
 		// Server-side apply refuses a name that is there twice.
@@ -114,6 +124,7 @@ func (p *Pod) Build(options Options) (Built, problem.List) {
 	// The API server fills in this deprecated field, and would bring a removed account back from it.
 	spec.DeprecatedServiceAccount = cmp.Or(spec.ServiceAccountName, spec.DeprecatedServiceAccount)
 	validate(&b.Template, p.Name, &problems)
+	b.takeClaimTemplates(&problems)
 	if edited {
 		if _, err := outputs.Args[pcorev1.PodTemplateSpecArgs](converter, b.Outputs, b.Template); err != nil {
 			problems.Addf(editCall, "%v", err)
@@ -199,7 +210,11 @@ func (b *build) container(c *Container, problems *problem.List) corev1.Container
 		LivenessProbe:            c.Liveness.render(liveness, port, problems),
 		ReadinessProbe:           c.Readiness.render(readiness, port, problems),
 		StartupProbe:             c.Startup.render(startup, port, problems),
+		Lifecycle:                c.lifecycle(),
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+	}
+	if len(c.Capabilities) > 0 {
+		container.SecurityContext = &corev1.SecurityContext{Capabilities: &corev1.Capabilities{Add: c.Capabilities}}
 	}
 	for _, object := range c.EnvFrom {
 		if object.Kind == configref.KindSecret {
@@ -223,7 +238,7 @@ func (b *build) container(c *Container, problems *problem.List) corev1.Container
 		if !checkMountPath(problems, m.Call, m.Path) {
 			continue
 		}
-		mount := corev1.VolumeMount{Name: m.Volume, MountPath: m.Path, SubPath: m.Key, ReadOnly: m.ReadOnly}
+		mount := corev1.VolumeMount{Name: m.Volume, MountPath: m.Path, SubPath: cmp.Or(m.Key, m.SubPath), ReadOnly: m.ReadOnly}
 		if m.Config != nil {
 			mount.Name = b.volumeOf(m, problems)
 		}
@@ -305,9 +320,9 @@ func (b *build) newVolume(object *configref.Object, call string, problems *probl
 		volume.Name = fmt.Sprintf("%s-%d", base, n)
 	}
 	if reference := b.reference(object, call, problems); object.Kind == configref.KindSecret {
-		volume.Secret = &corev1.SecretVolumeSource{SecretName: reference.Name}
+		volume.Secret = &corev1.SecretVolumeSource{SecretName: reference.Name, DefaultMode: b.fileMode}
 	} else {
-		volume.ConfigMap = &corev1.ConfigMapVolumeSource{LocalObjectReference: reference}
+		volume.ConfigMap = &corev1.ConfigMapVolumeSource{LocalObjectReference: reference, DefaultMode: b.fileMode}
 	}
 	return volume
 }

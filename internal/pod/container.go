@@ -3,6 +3,7 @@ package pod
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	corev1 "k8s.io/api/core/v1"
@@ -26,7 +27,10 @@ type Container struct {
 	// ProbePort is the port of probes that name none. Zero means the first TCP port.
 	ProbePort                    int
 	Liveness, Readiness, Startup *Probe
-	Edits                        []func(*corev1.Container)
+	// PostStart and PreStop are commands.
+	PostStart, PreStop []string
+	Capabilities       []corev1.Capability
+	Edits              []func(*corev1.Container)
 
 	Outputs  outputs.Table
 	Problems problem.List
@@ -54,6 +58,7 @@ type Port struct {
 type Mount struct {
 	Path     string
 	Volume   string
+	SubPath  string
 	Config   *configref.Object
 	Key      string
 	ReadOnly bool
@@ -93,6 +98,27 @@ func (c *Container) SetCommand(command []string) {
 // SetArgs replaces the arguments.
 func (c *Container) SetArgs(args []pulumi.StringInput) {
 	c.Args = c.Outputs.Texts(&c.Problems, "WithArgs", args)
+}
+
+// Hook returns the command of a lifecycle hook.
+func (c *Container) Hook(call string, command []string) []string {
+	if len(command) == 0 || strings.TrimSpace(command[0]) == "" {
+		c.Problems.Addf(call, "the program's name is empty; pass it first, and then its arguments")
+	}
+	return c.Outputs.Texts(&c.Problems, call, pulumi.ToStringArray(command))
+}
+
+func (c *Container) lifecycle() *corev1.Lifecycle {
+	if c.PostStart == nil && c.PreStop == nil {
+		return nil
+	}
+	run := func(command []string) *corev1.LifecycleHandler {
+		if command == nil {
+			return nil
+		}
+		return &corev1.LifecycleHandler{Exec: &corev1.ExecAction{Command: command}}
+	}
+	return &corev1.Lifecycle{PostStart: run(c.PostStart), PreStop: run(c.PreStop)}
 }
 
 // SetPort adds port, or replaces the one of the same name.

@@ -54,6 +54,9 @@ type Pod struct {
 	Volumes             []corev1.Volume
 	PullSecrets         []*configref.Object
 	ServiceAccount      string
+	PriorityClass       string
+	NoServiceLinks      bool
+	FileMode            *int
 	NodeSelector        map[string]string
 	Tolerations         []corev1.Toleration
 	Security            Security
@@ -122,6 +125,22 @@ func (p *Pod) SetServiceAccount(name pulumi.StringInput) {
 		p.Problems.Addf("WithServiceAccount", "the name is empty; pass one, or leave the call out")
 	}
 	p.ServiceAccount = text
+}
+
+// SetPriorityClass names a PriorityClass that exists already.
+func (p *Pod) SetPriorityClass(name pulumi.StringInput) {
+	p.PriorityClass, _ = p.Outputs.Text(&p.Problems, "WithPriorityClass", name)
+}
+
+func (p *Pod) fileMode(problems *problem.List) *int32 {
+	if p.FileMode == nil {
+		return nil
+	}
+	// A mode that was meant as octal, such as 644 or 400, is too large or lets the group or others write.
+	if mode := *p.FileMode; mode <= 0 || mode > 0o777 || mode&0o022 != 0 {
+		problems.Addf("WithFileMode", "%d is %O, which is no mode for read-only files; write it in octal, as in 0o440", mode, mode)
+	}
+	return new(int32(*p.FileMode))
 }
 
 // AddTolerations adds copies of tolerations.

@@ -33,6 +33,8 @@ type Probe struct {
 	Headers []corev1.HTTPHeader
 	TLS     bool
 	Service *string
+	// Plain says that a nil setting takes the default of Kubernetes instead.
+	Plain bool
 
 	Port, Failures, Successes     *int
 	Delay, Period, Timeout, Grace *time.Duration
@@ -68,6 +70,9 @@ func (c *Container) SetHealthCheck(path string) {
 func (p *Probe) render(as role, defaultPort int, problems *problem.List) *corev1.Probe {
 	if p == nil {
 		return nil
+	}
+	if p.Plain {
+		as = role{call: as.call, period: 10 * time.Second, timeout: time.Second, failures: 3, restarts: as.restarts}
 	}
 	probe := &corev1.Probe{
 		ProbeHandler:        p.handler(as.call, defaultPort, problems),

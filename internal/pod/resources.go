@@ -13,7 +13,11 @@ import (
 // Resources are a container's requests and limits. An empty field is not set.
 type Resources struct {
 	CPURequest, CPULimit, MemoryRequest, MemoryLimit string
+	EphemeralStorageRequest, EphemeralStorageLimit   string
+	GPUs                                             int
 }
+
+const gpu corev1.ResourceName = "nvidia.com/gpu"
 
 // quantityPattern is narrower than Kubernetes' grammar: huge exponents take minutes to compare.
 var quantityPattern = regexp.MustCompile(`^(\d{1,18}(\.\d{1,9})?|\.\d{1,9})([mkMGTP]|[KMGTP]i|e\d{1,2})?$`)
@@ -82,6 +86,9 @@ func cores(problems *problem.List, call, field, text string) (resource.Quantity,
 
 func (r Resources) render(problems *problem.List) corev1.ResourceRequirements {
 	var rendered corev1.ResourceRequirements
+	if r.GPUs != 0 {
+		rendered.Limits = corev1.ResourceList{gpu: *resource.NewQuantity(int64(Count(problems, "WithResources: GPUs", r.GPUs, 1)), resource.DecimalSI)}
+	}
 	for _, setting := range []struct {
 		field, text string
 		list        *corev1.ResourceList
@@ -92,6 +99,8 @@ func (r Resources) render(problems *problem.List) corev1.ResourceRequirements {
 		{"CPULimit", r.CPULimit, &rendered.Limits, corev1.ResourceCPU, cores},
 		{"MemoryRequest", r.MemoryRequest, &rendered.Requests, corev1.ResourceMemory, Bytes},
 		{"MemoryLimit", r.MemoryLimit, &rendered.Limits, corev1.ResourceMemory, Bytes},
+		{"EphemeralStorageRequest", r.EphemeralStorageRequest, &rendered.Requests, corev1.ResourceEphemeralStorage, Bytes},
+		{"EphemeralStorageLimit", r.EphemeralStorageLimit, &rendered.Limits, corev1.ResourceEphemeralStorage, Bytes},
 	} {
 		if setting.text == "" {
 			continue

@@ -1,8 +1,11 @@
 package pod
 
 import (
+	"cmp"
 	"path"
+	"regexp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -15,8 +18,8 @@ const defaultUser = 65532
 
 // Security is who a pod runs as, and what it may do.
 type Security struct {
-	Hardened, APIToken bool
-	User               *int
+	Hardened, APIToken   bool
+	User, Group, FSGroup *int
 }
 
 // apply sets the user and the token, and what the restricted Pod Security level asks for.
@@ -24,29 +27,46 @@ func (s Security) apply(spec *corev1.PodSpec, problems *problem.List) {
 	if s.APIToken || s.Hardened {
 		spec.AutomountServiceAccountToken = new(s.APIToken)
 	}
-	if !s.Hardened && s.User == nil {
-		return
+	id := func(call string, given, fallback *int) *int64 {
+		if given = cmp.Or(given, fallback); given == nil {
+			return nil
+		}
+		return new(int64(Count(problems, call, *given, 0)))
 	}
-	user := int64(Count(problems, "WithUser", ptr.Deref(s.User, defaultUser), 0))
-	if s.Hardened && user == 0 {
+	var hardenedUser, sharedGroup *int
+	if s.Hardened {
+		hardenedUser = new(defaultUser)
+	}
+	if s.Hardened || s.User != nil && len(Claims(spec)) > 0 {
+		// One group for every user, so that services with different users can share a pod or a volume.
+		sharedGroup = new(defaultUser)
+	}
+	user := id("WithUser", s.User, hardenedUser)
+	group := cmp.Or(id("WithGroup", s.Group, nil), user)
+	if s.Hardened && *user == 0 {
 		problems.Addf("WithUser", "WithHardening forbids root; pass another user")
 	}
-	if s.Hardened || slices.ContainsFunc(spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil }) {
-		// One group for every user, so that services with different users can share a pod or a volume.
-		spec.SecurityContext.FSGroup = new(int64(defaultUser))
+	if user == nil && group != nil {
+		problems.Addf("WithGroup", "the container runtime takes a group only with a user; add WithUser")
+	}
+	if spec.SecurityContext.FSGroup = id("WithFSGroup", s.FSGroup, sharedGroup); spec.SecurityContext.FSGroup != nil {
 		spec.SecurityContext.FSGroupChangePolicy = new(corev1.FSGroupChangeOnRootMismatch)
+	}
+	if user == nil {
+		return
 	}
 	const tmpVolume = "writable-tmp"
 	needsTmp := false
 	for _, container := range Containers(spec) {
-		container.SecurityContext = &corev1.SecurityContext{RunAsUser: new(user), RunAsGroup: new(user)}
+		added := ptr.Deref(container.SecurityContext, corev1.SecurityContext{}).Capabilities
+		container.SecurityContext = &corev1.SecurityContext{RunAsUser: new(*user), RunAsGroup: new(*group), Capabilities: added}
 		if !s.Hardened {
 			continue
 		}
 		container.SecurityContext.RunAsNonRoot = new(true)
 		container.SecurityContext.ReadOnlyRootFilesystem = new(true)
 		container.SecurityContext.AllowPrivilegeEscalation = new(false)
-		container.SecurityContext.Capabilities = &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}}
+		container.SecurityContext.Capabilities = &corev1.Capabilities{Add: ptr.Deref(added, corev1.Capabilities{}).Add, Drop: []corev1.Capability{"ALL"}}
 		if !slices.ContainsFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return path.Clean(m.MountPath) == "/tmp" }) {
 			container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: tmpVolume, MountPath: "/tmp"})
 			needsTmp = true
@@ -54,5 +74,18 @@ func (s Security) apply(spec *corev1.PodSpec, problems *problem.List) {
 	}
 	if needsTmp {
 		spec.Volumes = append(spec.Volumes, corev1.Volume{Name: tmpVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
+	}
+}
+
+var capabilityName = regexp.MustCompile(`^[A-Z]+(_[A-Z]+)*$`)
+
+// AddCapabilities adds Linux capabilities.
+func (c *Container) AddCapabilities(capabilities []corev1.Capability) {
+	for _, capability := range capabilities {
+		if !capabilityName.MatchString(string(capability)) || strings.HasPrefix(string(capability), "CAP_") {
+			c.Problems.Addf("WithCapabilities", "%q is not a capability; write it in capitals and without CAP_, as in \"NET_BIND_SERVICE\"", capability)
+		} else if !slices.Contains(c.Capabilities, capability) {
+			c.Capabilities = append(slices.Clip(c.Capabilities), capability)
+		}
 	}
 }

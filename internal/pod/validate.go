@@ -31,6 +31,9 @@ func validate(template *corev1.PodTemplateSpec, podName string, problems *proble
 	if spec.ServiceAccountName != "" {
 		CheckName(problems, "WithServiceAccount", "service account name", spec.ServiceAccountName, validation.IsDNS1123Subdomain)
 	}
+	if spec.PriorityClassName != "" {
+		CheckName(problems, "WithPriorityClass", "priority class", spec.PriorityClassName, validation.IsDNS1123Subdomain)
+	}
 	for _, toleration := range spec.Tolerations {
 		checkToleration(problems, toleration)
 	}
@@ -113,6 +116,9 @@ func checkContainer(problems *problem.List, c *corev1.Container, volumes map[str
 		if !volumes[mount.Name] {
 			problems.Addf("WithMount", "no volume is named %q (the pod has [%s]); add it with WithVolume",
 				mount.Name, strings.Join(slices.Sorted(maps.Keys(volumes)), ", "))
+		}
+		if path.IsAbs(mount.SubPath) || slices.Contains(strings.Split(mount.SubPath, "/"), "..") {
+			problems.Addf("WithSubPathMount", "%q is not inside volume %q; pass a relative path without \"..\"", outputs.Show(mount.SubPath), mount.Name)
 		}
 		clean := path.Clean(mount.MountPath)
 		if paths[clean] {

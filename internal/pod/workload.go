@@ -72,6 +72,7 @@ func CronJobSpec(problems *problem.List, call string, job batchv1.JobSpec, cron,
 func WorkloadTypes() []pulumi.Input {
 	return []pulumi.Input{
 		pappsv1.DeploymentSpecArgs{}, pappsv1.DeploymentStrategyArgs{}, pappsv1.RollingUpdateDeploymentArgs{},
+		pappsv1.StatefulSetSpecArgs{}, pappsv1.DaemonSetSpecArgs{},
 		pbatchv1.JobSpecArgs{}, pbatchv1.CronJobSpecArgs{}, pbatchv1.JobTemplateSpecArgs{},
 	}
 }

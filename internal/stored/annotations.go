@@ -6,11 +6,17 @@ const (
 	AutoscaledAnnotation = "servicedeploy/autoscaled"
 	// TriggerAnnotation carries a Job's re-run trigger on its pod template.
 	TriggerAnnotation = "servicedeploy/trigger"
+	// SettingsAnnotation, on a Job's pod template, is a digest of its less common settings, so that a change runs it again.
+	SettingsAnnotation = "servicedeploy/settings"
+	// FixedAnnotation is a digest of the fields that a StatefulSet cannot change. Pulumi ignores those, and sees this.
+	FixedAnnotation = "servicedeploy/fixed"
+	// SizesAnnotation maps the names of a StatefulSet's claim templates to the sizes of their claims, as JSON.
+	SizesAnnotation = "servicedeploy/sizes"
 	// OwnerAnnotation names the stack and component that made a Job, which its versions have in common.
 	OwnerAnnotation = "servicedeploy/owner"
 	// AttemptAnnotation counts how often a Job was made again with no change. It is absent on the first.
 	AttemptAnnotation = "servicedeploy/attempt"
-	// RollbacksAnnotation counts a service's rollbacks, on its Deployment and its Service. Since a rollback
+	// RollbacksAnnotation counts a service's rollbacks, on its workload and its Service. Since a rollback
 	// raises it in the program, the next update writes both again.
 	RollbacksAnnotation = "servicedeploy/rollbacks"
 	// RolledBackAnnotation is "true" on an object that a rollback changed, until Pulumi writes it again.

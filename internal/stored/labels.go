@@ -20,6 +20,8 @@ const (
 	ReleaseLabel = "servicedeploy/release"
 	// CanaryLabel is the one key of a canary's selector. Its value is new each time.
 	CanaryLabel = "servicedeploy/canary"
+	// MetricsLabel names the service on the Service that its ServiceMonitor selects.
+	MetricsLabel = "servicedeploy/metrics"
 	// CheckLabel names the service on the pod of a command check, so that its NetworkPolicy admits that.
 	CheckLabel = "servicedeploy/check"
 

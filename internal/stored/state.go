@@ -15,6 +15,11 @@ const (
 	// RecordSuffix and CanarySuffix follow a service's name in those of its record and its canary.
 	RecordSuffix = "-release"
 	CanarySuffix = "-canary"
+	// HeadlessSuffix and MetricsSuffix follow it in the names of the Services for a StatefulSet's pods and for scraping.
+	HeadlessSuffix = "-headless"
+	MetricsSuffix  = "-metrics"
+	// ScopeTypePrefix is followed by a scope's name. A URN holds the types of its parents, and not their names.
+	ScopeTypePrefix = "servicedeploy:scope:"
 )
 
 // Waiter is who waits for a workload. Its number is part of the marker's input.

@@ -18,10 +18,19 @@ type Objects[T any] struct {
 	cluster   *Cluster
 	resource  Resource[T]
 	namespace string
+	dryRun    bool
+}
+
+// DryRun returns objects whose patches are checked and not stored, if dry is true.
+func (o Objects[T]) DryRun(dry bool) Objects[T] {
+	o.dryRun = dry
+	return o
 }
 
 // In returns the resource's objects in a namespace.
-func (r Resource[T]) In(c *Cluster, namespace string) Objects[T] { return Objects[T]{c, r, namespace} }
+func (r Resource[T]) In(c *Cluster, namespace string) Objects[T] {
+	return Objects[T]{cluster: c, resource: r, namespace: namespace}
+}
 
 func (o Objects[T]) Get(ctx context.Context, name string) (*T, error) {
 	return o.do(ctx, Request{Name: name})
@@ -40,7 +49,11 @@ func (o Objects[T]) Create(ctx context.Context, object *T, manager string) (*T, 
 
 // Patch sends a merge patch or a JSON patch: a json.RawMessage, or any value to marshal.
 func (o Objects[T]) Patch(ctx context.Context, name string, how types.PatchType, patch any, manager string) (*T, error) {
-	return o.do(ctx, Request{method: http.MethodPatch, Name: name, body: patch, patch: how, Query: url.Values{"fieldManager": {manager}}})
+	query := url.Values{"fieldManager": {manager}}
+	if o.dryRun {
+		query.Set("dryRun", metav1.DryRunAll)
+	}
+	return o.do(ctx, Request{method: http.MethodPatch, Name: name, body: patch, patch: how, Query: query})
 }
 
 // Apply makes manager an owner of the fields in partial, which needs apiVersion and

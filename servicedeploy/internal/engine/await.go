@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
@@ -36,15 +38,40 @@ func AwaitCondition(
 	return g.mark(mark{
 		identity: unknownInPreview(ctx, identity, func() bool { return writtenSince(ctx, object, start) }),
 		wait: func(ctx context.Context, s release.Session) error {
-			var metadata metav1.ObjectMeta
-			if err := errors.Join(outputs.Await(ctx, outputOf(object, "ApiVersion"), &condition.APIVersion),
-				outputs.Await(ctx, outputOf(object, "Kind"), &condition.Kind), outputs.Await(ctx, outputOf(object, "Metadata"), &metadata)); err != nil {
-				return err
-			}
-			condition.Namespace, condition.Name, condition.UID, condition.Generation = metadata.Namespace, metadata.Name, metadata.UID, metadata.Generation
-			return release.WaitForCondition(ctx, s, condition, options)
+			return waitForCondition(ctx, s, object, condition, options)
 		},
 	}, append([]pulumi.ResourceOption{pulumi.Parent(object)}, opts...)...)
+}
+
+func waitForCondition(ctx context.Context, s release.Session, object pulumi.CustomResource, condition rollout.Condition, options rollout.Options) error {
+	var metadata metav1.ObjectMeta
+	if err := errors.Join(outputs.Await(ctx, outputOf(object, "ApiVersion"), &condition.APIVersion),
+		outputs.Await(ctx, outputOf(object, "Kind"), &condition.Kind), outputs.Await(ctx, outputOf(object, "Metadata"), &metadata)); err != nil {
+		return err
+	}
+	condition.Namespace, condition.Name, condition.UID, condition.Generation = metadata.Namespace, metadata.Name, metadata.UID, metadata.Generation
+	return release.WaitForCondition(ctx, s, condition, options)
+}
+
+// withConditions makes a marker wait for the conditions of attached objects first, and again when one of them changes.
+func (c *component) withConditions(m mark) mark {
+	for _, object := range slices.Backward(c.plan.Objects) {
+		resource, then := c.Resources[object.Key], m.wait
+		if object.Condition == "" || c.Waiter == stored.ByNobody {
+			continue
+		}
+		write := unknownInPreview(c.ctx, lastWrite(resource), c.written[object.Key].isPlanned)
+		m.identity = pulumi.Sprintf("%s %s %s", m.identity, write, outputs.Table{}.PublicDigest(strconv.QuoteToASCII(object.Condition)))
+		m.wait = func(ctx context.Context, s release.Session) error {
+			// Many controllers, such as those of KEDA and External Secrets, do not say which generation they have seen.
+			condition := rollout.Condition{Type: object.Condition, TrustUnknownGeneration: true}
+			if err := waitForCondition(ctx, s, resource, condition, c.Rollout); err != nil || then == nil {
+				return err
+			}
+			return then(ctx, s)
+		}
+	}
+	return m
 }
 
 // AwaitRollout registers a marker that judges, in every update, the workload with that namespace and name.

@@ -69,16 +69,24 @@ func (c *component) resolveClaims() (own, mounted []stored.Claim, err error) {
 			DeleteWithService: claim.DeleteWithService,
 		})
 	}
-	for _, name := range c.plan.Mounted {
+	resolve := func(name string) (claim stored.Claim) {
 		// The program's own namespace is known even if the update has left the workload out.
 		namespace := c.plan.Outputs.Input(c.plan.Address.Namespace).ToStringOutput()
 		if c.plan.Address.Namespace == "" {
 			namespace = namespaceOf(c.Resources[plan.WorkloadKey])
 		}
-		var claim stored.Claim
 		err = errors.Join(err, outputs.Await(c.ctx.Context(), namespace, &claim.Namespace),
 			outputs.Await(c.ctx.Context(), c.plan.Outputs.Input(name).ToStringOutput(), &claim.Name))
-		mounted = append(mounted, claim)
+		return claim
+	}
+	if workload := c.plan.Workload; workload != nil && workload.Stateful != nil {
+		// The first pod's claim stands for them all.
+		for _, template := range workload.Stateful.Fixed.VolumeClaimTemplates {
+			own = append(own, resolve(template.Name+"-"+c.plan.Name+"-0"))
+		}
+	}
+	for _, name := range c.plan.Mounted {
+		mounted = append(mounted, resolve(name))
 	}
 	return own, mounted, err
 }

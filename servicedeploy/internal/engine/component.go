@@ -34,11 +34,13 @@ type Settings struct {
 
 // Result holds what was registered.
 type Result struct {
-	Marker Marker
-	URL    pulumi.StringOutput
-	// Resources are by the keys of the plan's objects.
-	Resources map[string]pulumi.CustomResource
-	Claims    []plan.Claim
+	Marker              Marker
+	URL, Host, HostPort pulumi.StringOutput
+	// PodHost is nil for any kind but a StatefulSet.
+	PodHost func(number int) pulumi.StringOutput
+	// Resources are by the keys of the plan's objects, and Others are its extra ones.
+	Resources, Others map[string]pulumi.CustomResource
+	Claims            []plan.Claim
 }
 
 // component registers one plan. After the first error its methods do nothing.
@@ -84,9 +86,19 @@ func Service(ctx *pulumi.Context, p *plan.Plan, settings Settings, opts []pulumi
 
 func newComponent(ctx *pulumi.Context, p *plan.Plan, settings Settings, opts []pulumi.ResourceOption) *component {
 	c := &component{Settings: settings, guard: newGuard(ctx, p.LogicalName), plan: p, state: &pulumi.ResourceState{}, written: map[string]*write{}}
-	c.Result = Result{URL: pulumi.String("").ToStringOutput(), Resources: map[string]pulumi.CustomResource{}, Claims: p.Claims}
+	none := pulumi.String("").ToStringOutput()
+	c.Result = Result{
+		URL: none, Host: none, HostPort: none, Claims: p.Claims,
+		Resources: map[string]pulumi.CustomResource{}, Others: map[string]pulumi.CustomResource{},
+	}
 	c.memory = sync.OnceValues(c.readMemory)
 	if c.options, c.err = pulumi.NewResourceOptions(opts...); c.err == nil {
+		const fix = "for a copy in another namespace, pass the option that servicedeploy.NewScope returns, or use WithLogicalName"
+		if err := outputs.TakeName(ctx, c.options.Parent, stored.ComponentType, p.LogicalName, fix); err != nil {
+			c.err = fmt.Errorf("%s: %w", p.Subject, err)
+		}
+	}
+	if c.err == nil {
 		c.DependsOn = slices.DeleteFunc(slices.Concat(c.DependsOn, c.options.DependsOn), isNil)
 		c.err = ctx.RegisterComponentResource(stored.ComponentType, p.LogicalName, c.state, opts...)
 	}
@@ -112,15 +124,19 @@ func (c *component) addStage(stage plan.Stage, opts ...pulumi.ResourceOption) {
 			continue
 		}
 		var steps release.Steps
-		if service, ok := object.Value.(*corev1.Service); ok && c.safe != nil {
-			service = service.DeepCopy()
-			c.annotateRollbacks(&service.ObjectMeta)
-			object.Value, steps.BeforeWrite = service, []release.Step{c.early.hold}
+		if service, ok := object.Value.(*corev1.Service); ok {
+			if c.safe != nil && object.Key == plan.ServiceKey {
+				service = service.DeepCopy()
+				c.annotateRollbacks(&service.ObjectMeta)
+				object.Value, steps.BeforeWrite = service, []release.Step{c.early.hold}
+			}
+			steps = steps.And(release.RenamePorts)
 		}
 		c.add(object, steps, opts...)
 	}
 	if stage == plan.Prerequisite {
 		c.declareClaims()
+		c.warnOfLinks()
 	}
 }
 
@@ -141,6 +157,9 @@ func (c *component) add(object plan.Object, steps release.Steps, opts ...pulumi.
 		return
 	}
 	c.Resources[object.Key], c.written[object.Key], c.children = resource, written, append(c.children, resource)
+	if object.Extra {
+		c.Others[object.Key] = resource
+	}
 	if object.NameSlot != "" {
 		name := pulumi.String(c.plan.Name).ToStringOutput()
 		if !c.plan.ExactNames { // Mocks may name nothing.
@@ -172,7 +191,8 @@ func (c *component) addNetwork(opts ...pulumi.ResourceOption) {
 	if address.Namespace == "" {
 		address.Namespace = c.table.Add(namespaceOf(service))
 	}
-	c.URL = c.table.Input(address.URL(plan.ServiceName)).ToStringOutput()
+	resolve := func(text string) pulumi.StringOutput { return c.table.Input(text).ToStringOutput() }
+	c.URL, c.Host, c.HostPort = resolve(address.URL(plan.ServiceName)), resolve(address.Host(plan.ServiceName)), resolve(address.HostPort(plan.ServiceName))
 	if c.plan.GaveURL && !c.plan.ExactNames {
 		c.checks = append(c.checks, c.table[plan.ServiceName].ApplyT(func(actual string) (string, error) {
 			if actual != c.plan.Name {
@@ -188,6 +208,7 @@ func (c *component) addMarker(m mark) {
 	if c.err != nil {
 		return
 	}
+	m = c.withConditions(m)
 	if len(c.checks) > 0 {
 		m.identity = append(pulumi.StringArray{m.identity}, c.checks...).ToStringArrayOutput().Index(pulumi.Int(0))
 	}

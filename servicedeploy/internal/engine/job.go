@@ -71,6 +71,10 @@ func runsOnce(c *component, w *workload) func(pulumi.CustomResource) mark {
 		job.Name = c.plan.LogicalName
 		w.opts = append(w.opts, pulumi.IgnoreChanges([]string{"metadata.name"}))
 	}
+	if job.Spec.TTLSecondsAfterFinished != nil {
+		// It is for the next run, since this one may have been collected.
+		w.opts = append(w.opts, pulumi.IgnoreChanges([]string{"spec.ttlSecondsAfterFinished"}))
+	}
 	w.opts = append(w.opts, pulumi.ReplaceOnChanges([]string{annotationPath(stored.AttemptAnnotation)}))
 	gate := release.Gate{OnFailure: []release.FailureStep{j.runAgain}}
 	if c.plan.Adopt {

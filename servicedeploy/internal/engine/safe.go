@@ -14,12 +14,13 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/release"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
 // newSafe joins what the plan asks for to what only Pulumi can tell.
 func (c *component) newSafe(asked *plan.SafeRelease, template *corev1.PodTemplateSpec) *release.Safe {
 	safe := &release.Safe{
-		Service: c.plan.Name, Container: asked.Container, Port: asked.Port,
+		Kind: rollout.Kind(c.plan.Workload.Kind), Service: c.plan.Name, Container: asked.Container, Port: asked.Port,
 		Checks: asked.Checks, OnCheckFailure: c.OnCheckFailure, Canary: asked.Canary, Soak: asked.Soak,
 		Rollback: asked.Rollback, PullFirst: asked.Rollback && asked.Recreates, CountRollback: c.countRollback,
 	}

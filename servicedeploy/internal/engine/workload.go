@@ -47,6 +47,9 @@ func (c *component) addWorkload(prerequisites []pulumi.Resource) {
 		return
 	}
 	resource := c.Resources[plan.WorkloadKey]
+	if stateful := c.plan.Workload.Stateful; stateful != nil {
+		c.PodHost = c.podHost(resource, stateful.Fixed.ServiceName)
+	}
 	if c.safe != nil {
 		// The old pods keep their Service for as long as the new ones are on trial.
 		c.addNetwork(pulumi.DependsOn([]pulumi.Resource{resource}))
@@ -67,7 +70,7 @@ func keepsRunning(c *component, w *workload) func(pulumi.CustomResource) mark {
 	pod.HideOutput(&template.Spec, &c.table, c.chooseWaiter(w.metadata))
 	var minReplicas int32
 	if scale := c.plan.Workload.Scale; scale != nil {
-		w.steps = release.Handover{Service: c.plan.Name, Autoscaled: scale.Autoscaled, Least: scale.Least, Most: scale.Most}.Steps()
+		w.steps = release.Handover{Service: c.plan.Name, Autoscaled: scale.Autoscaled, External: scale.External, Least: scale.Least, Most: scale.Most}.Steps()
 		if scale.Autoscaled {
 			minReplicas = scale.Least
 		}
@@ -84,10 +87,14 @@ func keepsRunning(c *component, w *workload) func(pulumi.CustomResource) mark {
 			w.steps.AfterWrite = append(w.steps.AfterWrite, c.openEarlyGate)
 		}
 	}
+	var afterRollout []release.Check
+	if stateful := c.plan.Workload.Stateful; stateful != nil {
+		afterRollout = c.prepareStatefulSet(w, stateful)
+	}
 	return func(resource pulumi.CustomResource) mark {
 		// The digest tells apart two writes within one second, and sees what is not in the workload.
 		identity := pulumi.Sprintf("%s %s", lastWrite(resource), c.table.PublicDigest([]any{specOf(w.Value), minReplicas, c.Waiter}))
-		gate := release.Gate{Checks: c.rolloutChecks(template, minReplicas)}
+		gate := release.Gate{Checks: append(c.rolloutChecks(template, minReplicas), afterRollout...)}
 		if c.safe != nil {
 			return c.safelyGated(resource, identity, gate)
 		}
@@ -127,7 +134,7 @@ func (c *component) rolloutChecks(template *corev1.PodTemplateSpec, minReplicas 
 	}
 	masked := c.masksOf(template)
 	var checks []release.Check
-	if scale := c.plan.Workload.Scale; c.Always && scale != nil && scale.Least > 0 {
+	if scale := c.plan.Workload.Scale; c.Always && scale != nil && scale.Least > 0 && !scale.External {
 		checks = append(checks, release.RequireAwake)
 	}
 	return append(checks, func(ctx context.Context, s release.Session, w *release.Workload) error {

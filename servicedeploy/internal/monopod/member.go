@@ -1,6 +1,7 @@
 package monopod
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -42,11 +43,17 @@ func renderMembers(host string, members []*member) (problems problem.List) {
 		for _, call := range m.def.Safety.Calls() {
 			own.Addf(call, "the members of a monopod share one release, so none can be tried or rolled back by itself; leave the call out for a monopod")
 		}
+		m.refuseWhatNeedsItsOwnPod(&own, together)
 		problems.Include(m.plan.Subject, own)
+		for _, object := range m.plan.Objects {
+			if service, ok := object.Value.(*corev1.Service); ok {
+				m.redirect(service)
+			}
+		}
 		if service := plan.Find[corev1.Service](m.plan, plan.ServiceKey); service != nil {
-			m.redirect(service)
+			m.moveScraping(service)
 			// The pod is not ready until the member that calls this one is.
-			service.Spec.PublishNotReadyAddresses = needed[m.def.Name()]
+			service.Spec.PublishNotReadyAddresses = service.Spec.PublishNotReadyAddresses || needed[m.def.Name()]
 		}
 		if policy := plan.Find[networkingv1.NetworkPolicy](m.plan, plan.PolicyKey); policy != nil && len(policy.Spec.Ingress) > 0 {
 			// A rule without ports would open those of every member.
@@ -58,15 +65,36 @@ func renderMembers(host string, members []*member) (problems problem.List) {
 	return problems
 }
 
-// redirect gives the Service the names that its ports have in the shared pod, and the annotations for
-// scraping, since those of a pod can name only one port.
+func (m *member) refuseWhatNeedsItsOwnPod(problems *problem.List, together map[string]bool) {
+	for _, other := range m.def.Placement.NotSameNodeAs {
+		if together[other] && other != m.def.Name() {
+			problems.Addf("NotOnSameNodeAs", "%q is in the same pod; leave the call out for a monopod", other)
+		}
+	}
+	if network := m.def.Network; network.Headless && !network.Worker && network.ListenPort() != m.def.Address().Port {
+		problems.Addf("WithHeadlessService", "callers connect to the pod itself, where another member has the default port; choose one with WithPort")
+	}
+	for _, object := range m.plan.Objects {
+		if object.Stage == plan.Companion {
+			problems.Addf("WithObject", "%s follows a workload, and a member of a monopod has none; set BeforeWorkload, or leave the call out for a monopod", object.Key)
+		}
+	}
+}
+
+// redirect gives a Service the names that its ports have in the shared pod.
 func (m *member) redirect(service *corev1.Service) {
 	listeners := pod.Listeners(&m.pod.Template.Spec)
 	for i, port := range service.Spec.Ports {
-		if slices.ContainsFunc(listeners, func(l pod.Listener) bool { return l.Port.Name == port.Name }) {
-			service.Spec.Ports[i].TargetPort = intstr.FromString(portName(m.def.Name(), port.Name))
+		if at := slices.IndexFunc(listeners, func(l pod.Listener) bool {
+			return l.Port.Name == cmp.Or(port.TargetPort.StrVal, port.Name) && (port.TargetPort.IntVal == 0 || port.TargetPort.IntVal == l.Port.ContainerPort)
+		}); at >= 0 && listeners[at].Port.Name != "" {
+			service.Spec.Ports[i].TargetPort = intstr.FromString(portName(m.def.Name(), listeners[at].Port.Name))
 		}
 	}
+}
+
+// moveScraping puts the annotations for Prometheus on the Service, since those of a pod can name only one port.
+func (m *member) moveScraping(service *corev1.Service) {
 	if metrics := m.def.Network.Metrics; metrics != nil {
 		for key := range metrics.Annotations() {
 			service.Annotations = pod.Union(map[string]string{key: m.pod.Template.Annotations[key]}, service.Annotations)

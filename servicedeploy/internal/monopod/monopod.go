@@ -142,6 +142,8 @@ func (h *host) warnOfIgnored(members []*member) {
 		set  func(*member) bool
 	}{
 		{"WithAutoscaling", func(m *member) bool { return plan.Attached[plan.Autoscaling](&m.def) != nil }},
+		{"WithExternalScaling", func(m *member) bool { return m.def.Scaling.External }},
+		{"EditDeployment", func(m *member) bool { return len(m.def.Edits.Deployment) > 0 }},
 		{"WithReplicas", func(m *member) bool { return ptr.Deref(m.def.Scaling.Replicas, 1) != 1 }},
 		{"WithPDB", func(m *member) bool { return plan.Attached[plan.Budget](&m.def) != nil }},
 		{"WithRollingUpdate", func(m *member) bool { return m.def.Scaling.Strategy != nil && !m.def.Scaling.Strategy.Recreate }},

@@ -4,7 +4,7 @@ import (
 	"slices"
 )
 
-// Attachment is something optional that a service has one of, such as an Ingress or an autoscaler.
+// Attachment is something optional that a service has, such as an Ingress or an autoscaler.
 type Attachment interface {
 	// phase says when attach runs, and so for which kinds.
 	phase() phase
@@ -24,10 +24,16 @@ const (
 	withService
 )
 
-// Attach gives the service an attachment, in place of any earlier one of its type.
+// named is an Attachment that a service may have several of.
+type named interface{ name() string }
+
+// Attach gives the service an attachment, in place of any earlier one of its type and name.
 func Attach[A Attachment](d *Definition, attachment A) {
-	Detach[A](d)
-	d.attachments = append(d.attachments, attachment)
+	d.attachments = append(slices.DeleteFunc(slices.Clone(d.attachments), func(other Attachment) bool {
+		_, alike := other.(A)
+		earlier, hasName := other.(named)
+		return alike && (!hasName || earlier.name() == Attachment(attachment).(named).name())
+	}), attachment)
 }
 
 // Detach removes the attachment of type A.

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 )
@@ -27,6 +28,12 @@ func (r *renderer) scale() Scale {
 	count := pod.Count(&r.problems, "WithReplicas", ptr.Deref(r.def.Scaling.Replicas, 1), 0)
 	scaling := Attached[Autoscaling](r.def)
 	if scaling == nil {
+		if r.def.Scaling.Metrics != nil || r.def.Scaling.Behavior != nil {
+			r.problems.Addf("WithScalingMetrics or WithScalingBehavior", "there is no autoscaler for it; add WithAutoscaling")
+		}
+		if r.def.Scaling.External {
+			return Scale{Autoscaled: true, External: true, Least: 1, Most: 1}
+		}
 		return Scale{Least: count, Most: count}
 	}
 	least := pod.Count(&r.problems, "WithAutoscaling: MinReplicas", cmp.Or(scaling.MinReplicas, int(count), 1), 1)
@@ -56,6 +63,7 @@ func (a Autoscaling) attach(r *renderer) {
 		ScaleTargetRef: autoscalingv2.CrossVersionObjectReference{APIVersion: r.rules.apiVersion, Kind: string(r.kind), Name: WorkloadName},
 		MinReplicas:    &scale.Least,
 		MaxReplicas:    scale.Most,
+		Behavior:       r.def.Scaling.Behavior,
 	}
 	if a.CPUPercent != 0 {
 		spec.Metrics = append(spec.Metrics, r.metric(corev1.ResourceCPU, "CPU", a.CPUPercent))
@@ -63,8 +71,14 @@ func (a Autoscaling) attach(r *renderer) {
 	if a.MemoryPercent != 0 {
 		spec.Metrics = append(spec.Metrics, r.metric(corev1.ResourceMemory, "Memory", a.MemoryPercent))
 	}
+	for _, metric := range r.def.Scaling.Metrics {
+		spec.Metrics = append(spec.Metrics, r.customMetric(metric))
+	}
 	if spec.Metrics == nil {
-		r.problems.Addf("WithAutoscaling", "there is nothing to scale on; set CPUPercent, MemoryPercent or both")
+		r.problems.Addf("WithAutoscaling", "there is nothing to scale on; set CPUPercent, MemoryPercent or both, or add WithScalingMetrics")
+	}
+	if _, err := outputs.Args[pautoscalingv2.HorizontalPodAutoscalerSpecArgs](converter, r.plan.Outputs, autoscalingv2.HorizontalPodAutoscalerSpec{Metrics: spec.Metrics, Behavior: spec.Behavior}); err != nil {
+		r.problems.Addf("WithScalingMetrics or WithScalingBehavior", "%v", err)
 	}
 	r.add(Object{
 		Key: AutoscalerKey, Suffix: "-autoscaler", Stage: Companion, After: []string{WorkloadKey}, Construct: typed(pautoscalingv2.NewHorizontalPodAutoscaler),
@@ -76,13 +90,12 @@ func (a Autoscaling) attach(r *renderer) {
 	})
 }
 
-// metric measures the service's own container, so that a sidecar without requests does not blind it.
+// metric measures the service's own container, so that a sidecar without requests, even an injected one, does not blind it.
 func (r *renderer) metric(resource corev1.ResourceName, field string, percent int) autoscalingv2.MetricSpec {
 	target := autoscalingv2.MetricTarget{
 		Type: autoscalingv2.UtilizationMetricType, AverageUtilization: new(pod.Count(&r.problems, "WithAutoscaling: "+field+"Percent", percent, 1)),
 	}
-	containers := pod.Containers(&r.Template.Spec)
-	if !slices.ContainsFunc(containers, func(container *corev1.Container) bool {
+	if !slices.ContainsFunc(pod.Containers(&r.Template.Spec), func(container *corev1.Container) bool {
 		// A request that is not set defaults to the limit.
 		request, set := container.Resources.Requests[resource]
 		if !set {
@@ -93,13 +106,28 @@ func (r *renderer) metric(resource corev1.ResourceName, field string, percent in
 		r.problems.Addf("WithAutoscaling", "%sPercent is a share of the %s request, and there is none; set %sRequest or %sLimit with WithResources",
 			field, resource, field, field)
 	}
-	if len(containers) == 1 {
-		return autoscalingv2.MetricSpec{
-			Type: autoscalingv2.ResourceMetricSourceType, Resource: &autoscalingv2.ResourceMetricSource{Name: resource, Target: target},
-		}
-	}
 	return autoscalingv2.MetricSpec{
 		Type:              autoscalingv2.ContainerResourceMetricSourceType,
 		ContainerResource: &autoscalingv2.ContainerResourceMetricSource{Name: resource, Container: r.Apps[0], Target: target},
 	}
+}
+
+// customMetric fills in the type, which follows from the source.
+func (r *renderer) customMetric(metric autoscalingv2.MetricSpec) autoscalingv2.MetricSpec {
+	var sources []autoscalingv2.MetricSourceType
+	for source, set := range map[autoscalingv2.MetricSourceType]bool{
+		autoscalingv2.PodsMetricSourceType: metric.Pods != nil, autoscalingv2.ObjectMetricSourceType: metric.Object != nil,
+		autoscalingv2.ExternalMetricSourceType: metric.External != nil, autoscalingv2.ResourceMetricSourceType: metric.Resource != nil,
+		autoscalingv2.ContainerResourceMetricSourceType: metric.ContainerResource != nil,
+	} {
+		if set {
+			sources = append(sources, source)
+		}
+	}
+	if len(sources) != 1 || cmp.Or(metric.Type, sources[0]) != sources[0] {
+		r.problems.Addf("WithScalingMetrics", "a metric has %d sources and the type %q; give it one source, such as External or Pods, and no type", len(sources), metric.Type)
+		return metric
+	}
+	metric.Type = sources[0]
+	return metric
 }

@@ -1,7 +1,9 @@
 package plan
 
 import (
-	"github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes"
+	"maps"
+	"reflect"
+
 	"github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apiextensions"
 	pmetav1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/meta/v1"
 	"github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/utilities"
@@ -33,6 +35,16 @@ type Custom struct {
 	metav1.TypeMeta
 	Metadata metav1.ObjectMeta
 	Spec     map[string]any
+	// Fields take the place of Spec in an object of the user's.
+	Fields pulumi.Map
+}
+
+// KindOf returns the kind of an Object's value.
+func KindOf(value any) string {
+	if object, ok := value.(*Custom); ok {
+		return object.Kind
+	}
+	return reflect.TypeOf(value).Elem().Name()
 }
 
 // custom is the Constructor of every *Custom.
@@ -42,8 +54,16 @@ func custom(ctx *pulumi.Context, name string, table outputs.Table, value any, op
 	if err != nil {
 		return nil, err
 	}
-	return apiextensions.NewCustomResource(ctx, name, &apiextensions.CustomResourceArgs{
-		ApiVersion: pulumi.String(object.APIVersion), Kind: pulumi.String(object.Kind), Metadata: metadata,
-		OtherFields: kubernetes.UntypedArgs{"spec": table.Untyped(outputs.Tree(object.Spec))},
-	}, utilities.PkgResourceDefaultOpts(opts)...) // Without the SDK's version, it would get a second default provider.
+	inputs := pulumi.Map{"apiVersion": pulumi.String(object.APIVersion), "kind": pulumi.String(object.Kind), "metadata": metadata}
+	if maps.Copy(inputs, object.Fields); object.Spec != nil {
+		inputs["spec"] = table.Untyped(outputs.Tree(object.Spec))
+	}
+	// NewCustomResource cannot name the core group.
+	group := object.APIVersion
+	if group == "v1" {
+		group = "core/v1"
+	}
+	resource := &apiextensions.CustomResource{}
+	// Without the SDK's version, it would get a second default provider.
+	return resource, ctx.RegisterResource("kubernetes:"+group+":"+object.Kind, name, inputs, resource, utilities.PkgResourceDefaultOpts(opts)...)
 }

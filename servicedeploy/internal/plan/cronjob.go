@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	pbatchv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/batch/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -23,7 +24,7 @@ func renderCronJob(r *renderer) runtime.Object {
 	if !slices.Contains([]batchv1.ConcurrencyPolicy{"", batchv1.AllowConcurrent, batchv1.ForbidConcurrent, batchv1.ReplaceConcurrent}, runs.Concurrency) {
 		r.problems.Addf("WithConcurrency", "%q is not a policy; use Allow, Forbid or Replace", runs.Concurrency)
 	}
-	spec.ConcurrencyPolicy = unknownInAdoption(r, cmp.Or(runs.Concurrency, spec.ConcurrencyPolicy))
+	spec.ConcurrencyPolicy = cmp.Or(runs.Concurrency, spec.ConcurrencyPolicy)
 	if storage := r.def.singleWriter(); storage != nil && runs.Concurrency == batchv1.AllowConcurrent {
 		r.problems.Addf("WithConcurrency", "overlapping runs cannot share the %s volume %q; use Forbid, or ReadWriteMany", storage.AccessMode, storage.Name)
 	}
@@ -36,5 +37,8 @@ func renderCronJob(r *renderer) runtime.Object {
 		const shortest = 10
 		spec.StartingDeadlineSeconds = new(int64(pod.Seconds(&r.problems, "WithStartingDeadline", *runs.StartingDeadline, shortest)))
 	}
-	return &batchv1.CronJob{ObjectMeta: r.ownMetadata(r.workloadAnnotations()), Spec: spec}
+	cronJob := &batchv1.CronJob{ObjectMeta: r.ownMetadata(r.workloadAnnotations()), Spec: spec}
+	edit[pbatchv1.CronJobArgs](r, "EditCronJob", cronJob, r.def.Edits.CronJob, reserved{[]string{"spec", "jobTemplate", "spec"}, "use EditJob or EditPod"})
+	cronJob.Spec.ConcurrencyPolicy = unknownInAdoption(r, cmp.Or(cronJob.Spec.ConcurrencyPolicy, batchv1.AllowConcurrent))
+	return cronJob
 }

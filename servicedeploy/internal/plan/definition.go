@@ -23,6 +23,8 @@ type Definition struct {
 	Placement Placement
 	Runs      Runs
 	Safety    Safety
+	Ordering  Ordering
+	Edits     Edits
 	Storage   []Storage
 	// After names the members of its group that it needs.
 	After    []string

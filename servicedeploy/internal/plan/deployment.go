@@ -4,8 +4,12 @@ import (
 	"math"
 	"time"
 
+	pappsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
@@ -18,6 +22,11 @@ const progressDeadline = 10 * time.Minute
 type Scaling struct {
 	Replicas *int
 	Strategy *Strategy
+	// External leaves the count to a scaler that is not the service's own.
+	External bool
+	// Metrics and Behavior are for the service's own autoscaler.
+	Metrics  []autoscalingv2.MetricSpec
+	Behavior *autoscalingv2.HorizontalPodAutoscalerBehavior
 }
 
 // Strategy is Recreate, or else a rolling update.
@@ -28,19 +37,54 @@ type Strategy struct {
 
 func renderDeployment(r *renderer) runtime.Object {
 	awake := r.scale()
-	deployment := &appsv1.Deployment{
-		ObjectMeta: r.ownMetadata(r.workloadAnnotations()),
-		Spec:       pod.DeploymentSpec(r.def.Name(), r.Template, awake.Least, r.Apps),
-	}
-	deployment.Labels[stored.AppLabel] = r.def.Name()
+	deployment := &appsv1.Deployment{ObjectMeta: r.runningMetadata(), Spec: pod.DeploymentSpec(r.def.Name(), r.Template, awake.Least, r.Apps)}
+	spec := &deployment.Spec
 	deployment.Labels[stored.MonopodLabel] = "false"
-	deployment.Spec.Replicas = r.replicas(&deployment.ObjectMeta, awake)
-	if timeout := r.def.Workload.Timeout; timeout > progressDeadline {
-		deployment.Spec.ProgressDeadlineSeconds = new(int32(min(math.Ceil(timeout.Seconds()), math.MaxInt32)))
+	spec.Replicas = r.replicas(&deployment.ObjectMeta, awake)
+	if awake.External {
+		spec.Strategy.RollingUpdate.MaxSurge = new(intstr.FromString("25%"))
 	}
-	r.setStrategy(&deployment.Spec, awake.Most)
-	r.addSafety(&deployment.Spec, awake.Most)
+	r.setStrategy(spec, awake.Most)
+
+	// Each batch of pods soaks before the next one starts.
+	batches := 1
+	if strategy := r.def.Scaling.Strategy; strategy != nil && !r.def.Recreates() {
+		size := max(strategy.MaxSurge+strategy.MaxUnavailable, 1)
+		batches = (int(awake.Most) + size - 1) / size
+	} else if awake.External {
+		batches = 4
+	}
+	r.addSafety(&spec.MinReadySeconds, batches)
+	deadline := r.def.Workload.Timeout
+	if r.def.Safety.Soak != 0 {
+		deadline = max(deadline, progressDeadline+time.Duration(spec.MinReadySeconds)*time.Second)
+	}
+	if deadline > progressDeadline {
+		spec.ProgressDeadlineSeconds = new(int32(min(math.Ceil(deadline.Seconds()), math.MaxInt32)))
+	}
+	editWorkload[pappsv1.DeploymentArgs](r, deployment, r.def.Edits.Deployment)
+	r.stopsOldPodsFirst(spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType)
+	if spec.Strategy.Type != "" {
+		spec.Strategy.Type = unknownInAdoption(r, spec.Strategy.Type)
+	}
 	return deployment
+}
+
+// runningMetadata is for a workload that keeps running.
+func (r *renderer) runningMetadata() metav1.ObjectMeta {
+	metadata := r.ownMetadata(r.workloadAnnotations())
+	metadata.Labels[stored.AppLabel] = r.def.Name()
+	return metadata
+}
+
+// stopsOldPodsFirst notes whether an old pod goes before its successor starts.
+func (r *renderer) stopsOldPodsFirst(stops bool) {
+	if safe := r.plan.Workload.Safe; safe != nil {
+		safe.Recreates = stops
+	}
+	if !stops && len(r.def.Network.HostPorts) > 0 {
+		r.problems.Addf("WithHostPort", "a new pod could not start beside the old one that holds the port; use WithRecreate, or DeployAsDaemonSet without a surge")
+	}
 }
 
 func (r *renderer) setStrategy(spec *appsv1.DeploymentSpec, mostReplicas int32) {
@@ -55,10 +99,7 @@ func (r *renderer) setStrategy(spec *appsv1.DeploymentSpec, mostReplicas int32) 
 		spec.Strategy = pod.RollingUpdate(surge, unavailable)
 	}
 	if storage := r.def.singleWriter(); storage != nil {
-		if mostReplicas > 1 {
-			r.problems.Addf("WithStorage", "volume %q is %s, and the service may have %d replicas; run one replica, or use ReadWriteMany",
-				storage.Name, storage.AccessMode, mostReplicas)
-		}
+		r.checkWriters(storage, mostReplicas)
 		if rolling {
 			r.warnf("WithRollingUpdate is ignored, because volume %q has a single writer", storage.Name)
 		}
@@ -66,7 +107,6 @@ func (r *renderer) setStrategy(spec *appsv1.DeploymentSpec, mostReplicas int32) 
 	if r.def.Recreates() {
 		spec.Strategy = appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}
 	}
-	spec.Strategy.Type = unknownInAdoption(r, spec.Strategy.Type)
 }
 
 // Recreates reports whether the old pods must stop before new ones start.

@@ -12,15 +12,12 @@ const RouteKey = "route"
 
 // Route attaches the Service to a Gateway.
 type Route struct {
+	Routing
 	Gateway, GatewayNamespace, Listener string
-	Hosts                               []string
-	Path                                string
 }
 
-func (Route) phase() phase { return withService }
-
 func (route Route) attach(r *renderer) {
-	const call, mostHosts = "WithHTTPRoute", 16
+	const call, mostHosts, mostRules = "WithHTTPRoute", 16, 16
 	pod.CheckName(&r.problems, call, "Gateway name", route.Gateway, validation.IsDNS1123Subdomain)
 	parent := map[string]any{"name": route.Gateway}
 	if route.GatewayNamespace != "" {
@@ -34,17 +31,25 @@ func (route Route) attach(r *renderer) {
 	if len(route.Hosts) > mostHosts {
 		r.problems.Addf(call, "there are %d hosts, and a route takes %d; use a wildcard", len(route.Hosts), mostHosts)
 	}
-	spec := map[string]any{
-		"parentRefs": []any{parent},
-		"rules": []any{map[string]any{
-			"matches":     []any{map[string]any{"path": map[string]any{"type": "PathPrefix", "value": r.checkRouting(call, route.Hosts, route.Path)}}},
-			"backendRefs": []any{map[string]any{"name": ServiceName, "port": r.def.Address().Port}},
-		}},
+	var rules []any
+	for _, routed := range r.routedPaths(call, route.Routing) {
+		match := map[string]any{"type": "PathPrefix", "value": routed.Path.Path}
+		if routed.Exact {
+			match["type"] = "Exact"
+		}
+		rules = append(rules, map[string]any{
+			"matches":     []any{map[string]any{"path": match}},
+			"backendRefs": []any{map[string]any{"name": ServiceName, "port": routed.to.Port}},
+		})
 	}
+	if len(rules) > mostRules {
+		r.problems.Addf(call, "there are %d paths, and a route takes %d; move some to a route with another Name", len(rules), mostRules)
+	}
+	spec, suffix := map[string]any{"parentRefs": []any{parent}, "rules": rules}, r.suffix(call, route.Name)
 	if len(route.Hosts) > 0 {
 		spec["hostnames"] = route.Hosts
 	}
-	r.add(Object{Key: RouteKey, Stage: Networking, After: []string{ServiceKey}, Construct: custom, Value: &Custom{
-		TypeMeta: metav1.TypeMeta{APIVersion: "gateway.networking.k8s.io/v1", Kind: "HTTPRoute"}, Metadata: r.ownMetadata(nil), Spec: spec,
+	r.addRouting(RouteKey, Object{Suffix: suffix, After: []string{ServiceKey}, Construct: custom, Value: &Custom{
+		TypeMeta: metav1.TypeMeta{APIVersion: "gateway.networking.k8s.io/v1", Kind: "HTTPRoute"}, Metadata: r.suffixedMetadata(suffix, nil), Spec: spec,
 	}})
 }

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	pnetworkingv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/networking/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	corev1 "k8s.io/api/core/v1"
@@ -16,13 +18,11 @@ const IngressKey = "ingress"
 
 // Ingress routes hosts to the Service.
 type Ingress struct {
-	Hosts       []string
-	Path, Class string
+	Routing
+	Class       string
 	TLS         *configref.Object
 	Annotations map[string]string
 }
-
-func (Ingress) phase() phase { return withService }
 
 func (in Ingress) attach(r *renderer) {
 	const call = "WithIngress"
@@ -30,13 +30,22 @@ func (in Ingress) attach(r *renderer) {
 		r.problems.Addf(call, "there is no host; set Hosts")
 	}
 	pod.CheckAnnotations(&r.problems, call, in.Annotations)
-	paths := []networkingv1.HTTPIngressPath{{
-		Path: r.checkRouting(call, in.Hosts, in.Path), PathType: new(networkingv1.PathTypePrefix),
-		Backend: networkingv1.IngressBackend{Service: &networkingv1.IngressServiceBackend{
-			Name: ServiceName, Port: networkingv1.ServiceBackendPort{Name: httpPort},
-		}},
-	}}
-	ingress := &networkingv1.Ingress{ObjectMeta: r.ownMetadata(noWait(in.Annotations))}
+	var paths []networkingv1.HTTPIngressPath
+	for _, routed := range r.routedPaths(call, in.Routing) {
+		pathType, port := networkingv1.PathTypePrefix, networkingv1.ServiceBackendPort{Name: routed.to.Name}
+		if routed.Exact {
+			pathType = networkingv1.PathTypeExact
+		}
+		if port.Name == "" || r.def.Network.PortName != nil {
+			port = networkingv1.ServiceBackendPort{Number: routed.to.Port} // It holds before a rename and after.
+		}
+		paths = append(paths, networkingv1.HTTPIngressPath{
+			Path: routed.Path.Path, PathType: &pathType,
+			Backend: networkingv1.IngressBackend{Service: &networkingv1.IngressServiceBackend{Name: ServiceName, Port: port}},
+		})
+	}
+	suffix := r.suffix(call, in.Name)
+	ingress := &networkingv1.Ingress{ObjectMeta: r.suffixedMetadata(suffix, noWait(in.Annotations))}
 	for _, host := range in.Hosts {
 		ingress.Spec.Rules = append(ingress.Spec.Rules, networkingv1.IngressRule{
 			Host: host, IngressRuleValue: networkingv1.IngressRuleValue{HTTP: &networkingv1.HTTPIngressRuleValue{Paths: paths}},
@@ -60,5 +69,23 @@ func (in Ingress) attach(r *renderer) {
 		name := in.TLS.NameFor(&r.plan.Outputs, &r.problems, r.plan.Subject, call, namespace)
 		ingress.Spec.TLS = []networkingv1.IngressTLS{{Hosts: in.Hosts, SecretName: name}}
 	}
-	r.add(Object{Key: IngressKey, Stage: Networking, After: []string{ServiceKey}, Construct: typed(pnetworkingv1.NewIngress), Value: ingress})
+	r.addRouting(IngressKey, Object{Suffix: suffix, After: []string{ServiceKey}, Construct: typed(pnetworkingv1.NewIngress), Value: ingress})
+}
+
+// moveServiceAfterIngresses lets them go by the port's number before the Service drops its old name.
+func (r *renderer) moveServiceAfterIngresses() {
+	objects := r.plan.Objects
+	at := slices.IndexFunc(objects, func(object Object) bool { return object.Key == ServiceKey })
+	if at < 0 || r.def.Network.PortName == nil || !r.plan.ExactNames {
+		return
+	}
+	for i := range objects {
+		if _, ok := objects[i].Value.(*networkingv1.Ingress); ok {
+			ingress := objects[i]
+			ingress.After, objects[at].After = nil, append(objects[at].After, ingress.Key)
+			objects = slices.Insert(slices.Delete(objects, i, i+1), at, ingress)
+			at++
+		}
+	}
+	r.plan.Outputs.Bind(ServiceName, pulumi.String(r.def.Name()).ToStringOutput())
 }

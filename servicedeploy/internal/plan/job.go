@@ -1,9 +1,12 @@
 package plan
 
 import (
+	"reflect"
 	"time"
 
+	pbatchv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/batch/v1"
 	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
@@ -12,8 +15,10 @@ import (
 
 // Runs is how a Job, or each run of a CronJob, goes.
 type Runs struct {
-	Retries  int
-	Deadline *time.Duration
+	Retries          int
+	Deadline, TTL    *time.Duration
+	Parallelism      *Parallelism
+	RestartOnFailure bool
 	// Trigger is only for a Job, and the rest only for a CronJob.
 	Trigger          *string
 	Cron, TimeZone   string
@@ -22,8 +27,18 @@ type Runs struct {
 	History          *History
 }
 
+// Parallelism is how many pods run at once, and how many must succeed.
+type Parallelism struct{ Pods, Completions int }
+
 func renderJob(r *renderer) runtime.Object {
 	spec := r.jobSpec()
+	// Kubernetes would refuse a change to some of these, and apply the rest to a Job that is over.
+	rest := spec
+	rest.Template, rest.BackoffLimit, rest.ActiveDeadlineSeconds, rest.TTLSecondsAfterFinished = corev1.PodTemplateSpec{}, nil, nil, nil
+	if !reflect.DeepEqual(rest, batchv1.JobSpec{}) {
+		digest := r.plan.Outputs.Add(r.plan.Outputs.PublicDigest(rest))
+		spec.Template.Annotations = pod.Union(spec.Template.Annotations, map[string]string{stored.SettingsAnnotation: digest})
+	}
 	if trigger := r.def.Runs.Trigger; trigger != nil {
 		spec.Template.Annotations = pod.Union(spec.Template.Annotations, map[string]string{stored.TriggerAnnotation: *trigger})
 	}
@@ -38,5 +53,22 @@ func (r *renderer) jobSpec() batchv1.JobSpec {
 	if deadline := r.def.Runs.Deadline; deadline != nil {
 		spec.ActiveDeadlineSeconds = new(int64(pod.Seconds(&r.problems, "WithDeadline", *deadline, 1)))
 	}
+	if ttl := r.def.Runs.TTL; ttl != nil {
+		const timeToSeeTheResult = 10
+		spec.TTLSecondsAfterFinished = new(pod.Seconds(&r.problems, "WithTTL", *ttl, timeToSeeTheResult))
+	}
+	if parallelism := r.def.Runs.Parallelism; parallelism != nil {
+		const call = "WithParallelism"
+		spec.Parallelism = new(pod.Count(&r.problems, call, parallelism.Pods, 1))
+		spec.Completions, spec.CompletionMode = new(pod.Count(&r.problems, call, parallelism.Completions, 1)), new(batchv1.IndexedCompletion)
+		if storage := r.def.singleWriter(); storage != nil {
+			r.checkWriters(storage, *spec.Parallelism)
+		}
+	}
+	if r.def.Runs.RestartOnFailure && r.def.Runs.Retries == 0 {
+		r.problems.Addf("WithRestartOnFailure", "the Job has no retries, so it would fail at the first restart; add WithRetries")
+	}
+	edit[pbatchv1.JobSpecArgs](r, "EditJob", &spec, r.def.Edits.Job, reserved{[]string{"selector"}, leaveIt},
+		reserved{[]string{"template"}, "use EditPod, WithLabels or WithPodAnnotations"}, reserved{[]string{"suspend"}, "use Suspended"})
 	return spec
 }

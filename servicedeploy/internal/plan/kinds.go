@@ -15,9 +15,11 @@ type Kind string
 
 // The kinds.
 const (
-	Deployment Kind = "Deployment"
-	Job        Kind = "Job"
-	CronJob    Kind = "CronJob"
+	Deployment  Kind = "Deployment"
+	StatefulSet Kind = "StatefulSet"
+	DaemonSet   Kind = "DaemonSet"
+	Job         Kind = "Job"
+	CronJob     Kind = "CronJob"
 )
 
 // Lifecycle is how a kind's pods run, which decides how a release of it is judged.
@@ -41,9 +43,11 @@ type kindRules struct {
 }
 
 var kinds = map[Kind]kindRules{
-	Deployment: {"apps/v1", KeepsRunning, validation.DNS1123LabelMaxLength, typed(pappsv1.NewDeployment), renderDeployment},
-	Job:        {"batch/v1", RunsOnce, validation.LabelValueMaxLength, typed(pbatchv1.NewJob), renderJob},
-	CronJob:    {"batch/v1", RunsOnSchedule, cronJobNameLimit, typed(pbatchv1.NewCronJob), renderCronJob},
+	Deployment:  {"apps/v1", KeepsRunning, validation.DNS1123LabelMaxLength, typed(pappsv1.NewDeployment), renderDeployment},
+	StatefulSet: {"apps/v1", KeepsRunning, statefulSetNameLimit, typed(pappsv1.NewStatefulSet), renderStatefulSet},
+	DaemonSet:   {"apps/v1", KeepsRunning, validation.DNS1123LabelMaxLength, typed(pappsv1.NewDaemonSet), renderDaemonSet},
+	Job:         {"batch/v1", RunsOnce, validation.LabelValueMaxLength, typed(pbatchv1.NewJob), renderJob},
+	CronJob:     {"batch/v1", RunsOnSchedule, cronJobNameLimit, typed(pbatchv1.NewCronJob), renderCronJob},
 }
 
 // Workload describes the object with the key WorkloadKey.
@@ -53,6 +57,8 @@ type Workload struct {
 	Suspended bool
 	// Scale is nil for a kind without a replica count.
 	Scale *Scale
+	// Stateful is nil for any kind but a StatefulSet.
+	Stateful *Stateful
 	// Safe is nil unless the program asks for checks, a canary, a soak or a rollback.
 	Safe *SafeRelease
 	// Members maps each container of a shared pod to its service.
@@ -66,8 +72,8 @@ func (Workload) Template(value any) *corev1.PodTemplateSpec {
 
 // Scale is who sets the replica count.
 type Scale struct {
-	// Autoscaled says that the service's own autoscaler does.
-	Autoscaled bool
-	// Least and Most bound the count. They are equal if it is fixed.
+	// Autoscaled says that an autoscaler does, and External that it is not the service's own.
+	Autoscaled, External bool
+	// Least and Most bound the count. They are equal if it is fixed, and 1 if it is External.
 	Least, Most int32
 }

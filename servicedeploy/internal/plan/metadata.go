@@ -12,7 +12,7 @@ import (
 // checkNames validates the names against the kind's limit, less what auto-naming adds.
 func (r *renderer) checkNames() {
 	naming, kind := r.def.Naming, string(r.kind)
-	if r.serves() && !r.def.Network.Worker {
+	if r.serves() && !r.def.Network.Worker && r.kind != StatefulSet {
 		kind = "Service"
 	}
 	check := func(call, name string, suffixed bool) {
@@ -22,7 +22,7 @@ func (r *renderer) checkNames() {
 		}
 		if len(name) > room {
 			r.problems.Addf(call, "the name has %d characters, and this %s allows %d; shorten it", len(name), kind, room)
-		} else if kind == "Service" {
+		} else if kind == "Service" || r.kind == StatefulSet {
 			r.problems.Check(call, "Service name", name, validation.IsDNS1035Label(name))
 		} else {
 			r.problems.Check(call, "name", name, validation.IsDNS1123Label(name))
@@ -57,16 +57,38 @@ func (r *renderer) ownMetadata(annotations map[string]string) metav1.ObjectMeta 
 	return r.metadata(r.def.Name(), annotations)
 }
 
+// suffix checks the name that tells an object from the service's others of its kind. It may be empty.
+func (r *renderer) suffix(call, name string) string {
+	if name == "" {
+		return ""
+	}
+	r.problems.Check(call, "name", name, validation.IsDNS1123Label(name))
+	return "-" + name
+}
+
+// suffixedMetadata is ownMetadata for an object whose name has a suffix.
+func (r *renderer) suffixedMetadata(suffix string, annotations map[string]string) metav1.ObjectMeta {
+	metadata := r.ownMetadata(annotations)
+	if metadata.Name != "" {
+		metadata.Name += suffix
+	}
+	return metadata
+}
+
 // workloadAnnotations are the user's, checked.
 func (r *renderer) workloadAnnotations() map[string]string {
 	own := r.def.Workload.Annotations
 	pod.CheckAnnotations(&r.problems, "WithAnnotations", own)
+	r.checkGateAnnotations("WithAnnotations", own)
+	return pod.Union(own, r.def.Workload.SyncAnnotations)
+}
+
+func (r *renderer) checkGateAnnotations(call string, annotations map[string]string) {
 	for _, key := range []string{stored.WaitFor, stored.SkipAwait, stored.PatchFieldManager} {
-		if _, set := own[key]; set {
-			r.problems.Addf("WithAnnotations", "the gate relies on %q; remove it, and choose how to wait with WithWait", key)
+		if _, set := annotations[key]; set {
+			r.problems.Addf(call, "the gate relies on %q; remove it, and choose how to wait with WithWait", key)
 		}
 	}
-	return pod.Union(own, r.def.Workload.SyncAnnotations)
 }
 
 // noWait is for objects that the provider would wait on for another controller's sake. An

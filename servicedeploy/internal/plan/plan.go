@@ -29,6 +29,10 @@ type Plan struct {
 	Claims   []Claim
 	// Mounted names the claims that the service's pod mounts, its own included.
 	Mounted []string
+	// MakesLink and MindsLinks name variables that Kubernetes sets for a Service in the pods of its namespace:
+	// the one for this Service, and those that this pod would take for a port of its own.
+	MakesLink  string
+	MindsLinks []string
 
 	// Config has the Secrets and ConfigMaps that the pod reads.
 	Config  []*configref.Object
@@ -50,6 +54,10 @@ type Object struct {
 	After []string
 	// NameSlot and UIDSlot are placeholders that stand for its name and UID in later objects.
 	NameSlot, UIDSlot string
+	// Extra says that the result lists it by its key, which is "<kind>/<name>".
+	Extra bool
+	// Condition is the type of a status condition that the gate waits for, or "".
+	Condition string
 	// Retain keeps Pulumi from deleting it.
 	Retain bool
 	// AdoptFrom has the qualified types that it may have had as a resource of the stack, and Ignore

@@ -1,12 +1,15 @@
 package plan
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
@@ -26,15 +29,25 @@ const (
 type Network struct {
 	Worker                       bool
 	Port, ServicePort, ProbePort *int
-	Metrics                      *Metrics
-	ServiceType                  corev1.ServiceType
-	ServiceAnnotations           map[string]string
-	Drain                        *time.Duration
+	// PortName and AppProtocol are the main port's.
+	PortName, AppProtocol *string
+	// HostPorts are by the name of the pod's port.
+	HostPorts          map[string]int
+	NodePort           *int
+	Headless           bool
+	Metrics            *Metrics
+	ServiceType        corev1.ServiceType
+	ServiceAnnotations map[string]string
+	Drain              *time.Duration
 	// GivenURLs are the addresses that the builder handed out, which must turn out to be true.
-	GivenURLs []Address
+	GivenURLs   []Address
+	GavePodHost bool
 }
 
-// ListenPort is the number of the port named http.
+// MainPort is the name of the main port.
+func (n Network) MainPort() string { return ptr.Deref(n.PortName, httpPort) }
+
+// ListenPort is the number of the main port.
 func (n Network) ListenPort() int { return ptr.Deref(n.Port, defaultPort) }
 
 // Metrics says where Prometheus scrapes. A nil Port is the default.
@@ -54,14 +67,25 @@ func (m *Metrics) Annotations() map[string]string {
 func (r *renderer) addPorts() {
 	network := r.def.Network
 	r.main.Ports = nil
-	if !network.Worker {
-		r.main.SetPort(pod.Port{Name: httpPort, Number: network.ListenPort(), Protocol: corev1.ProtocolTCP, Call: "WithPort"})
+	if name := network.MainPort(); !network.Worker {
+		objections := validation.IsValidPortName(name)
+		if name == metricsPort || name == probePort {
+			objections = []string{"the library uses it for another port"}
+		}
+		if r.problems.Check("WithPortName", "port name", name, objections); len(objections) > 0 {
+			name = httpPort // Valid, so that one mistake is one problem.
+		}
+		r.main.SetPort(pod.Port{Name: name, Number: network.ListenPort(), Protocol: corev1.ProtocolTCP, Call: "WithPort"})
 		r.defaultEnv("PORT", pod.Variable{Text: strconv.Itoa(network.ListenPort())})
 	}
 	for _, port := range r.def.Main.Ports {
-		if port.Name == httpPort || port.Name == metricsPort || port.Name == probePort {
+		switch _, isSidecars := r.sidecarPort(port.Number, port.Protocol); {
+		case port.Name == network.MainPort() || port.Name == metricsPort || port.Name == probePort:
 			r.problems.Addf(port.Call, "the name %q is taken; use WithPort, WithMetricsAt or WithProbePort, or another name", port.Name)
-		} else {
+		case isSidecars:
+			r.problems.Check(port.Call, "port name", port.Name, validation.IsValidPortName(port.Name))
+			r.sidecarPorts = append(r.sidecarPorts, port)
+		default:
 			r.main.SetPort(port)
 		}
 	}
@@ -73,10 +97,12 @@ func (r *renderer) addPorts() {
 		return added
 	}
 	if metrics := network.Metrics; metrics != nil {
-		declare("WithMetricsAt", metricsPort, metrics.ListenPort())
-		r.defaultEnv("PROMETHEUS_METRICS", pod.Variable{Text: "1"})
-		if metrics.ListenPort() != defaultMetricsPort {
-			r.defaultEnv("METRICS_PORT", pod.Variable{Text: strconv.Itoa(metrics.ListenPort())})
+		if _, isSidecars := r.sidecarPort(metrics.ListenPort(), corev1.ProtocolTCP); !isSidecars || metrics.Port == nil {
+			declare("WithMetricsAt", metricsPort, metrics.ListenPort())
+			r.defaultEnv("PROMETHEUS_METRICS", pod.Variable{Text: "1"})
+			if metrics.ListenPort() != defaultMetricsPort {
+				r.defaultEnv("METRICS_PORT", pod.Variable{Text: strconv.Itoa(metrics.ListenPort())})
+			}
 		}
 		if !strings.HasPrefix(metrics.Path, "/") {
 			r.problems.Addf("WithMetricsAt", "%q is not a URL path; start it with a slash, as in \"/metrics\"", metrics.Path)
@@ -85,16 +111,57 @@ func (r *renderer) addPorts() {
 	}
 	if number := network.ProbePort; number != nil {
 		r.main.ProbePort = *number
-		if !r.sidecarListensOn(*number) && declare("WithProbePort", probePort, *number) {
+		if _, isSidecars := r.sidecarPort(*number, ""); !isSidecars && declare("WithProbePort", probePort, *number) {
 			r.defaultEnv("PROBE_PORT", pod.Variable{Text: strconv.Itoa(*number)})
 		}
 	}
 }
 
-func (r *renderer) sidecarListensOn(number int) bool {
-	return slices.ContainsFunc(r.draft.Parts, func(part pod.Part) bool {
-		return slices.ContainsFunc(part.Container.Ports, func(p pod.Port) bool { return p.Number == number })
-	})
+// sidecarPort finds the port of another container with that number. An empty protocol is any.
+func (r *renderer) sidecarPort(number int, protocol corev1.Protocol) (pod.Port, bool) {
+	for _, part := range r.def.Pod.Parts {
+		for _, port := range part.Container.Ports {
+			if port.Number == number && (protocol == "" || protocol == port.Protocol && part.Role != pod.Init) {
+				return port, true
+			}
+		}
+	}
+	return pod.Port{}, false
+}
+
+func (r *renderer) setHostPorts(spec *corev1.PodSpec) {
+	const call = "WithHostPort"
+	taken := map[corev1.ContainerPort]bool{}
+	for _, name := range slices.Sorted(maps.Keys(r.def.Network.HostPorts)) {
+		number, found := r.def.Network.HostPorts[name], false
+		for _, container := range pod.Containers(spec) {
+			for i, port := range container.Ports {
+				if port.Name != name {
+					continue
+				}
+				onNode := corev1.ContainerPort{HostPort: int32(number), Protocol: port.Protocol}
+				if pod.CheckPort(&r.problems, call, number) && taken[onNode] {
+					r.problems.Addf(call, "two ports are both %d on the node; give one another number", number)
+				}
+				container.Ports[i].HostPort, taken[onNode], found = onNode.HostPort, true, true
+			}
+		}
+		if !found {
+			r.problems.Addf(call, "the pod has no port named %q; pass the name of one, such as %q", name, r.def.Network.MainPort())
+		}
+	}
+}
+
+// noteLinks finds the variables that the library's conventions share with the links of a Service.
+func (r *renderer) noteLinks() {
+	if name := r.def.Name(); !r.def.Network.Worker && !r.def.Network.Headless && !r.def.Naming.Auto && (name == metricsPort || name == probePort) {
+		r.plan.MakesLink = strings.ToUpper(name) + "_PORT"
+	}
+	for name, read := range map[string]bool{"METRICS_PORT": r.main.Env["PROMETHEUS_METRICS"].Text == "1", "PROBE_PORT": r.def.Network.ProbePort != nil} {
+		if _, set := r.main.Env[name]; read && !set && !r.main.Imports(name) && ptr.Deref(r.Template.Spec.EnableServiceLinks, true) {
+			r.plan.MindsLinks = append(r.plan.MindsLinks, name)
+		}
+	}
 }
 
 // drain keeps the containers serving while the pod leaves the Service's endpoints. The kubelet
@@ -111,6 +178,8 @@ func (r *renderer) drain(spec *corev1.PodSpec) {
 		return
 	}
 	for i := range spec.Containers {
-		spec.Containers[i].Lifecycle = &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: seconds}}}
+		hooks := cmp.Or(spec.Containers[i].Lifecycle, &corev1.Lifecycle{})
+		hooks.PreStop = cmp.Or(hooks.PreStop, &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: seconds}})
+		spec.Containers[i].Lifecycle = hooks
 	}
 }

@@ -54,6 +54,11 @@ type renderer struct {
 	// Pod is set once they are finished.
 	Pod
 
+	// templateVolumes name the volumes that the pod leaves to a StatefulSet.
+	templateVolumes []string
+	// sidecarPorts are the extra ports that a sidecar listens on.
+	sidecarPorts []pod.Port
+
 	plan     *Plan
 	problems problem.List
 }
@@ -81,6 +86,8 @@ func (r *renderer) renderService() {
 	if r.serves() {
 		r.addService()
 		r.attach(withService)
+		r.moveServiceAfterIngresses()
+		r.noteLinks()
 	}
 }
 
@@ -89,6 +96,9 @@ func (r *renderer) addWorkload() {
 	object := Object{
 		Key: WorkloadKey, Value: r.rules.render(r), Construct: r.rules.construct, Stage: Running, NameSlot: WorkloadName,
 		AdoptFrom: []string{fmt.Sprintf("kubernetes:%s:%s", r.rules.apiVersion, r.kind)},
+	}
+	if r.kind != StatefulSet && r.def.Network.GavePodHost {
+		r.problems.Addf("PodHost", "only the pods of a StatefulSet have names of their own; deploy it with DeployAsStatefulSet, or use Host")
 	}
 	if r.rules.lifecycle != RunsOnce { // A Job has no name of ours, so the provider keeps the one it gave.
 		object.Ignore = []string{nameField}
@@ -101,7 +111,19 @@ const nameField = "metadata.name"
 
 func (r *renderer) serves() bool { return r.rules.lifecycle == KeepsRunning }
 
-func (r *renderer) add(object Object) { r.plan.Objects = append(r.plan.Objects, object) }
+func (r *renderer) add(object Object) {
+	kind := KindOf(object.Value)
+	if slices.ContainsFunc(r.plan.Objects, func(other Object) bool { return other.Suffix == object.Suffix && KindOf(other.Value) == kind }) {
+		r.problems.Addf("names", "the service would have two of the %s %q; give one another name", kind, r.def.Name()+object.Suffix)
+	}
+	r.plan.Objects = append(r.plan.Objects, object)
+}
+
+// addExtra adds an object whose name is the service's followed by its Suffix.
+func (r *renderer) addExtra(object Object) {
+	object.Key, object.Extra = KindOf(object.Value)+"/"+r.def.Name()+object.Suffix, true
+	r.add(object)
+}
 
 func (r *renderer) finish() (*Plan, problem.List) {
 	slices.SortStableFunc(r.plan.Objects, func(a, b Object) int { return cmp.Compare(a.Stage, b.Stage) })

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
@@ -16,10 +17,70 @@ import (
 // routePath is what both an Ingress and an HTTPRoute accept in a path prefix.
 var routePath = regexp.MustCompile(`^/([-A-Za-z0-9/._~!$&'()*+,;=:@]|%[0-9a-fA-F]{2}){0,300}$`)
 
-func (r *renderer) checkRouting(call string, hosts []string, prefix string) string {
-	if r.def.Network.Worker {
+// Path converts from the builder's, which documents the fields.
+type Path struct {
+	Path  string
+	Exact bool
+	Port  string
+}
+
+// Routing is what an Ingress and a route have in common.
+type Routing struct {
+	Name  string
+	Hosts []string
+	// Path is a prefix that leads to the main port. It is "/" if there is no other.
+	Path  string
+	Paths []Path
+}
+
+func (Routing) phase() phase   { return withService }
+func (r Routing) name() string { return r.Name }
+
+// routedPath is a Path with the Service's port that it leads to.
+type routedPath struct {
+	Path
+	to corev1.ServicePort
+}
+
+func (r *renderer) routedPaths(call string, routing Routing) (routed []routedPath) {
+	service := Find[corev1.Service](r.plan, ServiceKey)
+	if service == nil {
 		r.problems.Addf("AsWorker", "a worker has no Service for WithIngress or WithHTTPRoute to route to; remove one of the calls")
+		return nil
 	}
+	r.checkHosts(call, routing.Hosts)
+	paths := routing.Paths
+	if routing.Path != "" || len(paths) == 0 {
+		paths = slices.Insert(slices.Clone(paths), 0, Path{Path: routing.Path})
+	}
+	for _, each := range paths {
+		each.Path = r.checkPath(call, each.Path)
+		if slices.ContainsFunc(routed, func(other routedPath) bool { return other.Path.Path == each.Path && other.Exact == each.Exact }) {
+			r.problems.Addf(call, "the path %q is listed twice; remove one", each.Path)
+		}
+		i := slices.IndexFunc(service.Spec.Ports, func(port corev1.ServicePort) bool {
+			return each.Port == "" && int(port.Port) == r.def.Address().Port || each.Port != "" && port.Name == each.Port
+		})
+		if i >= 0 {
+			routed = append(routed, routedPath{each, service.Spec.Ports[i]})
+		} else if each.Port != "" {
+			r.problems.Addf(call, "the Service has no port named %q; add it with WithExtraPort", each.Port)
+		}
+	}
+	return routed
+}
+
+// addRouting adds the service's own Ingress or route under its key, or else a further one.
+func (r *renderer) addRouting(key string, object Object) {
+	if object.Stage = Networking; object.Suffix != "" {
+		r.addExtra(object)
+	} else {
+		object.Key = key
+		r.add(object)
+	}
+}
+
+func (r *renderer) checkHosts(call string, hosts []string) {
 	for i, host := range hosts {
 		pod.CheckName(&r.problems, call, "host", host, func(host string) []string {
 			if _, err := netip.ParseAddr(host); err == nil || strings.Trim(host, "0123456789.") == "" {
@@ -34,6 +95,9 @@ func (r *renderer) checkRouting(call string, hosts []string, prefix string) stri
 			r.problems.Addf(call, "a host is listed twice; remove one")
 		}
 	}
+}
+
+func (r *renderer) checkPath(call, prefix string) string {
 	prefix = cmp.Or(prefix, "/")
 	clean := prefix == "/" || path.Clean(prefix) == strings.TrimSuffix(prefix, "/") && prefix != "//"
 	if !routePath.MatchString(prefix) || !clean || strings.Contains(strings.ToLower(prefix), "%2f") {

@@ -4,9 +4,7 @@ import (
 	"time"
 
 	pcorev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
@@ -57,15 +55,16 @@ type SafeRelease struct {
 	Timeout time.Duration
 }
 
-func (r *renderer) addSafety(spec *appsv1.DeploymentSpec, mostReplicas int32) {
+// addSafety is told in how many batches the pods are replaced.
+func (r *renderer) addSafety(minReadySeconds *int32, batches int) {
 	safety := r.def.Safety
 	if len(safety.Calls()) == 0 {
 		return
 	}
-	safe := &SafeRelease{Safety: safety, Container: r.Apps[0], Recreates: r.def.Recreates()}
+	safe := &SafeRelease{Safety: safety, Container: r.Apps[0]}
 	r.plan.Workload.Safe = safe
 	if !r.def.Network.Worker {
-		port, _ := pod.FindPort(&r.Template.Spec, pod.Port{Name: httpPort, Number: r.def.Network.ListenPort(), Protocol: corev1.ProtocolTCP})
+		port, _ := pod.FindPort(&r.Template.Spec, pod.Port{Name: r.def.Network.MainPort(), Number: r.def.Network.ListenPort(), Protocol: corev1.ProtocolTCP})
 		safe.Port = int(port.ContainerPort)
 	}
 	for _, check := range safety.Checks {
@@ -77,7 +76,7 @@ func (r *renderer) addSafety(spec *appsv1.DeploymentSpec, mostReplicas int32) {
 		r.checkCanary()
 	}
 	if safety.Soak != 0 {
-		safe.Timeout = r.soak(spec, mostReplicas)
+		safe.Timeout = r.soak(minReadySeconds, batches)
 	}
 	if safety.Canary || safety.Rollback || checkspec.AnyCommand(safety.Checks) {
 		record := &corev1.ConfigMap{ObjectMeta: r.metadata(r.def.Name()+stored.RecordSuffix, nil)}
@@ -90,7 +89,13 @@ func (r *renderer) addSafety(spec *appsv1.DeploymentSpec, mostReplicas int32) {
 
 func (r *renderer) checkCanary() {
 	const call = "WithCanary"
-	if storage := r.def.singleWriter(); storage != nil {
+	if r.kind == StatefulSet {
+		r.problems.Addf(call, "a pod of a StatefulSet has a name and data that no canary can share; use WithPartition or WithRollback in its place")
+	} else if r.kind == DaemonSet {
+		r.problems.Addf(call, "a DaemonSet has one pod on each node, and no place for a canary; use WithRollback in its place")
+	} else if len(r.def.Network.HostPorts) > 0 {
+		r.problems.Addf(call, "the old pod holds the host port that a canary needs; use WithRollback in its place")
+	} else if storage := r.def.singleWriter(); storage != nil {
 		r.problems.Addf(call, "volume %q has a single writer, so no second pod may run; use WithRollback in its place", storage.Name)
 	} else if r.def.Recreates() {
 		r.problems.Addf(call, "WithRecreate keeps two releases from running at once, and a canary is a second one; use WithRollback in its place")
@@ -114,24 +119,15 @@ func (r *renderer) checkCanary() {
 }
 
 // soak makes Kubernetes keep the old pods meanwhile. It returns the rollout's timeout, unless the user set one.
-func (r *renderer) soak(spec *appsv1.DeploymentSpec, mostReplicas int32) time.Duration {
+func (r *renderer) soak(minReadySeconds *int32, batches int) time.Duration {
 	const call, longest = "WithSoak", 24 * time.Hour
 	soak, timeout := r.def.Safety.Soak, r.def.Workload.Timeout
 	if soak > longest {
 		r.problems.Addf(call, "%s is more than the limit of %s; shorten it", soak, longest)
 		return 0
 	}
-	spec.MinReadySeconds = max(spec.MinReadySeconds, pod.Seconds(&r.problems, call, soak, 1))
-	deadline := int64(ptr.Deref(spec.ProgressDeadlineSeconds, 0))
-	spec.ProgressDeadlineSeconds = new(int32(max(deadline, int64(progressDeadline/time.Second)+int64(spec.MinReadySeconds))))
-
-	// Each batch of pods soaks before the next one starts.
-	batches := 1
-	if strategy := r.def.Scaling.Strategy; strategy != nil && !r.def.Recreates() {
-		size := max(strategy.MaxSurge+strategy.MaxUnavailable, 1)
-		batches = max((int(mostReplicas)+size-1)/size, 1)
-	}
-	total := time.Duration(min(batches, 1000)) * soak
+	*minReadySeconds = max(*minReadySeconds, pod.Seconds(&r.problems, call, soak, 1))
+	total := time.Duration(min(max(batches, 1), 1000)) * soak
 	if timeout == 0 {
 		return waitopts.DefaultTimeout + total
 	}

@@ -8,6 +8,7 @@ import (
 	pcorev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
@@ -18,18 +19,29 @@ import (
 // ServiceKey is the key of the Service.
 const ServiceKey = "service"
 
-// Address is where a Service answers. An empty Namespace is left to the provider.
+// Address is where a Service answers. An empty Namespace is left to the provider. That of a pod has no Port.
 type Address struct {
 	Namespace string
 	Port      int
 }
 
-// URL returns the in-cluster address of the named Service.
-func (a Address) URL(name string) string {
+// Host returns the in-cluster DNS name of the named Service.
+func (a Address) Host(name string) string {
 	if a.Namespace == "" {
-		return fmt.Sprintf("http://%s:%d", name, a.Port)
+		return name
 	}
-	return fmt.Sprintf("http://%s.%s.svc.cluster.local:%d", name, a.Namespace, a.Port)
+	return name + "." + a.Namespace + ".svc.cluster.local"
+}
+
+// HostPort returns the Host with its port.
+func (a Address) HostPort(name string) string { return fmt.Sprintf("%s:%d", a.Host(name), a.Port) }
+
+// URL returns the in-cluster address of the named Service.
+func (a Address) URL(name string) string { return "http://" + a.HostPort(name) }
+
+// PodHost returns the DNS name of a pod of a StatefulSet.
+func (a Address) PodHost(set, service string, ordinal int) string {
+	return fmt.Sprintf("%s-%d.%s", set, ordinal, a.Host(service))
 }
 
 // Address is where the service's Service answers.
@@ -45,11 +57,11 @@ func (r *renderer) checkGivenURLs() {
 		switch {
 		case !r.serves():
 			r.problems.Addf("URL", "a Job or CronJob has no address; deploy it with Deploy, or do not use its URL")
-		case r.def.Network.Worker:
+		case r.def.Network.Worker && given.Port != 0:
 			r.problems.Addf("URL", "a worker has no address; remove AsWorker, or do not use its URL")
 		case r.def.Naming.Auto:
 			r.problems.Addf("URL", "an auto-named Service has no address until it exists; use the URL that Deploy returns")
-		case moved || given.Port != now.Port:
+		case moved || given.Port != 0 && given.Port != now.Port:
 			r.problems.Addf("URL", "it gave out %s, and the service is now at %s; call URL after InNamespace, WithPort and WithServicePort",
 				outputs.Show(given.URL(r.def.Name())), outputs.Show(now.URL(r.def.Name())))
 		}
@@ -61,6 +73,9 @@ func (r *renderer) addService() {
 	if network.Worker {
 		return
 	}
+	if network.NodePort != nil {
+		network.ServiceType = cmp.Or(network.ServiceType, corev1.ServiceTypeNodePort)
+	}
 	serviceType := cmp.Or(network.ServiceType, corev1.ServiceTypeClusterIP)
 	if !slices.Contains([]corev1.ServiceType{corev1.ServiceTypeClusterIP, corev1.ServiceTypeNodePort, corev1.ServiceTypeLoadBalancer}, serviceType) {
 		r.problems.Addf("WithServiceType", "%q cannot be used; use ClusterIP, NodePort or LoadBalancer", serviceType)
@@ -71,41 +86,101 @@ func (r *renderer) addService() {
 	pod.CheckAnnotations(&r.problems, "WithServiceAnnotations", network.ServiceAnnotations)
 	service := &corev1.Service{
 		ObjectMeta: r.ownMetadata(noWait(network.ServiceAnnotations)),
-		Spec:       corev1.ServiceSpec{Type: serviceType, Selector: r.podSelector()},
+		Spec:       corev1.ServiceSpec{Type: serviceType, Selector: r.podSelector(), Ports: r.servicePorts()},
 	}
 	service.Labels[stored.AppLabel] = r.def.Name()
-	for _, port := range r.main.Ports {
-		number, protocol := port.Number, port.Protocol
-		switch {
-		case port.Name == metricsPort || port.Name == probePort:
-			continue // A LoadBalancer would publish them.
-		case port.Name == httpPort:
-			number, protocol = r.def.Address().Port, unknownInAdoption(r, protocol)
-		case network.ServicePort != nil && number == *network.ServicePort && protocol == corev1.ProtocolTCP:
-			r.problems.Addf("WithServicePort", "the extra port %q is %d too; give one another number", port.Name, number)
+	r.setReach(&service.Spec)
+	if edit[pcorev1.ServiceArgs](r, "EditService", service, r.def.Edits.Service, reserved{[]string{"spec", "selector"}, "edit the one of a WithExtraService"}) && len(r.def.Edits.Service) > 0 {
+		r.checkEditedService("EditService", service)
+		if number := r.def.Address().Port; !slices.ContainsFunc(service.Spec.Ports, func(port corev1.ServicePort) bool { return int(port.Port) == number }) {
+			r.problems.Addf("EditService", "the service's address has the port %d, and the Service no longer does; use WithServicePort", number)
 		}
-		// A bad number is reported with the pod.
-		service.Spec.Ports = append(service.Spec.Ports, corev1.ServicePort{Name: port.Name, Protocol: protocol, Port: int32(number), TargetPort: r.targetPort(port)})
 	}
+	r.adoptPorts(service)
 	object := Object{
 		Key: ServiceKey, Stage: Networking, Construct: typed(pcorev1.NewService), Value: service, NameSlot: ServiceName, Ignore: []string{nameField},
 		AdoptFrom: []string{"kubernetes:core/v1:Service", "kubernetes:apps/v1:Deployment$kubernetes:core/v1:Service"},
 	}
-	if network.ServiceType == "" {
+	if network.ServiceType == "" && service.Spec.Type == serviceType {
 		object.Ignore = append(object.Ignore, "spec.type") // It keeps its outside address.
 	}
 	r.add(object)
 }
 
+// servicePorts has the main port first. It leaves out those for metrics and probes, which a LoadBalancer would publish.
+func (r *renderer) servicePorts() (ports []corev1.ServicePort) {
+	network := r.def.Network
+	for i, port := range slices.Concat(r.main.Ports, r.sidecarPorts) {
+		if port.Name == metricsPort || port.Name == probePort {
+			continue
+		}
+		target := port
+		if i >= len(r.main.Ports) {
+			target, _ = r.sidecarPort(port.Number, port.Protocol)
+		}
+		isMain := i == 0 && !network.Worker
+		// A bad number is reported with the pod.
+		exposed := corev1.ServicePort{Name: port.Name, Protocol: port.Protocol, Port: int32(port.Number), TargetPort: r.targetPort(target, isMain && network.PortName != nil)}
+		if isMain {
+			exposed.Port, exposed.AppProtocol = int32(r.def.Address().Port), network.AppProtocol
+			if network.AppProtocol != nil {
+				r.problems.Check("WithAppProtocol", "protocol", *network.AppProtocol, validation.IsQualifiedName(*network.AppProtocol))
+			}
+		} else if network.ServicePort != nil && port.Number == *network.ServicePort && port.Protocol == corev1.ProtocolTCP {
+			r.problems.Addf("WithServicePort", "the extra port %q is %d too; give one another number", port.Name, port.Number)
+		} else if i >= len(r.main.Ports) && slices.ContainsFunc(ports, func(p corev1.ServicePort) bool { return p.Port == exposed.Port && p.Protocol == port.Protocol }) {
+			r.problems.Addf(port.Call, "the port %d is in the Service already; remove one", port.Number)
+		}
+		ports = append(ports, exposed)
+	}
+	return ports
+}
+
+// setReach applies what only the main Service has.
+func (r *renderer) setReach(spec *corev1.ServiceSpec) {
+	network := r.def.Network
+	if network.Headless {
+		const call = "WithHeadlessService"
+		if spec.ClusterIP = corev1.ClusterIPNone; spec.Type != corev1.ServiceTypeClusterIP {
+			r.problems.Addf(call, "a %s Service needs an address of its own; remove one of the calls, or use WithExtraService", spec.Type)
+		}
+		if r.def.Address().Port != network.ListenPort() && r.def.Placement.App == "" {
+			r.problems.Addf(call, "callers connect to the pods themselves, so the port cannot differ from theirs; remove WithServicePort")
+		}
+	}
+	if number := network.NodePort; number != nil && pod.CheckPort(&r.problems, "WithNodePort", *number) {
+		if spec.Ports[0].NodePort = int32(*number); spec.Type == corev1.ServiceTypeClusterIP {
+			r.problems.Addf("WithNodePort", "a ClusterIP Service has no port on the nodes; remove WithServiceType")
+		}
+	}
+}
+
+// checkEditedService finds what the API server accepts, and no request would get through.
+func (r *renderer) checkEditedService(call string, service *corev1.Service) {
+	listeners := pod.Listeners(&r.Template.Spec)
+	for _, port := range service.Spec.Ports {
+		pod.CheckPort(&r.problems, call, int(port.Port))
+		if target := port.TargetPort.StrVal; target != "" && !slices.ContainsFunc(listeners, func(l pod.Listener) bool { return l.Port.Name == target }) {
+			r.problems.Addf(call, "the Service targets the port %q, which the pod does not have; use a port's name or number", outputs.Show(target))
+		}
+	}
+}
+
+func (r *renderer) adoptPorts(service *corev1.Service) {
+	if ports := service.Spec.Ports; len(ports) > 0 {
+		ports[0].Protocol = unknownInAdoption(r, cmp.Or(ports[0].Protocol, corev1.ProtocolTCP))
+	}
+}
+
 // targetPort goes by name, so that old pods keep serving while the number changes. It goes by number
-// where old pods may lack the name: after an adoption, or when an edit has renamed the port.
-func (r *renderer) targetPort(declared pod.Port) intstr.IntOrString {
+// where old pods may lack the name: after an adoption, or when a call or an edit has renamed the port.
+func (r *renderer) targetPort(declared pod.Port, renamed bool) intstr.IntOrString {
 	port, found := pod.FindPort(&r.Template.Spec, declared)
 	if !found && len(r.problems) == 0 {
 		r.problems.Addf("EditPod or EditContainer", "the Service targets the port %q (%d), and the pod no longer has it; "+
 			"keep its name or its number, and use WithPort or AsWorker to change or drop it", declared.Name, declared.Number)
 	}
-	if port.Name != declared.Name || r.def.Naming.Adopt {
+	if renamed || port.Name != declared.Name || r.def.Naming.Adopt {
 		return intstr.FromInt32(port.ContainerPort)
 	}
 	return intstr.FromString(port.Name)

@@ -15,10 +15,10 @@ import (
 
 // Storage is a persistent volume. Claim is nil unless it exists already.
 type Storage struct {
-	Name, MountPath, Size, Class string
-	Claim                        *string
-	AccessMode                   corev1.PersistentVolumeAccessMode
-	DeleteWithService            bool
+	Name, MountPath, SubPath, Size, Class string
+	Claim                                 *string
+	AccessMode                            corev1.PersistentVolumeAccessMode
+	DeleteWithService                     bool
 }
 
 // Claim is a PersistentVolumeClaim that the service makes. Pulumi applies it as a patch and never deletes
@@ -39,11 +39,24 @@ func (c Claim) OwnerKey() string { return "owner of " + c.Key() }
 // singleWriter returns the first volume that only one node can mount.
 func (d *Definition) singleWriter() *Storage {
 	for i, storage := range d.Storage {
-		if storage.AccessMode == corev1.ReadWriteOnce || storage.AccessMode == corev1.ReadWriteOncePod {
+		if storage.singleWriter() {
 			return &d.Storage[i]
 		}
 	}
 	return nil
+}
+
+func (s Storage) singleWriter() bool {
+	return s.AccessMode == corev1.ReadWriteOnce || s.AccessMode == corev1.ReadWriteOncePod
+}
+
+func (r *renderer) checkWriters(storage *Storage, mostReplicas int32) {
+	if mostReplicas > 1 {
+		r.problems.Addf("WithStorage", "volume %q is %s, and the service may have %d replicas; run one replica, or use ReadWriteMany",
+			storage.Name, storage.AccessMode, mostReplicas)
+	} else if r.def.Scaling.External {
+		r.warnf("volume %q is %s, so the scaler must never ask for more than one replica", storage.Name, storage.AccessMode)
+	}
 }
 
 func (r *renderer) addStorage() {
@@ -59,33 +72,52 @@ func (r *renderer) addStorage() {
 			r.problems.Addf(call, "%q is not an access mode; use ReadWriteOnce, ReadWriteOncePod, ReadWriteMany or ReadOnlyMany", storage.AccessMode)
 		}
 		claimName := ptr.Deref(storage.Claim, r.def.Name()+"-"+storage.Name)
-		if storage.Claim == nil {
+		volume := corev1.Volume{Name: storage.Name, VolumeSource: corev1.VolumeSource{
+			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claimName},
+		}}
+		switch {
+		case storage.Claim != nil:
+			if storage.Size != "" || storage.Class != "" || storage.DeleteWithService {
+				r.problems.Addf(call, "Size, Class and DeleteWithService do not apply to an ExistingClaim; remove them")
+			}
+		case r.kind == StatefulSet:
+			if volume = pod.ClaimTemplate(storage.Name); storage.DeleteWithService {
+				r.problems.Addf(call, "Kubernetes would delete a StatefulSet's claims even when it is only replaced, and no preview would show it; "+
+					"remove DeleteWithService, or accept that and set PersistentVolumeClaimRetentionPolicy with EditStatefulSet")
+			}
+		default:
 			r.addClaim(claimName, storage)
-		} else if storage.Size != "" || storage.Class != "" || storage.DeleteWithService {
-			r.problems.Addf(call, "Size, Class and DeleteWithService do not apply to an ExistingClaim; remove them")
 		}
 		// Appended, so that a volume of the same name is reported and not replaced.
-		r.draft.Volumes = append(r.draft.Volumes, corev1.Volume{Name: storage.Name, VolumeSource: corev1.VolumeSource{
-			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claimName},
-		}})
-		r.main.Mount(pod.Mount{Volume: storage.Name, Path: storage.MountPath, ReadOnly: storage.AccessMode == corev1.ReadOnlyMany, Call: call})
+		r.draft.Volumes = append(r.draft.Volumes, volume)
+		r.main.Mount(pod.Mount{Volume: storage.Name, Path: storage.MountPath, SubPath: storage.SubPath, ReadOnly: storage.AccessMode == corev1.ReadOnlyMany, Call: call})
 	}
 }
 
-func (r *renderer) addClaim(name string, storage Storage) {
+// NoClass is the Class of a claim that binds only to a volume without one.
+const NoClass = "-"
+
+func (r *renderer) claimSpec(storage Storage) corev1.PersistentVolumeClaimSpec {
 	size, _ := pod.Bytes(&r.problems, "WithStorage", "Size", storage.Size)
+	spec := corev1.PersistentVolumeClaimSpec{
+		AccessModes: []corev1.PersistentVolumeAccessMode{storage.AccessMode},
+		Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: size}},
+	}
+	if storage.Class == NoClass {
+		spec.StorageClassName = new("")
+	} else if storage.Class != "" {
+		r.problems.Check("WithStorage", "storage class", storage.Class, validation.IsDNS1123Subdomain(storage.Class))
+		spec.StorageClassName = &storage.Class
+	}
+	return spec
+}
+
+func (r *renderer) addClaim(name string, storage Storage) {
 	claim := Claim{Storage: storage.Name, Name: name, DeleteWithService: storage.DeleteWithService}
 	value := &corev1.PersistentVolumeClaim{
 		// The field manager is fixed, so that an update after a destroy owns what the first one set.
 		ObjectMeta: r.metadata(name, noWait(map[string]string{stored.PatchFieldManager: stored.ClaimManager})),
-		Spec: corev1.PersistentVolumeClaimSpec{
-			AccessModes: []corev1.PersistentVolumeAccessMode{storage.AccessMode},
-			Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: size}},
-		},
-	}
-	if storage.Class != "" {
-		r.problems.Check("WithStorage", "storage class", storage.Class, validation.IsDNS1123Subdomain(storage.Class))
-		value.Spec.StorageClassName = &storage.Class
+		Spec:       r.claimSpec(storage),
 	}
 	owner, ownerUID := &corev1.ConfigMap{ObjectMeta: r.metadata(name+stored.ClaimOwnerSuffix, nil)}, outputs.Slot(claim.OwnerKey())
 	if storage.DeleteWithService {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -14,7 +15,7 @@ import (
 
 // Placement is where the pods run.
 type Placement struct {
-	SpreadKeys, SameNodeAs []string
+	SpreadKeys, SameNodeAs, NotSameNodeAs []string
 	// App is the pods' app label. The default is the service's name.
 	App string
 }
@@ -31,13 +32,20 @@ func (r *renderer) buildPod() {
 	r.attach(beforePod)
 
 	r.draft.Parts = slices.Insert(r.draft.Parts, 0, pod.Part{Role: pod.Main, Container: r.main})
-	built, problems := r.draft.Build(pod.Options{Subject: r.plan.Subject, RunsToCompletion: !r.serves(), Finish: func(spec *corev1.PodSpec) {
+	options := pod.Options{Subject: r.plan.Subject, RunsToCompletion: !r.serves(), ClaimTemplates: r.kind == StatefulSet}
+	options.Finish = func(spec *corev1.PodSpec) {
 		r.setAffinity(spec)
+		r.setAntiAffinity(spec)
 		if r.serves() {
 			r.spread(spec)
 			r.drain(spec)
+			r.setHostPorts(spec)
+		} else if r.def.Runs.RestartOnFailure {
+			spec.RestartPolicy = corev1.RestartPolicyOnFailure
 		}
-	}})
+	}
+	built, problems := r.draft.Build(options)
+	r.templateVolumes = built.TemplateVolumes
 	r.problems.Include("", problems)
 	r.plan.Outputs.Include(built.Outputs)
 	r.plan.Config, r.plan.Mounted = built.Config, pod.Claims(&built.Template.Spec)
@@ -73,7 +81,7 @@ func (r *renderer) setAffinity(spec *corev1.PodSpec) {
 		r.problems.Check("OnSameNodeAs", "service name", name, validation.IsDNS1123Label(name))
 		required = append(required, beside(name))
 	}
-	if r.def.singleWriter() != nil {
+	if r.def.singleWriter() != nil && r.kind != StatefulSet {
 		// A Job's next version, or the service in another kind, starts while the volume is still attached to this node.
 		preferred = []corev1.WeightedPodAffinityTerm{{Weight: 100, PodAffinityTerm: beside(r.def.Name())}}
 	}
@@ -81,5 +89,30 @@ func (r *renderer) setAffinity(spec *corev1.PodSpec) {
 		spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{
 			RequiredDuringSchedulingIgnoredDuringExecution: required, PreferredDuringSchedulingIgnoredDuringExecution: preferred,
 		}}
+	}
+}
+
+func (r *renderer) setAntiAffinity(spec *corev1.PodSpec) {
+	var terms []corev1.PodAffinityTerm
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(r.def.Placement.NotSameNodeAs))) {
+		const call = "NotOnSameNodeAs"
+		r.problems.Check(call, "service name", name, validation.IsDNS1123Label(name))
+		if slices.Contains(r.def.Placement.SameNodeAs, name) {
+			r.problems.Addf(call, "OnSameNodeAs names %q too, so no node would do; remove one of the calls", name)
+		}
+		term := corev1.PodAffinityTerm{TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: stored.MemberLabel(name)}}
+		if name == r.def.Name() && r.serves() {
+			// Only pods of one release, or a service with a pod on every node could never be updated.
+			term.LabelSelector.MatchLabels = r.podSelector()
+			term.MatchLabelKeys = []string{appsv1.DefaultDeploymentUniqueLabelKey}
+			if r.kind == DaemonSet {
+				continue
+			}
+		}
+		terms = append(terms, term)
+	}
+	if terms != nil {
+		spec.Affinity = cmp.Or(spec.Affinity, &corev1.Affinity{})
+		spec.Affinity.PodAntiAffinity = &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: terms}
 	}
 }

@@ -62,21 +62,30 @@ func shareOf(count, serving int) float64 { return 100 * float64(count) / float64
 // canary is a Deployment of the new pods beside the live one. Its pods join the Service by getting the live one's labels.
 type canary struct {
 	checker
-	live *appsv1.Deployment
+	// live serves, and deployment is the canary's own.
+	live, deployment *appsv1.Deployment
 	// joined says that the Service may be routing to it.
 	joined  bool
 	lastRun []time.Time
 }
 
-func (r *Safe) tryCanary(ctx context.Context, s Session, live, next *appsv1.Deployment, wait Rollout) error {
+func (r *Safe) tryCanary(ctx context.Context, s Session, w Write, wait Rollout) error {
+	next, err := decode[appsv1.Deployment](w.Sent)
+	if err != nil {
+		return err
+	}
+	live, err := cluster.Deployments.In(s.Cluster, next.Namespace).Get(ctx, next.Name)
+	if err != nil {
+		return err
+	}
 	c := &canary{checker: checker{Safe: r, s: s, options: wait.optionsFor(s)}, live: live}
 	c.options.Soak = 0
 	stuck := live.Status.UpdatedReplicas < live.Status.Replicas
 	if stuck && c.options.UnschedulableGrace == 0 {
 		c.options.UnschedulableGrace = crowdedGrace
 	}
-	err := c.create(ctx, next)
-	if err == nil {
+	if err = c.create(ctx, next); err == nil {
+		c.workload = workloadOf(c.deployment)
 		err = c.awaitReady(ctx, 0)
 	}
 	if reason := reasonOf(err); stuck && (reason == rollout.ReasonFailedCreate || reason == rollout.ReasonUnschedulable) {
@@ -194,7 +203,7 @@ func (c *canary) possibleSteps(ctx context.Context) ([]CanaryStep, error) {
 	if len(c.Steps) == 0 {
 		return nil, nil
 	}
-	services, err := servicesOf(ctx, c.s, c.live)
+	services, err := servicesOf(ctx, c.s, workloadOf(c.live))
 	for _, service := range services {
 		for _, port := range service.Spec.Ports {
 			if target := port.TargetPort; portOf(&c.live.Spec.Template.Spec, target) != 0 && portOf(&c.deployment.Spec.Template.Spec, target) == 0 {

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
@@ -32,11 +31,11 @@ const (
 	maxQuoted = 300
 )
 
-// checker runs checks against the new pods of a Deployment.
+// checker runs checks against the new pods of a workload.
 type checker struct {
 	*Safe
-	s          Session
-	deployment *appsv1.Deployment
+	s        Session
+	workload *Workload
 	// options have the values to mask.
 	options rollout.Options
 }
@@ -114,7 +113,7 @@ func (c checker) attempt(ctx context.Context, spec checkspec.Spec) *miss {
 func (c checker) candidates(ctx context.Context) ([]corev1.Pod, error) {
 	var backoff cluster.Backoff
 	for deadline := time.Now().Add(waitopts.Options(c.options).Limits().Grace); ; {
-		pods, err := newPods(ctx, c.s, c.deployment)
+		pods, err := newPods(ctx, c.s, c.workload)
 		if err == nil && len(pods) > 0 {
 			return pods, nil
 		}
@@ -169,7 +168,7 @@ func namesOf(pods []corev1.Pod) (names []string) {
 // report is the only place where a miss becomes text.
 func (c checker) report(ctx context.Context, spec checkspec.Spec, m *miss, attempts int) *check.Error {
 	failure := &check.Error{Attempts: attempts, Inconclusive: m.inconclusive, Logs: m.logs}
-	pod := &corev1.Pod{ObjectMeta: c.deployment.ObjectMeta, Spec: c.deployment.Spec.Template.Spec}
+	pod := &corev1.Pod{ObjectMeta: c.workload.Metadata, Spec: c.workload.Spec.Template.Spec}
 	var started time.Time
 	if m.pod != nil {
 		pod, started, failure.Pod = m.pod, m.pod.CreationTimestamp.Time, m.pod.Name

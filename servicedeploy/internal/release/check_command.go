@@ -41,7 +41,7 @@ func (c checker) command(ctx context.Context, spec checkspec.Spec, target *corev
 // commandPod is the release's pod, with nothing but the main container. It keeps the labels by which other
 // services admit this one. It mounts no claim, which may have a single writer and holds real data.
 func (c checker) commandPod(command *checkspec.Command, address string) corev1.PodTemplateSpec {
-	pod := outsideService(c.deployment.Spec.Template, c.deployment.Spec.Selector)
+	pod := outsideService(c.workload.Spec.Template, &c.workload.Spec.Selector)
 	pod.Labels = labels.Merge(pod.Labels, labels.Set{stored.CheckLabel: c.Service})
 	maps.DeleteFunc(pod.Annotations, func(key, _ string) bool { return strings.HasPrefix(key, "prometheus.io/") })
 
@@ -63,6 +63,9 @@ func (c checker) commandPod(command *checkspec.Command, address string) corev1.P
 		return !slices.ContainsFunc(spec.Volumes, func(volume corev1.Volume) bool { return volume.Name == mount.Name })
 	})
 	main.VolumeDevices = nil
+	if spec.Affinity != nil {
+		spec.Affinity.PodAntiAffinity = nil // The service may have a pod on every node.
+	}
 	spec.Containers, spec.InitContainers, spec.ReadinessGates, spec.TopologySpreadConstraints = []corev1.Container{main}, nil, nil, nil
 	return pod
 }

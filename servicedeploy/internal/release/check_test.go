@@ -119,7 +119,7 @@ func (r *rig) serve(version string) *appsv1.Deployment {
 func TestAFunctionCheck(t *testing.T) {
 	run := func(r *rig, c check.FuncCheck) *check.Error {
 		r.serve("1")
-		err := checker{&Safe{}, r.Session, r.serve("2"), rollout.Options{Mask: []string{"hunter2"}}}.runAll(r.t.Context(), []checkspec.Spec{checkspec.Open(c)})
+		err := checker{&Safe{}, r.Session, workloadOf(r.serve("2")), rollout.Options{Mask: []string{"hunter2"}}}.runAll(r.t.Context(), []checkspec.Spec{checkspec.Open(c)})
 		failure, _ := errors.AsType[*check.Error](err)
 		require.Equal(r.t, err == nil, failure == nil, "%v", err)
 		return failure
@@ -164,7 +164,7 @@ func TestACommandsPodHasOnlyWhatItNeeds(t *testing.T) {
 		require.NoError(t, err)
 		want.Namespace = ""
 		before := deployment.DeepCopy()
-		c := checker{Safe: &Safe{Service: "api", Container: "api"}, deployment: deployment}
+		c := checker{Safe: &Safe{Service: "api", Container: "api"}, workload: workloadOf(deployment)}
 		assert.Equal(t, *want, c.commandPod(&checkspec.Command{Words: []string{"./smoke"}}, "http://pod"))
 		assert.Equal(t, before, deployment)
 	})

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
@@ -14,7 +15,7 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
-// Workload is a workload as the server returned it from Pulumi's write.
+// Workload is a workload of any kind, as the server returned it.
 type Workload struct {
 	Kind     rollout.Kind
 	Metadata metav1.ObjectMeta
@@ -24,6 +25,28 @@ type Workload struct {
 		Selector        metav1.LabelSelector
 		Template        corev1.PodTemplateSpec
 	}
+}
+
+// resources are those of the kinds that keep running.
+var resources = map[rollout.Kind]struct{ workloads, revisions cluster.Watchable }{
+	rollout.KindDeployment:  {cluster.Deployments, cluster.ReplicaSets},
+	rollout.KindStatefulSet: {cluster.StatefulSets, cluster.ControllerRevisions},
+	rollout.KindDaemonSet:   {cluster.DaemonSets, cluster.ControllerRevisions},
+}
+
+// live reads the workload as it is now.
+func (w *Workload) live(ctx context.Context, s Session) (*Workload, error) {
+	live, err := cluster.Resource[Workload](resources[w.Kind].workloads.GVR()).In(s.Cluster, w.Metadata.Namespace).Get(ctx, w.Metadata.Name)
+	if err == nil {
+		live.Kind = w.Kind
+	}
+	return live, err
+}
+
+func workloadOf(d *appsv1.Deployment) *Workload {
+	w := &Workload{Kind: rollout.KindDeployment, Metadata: d.ObjectMeta}
+	w.Spec.Replicas, w.Spec.Selector, w.Spec.Template = d.Spec.Replicas, *d.Spec.Selector, d.Spec.Template
+	return w
 }
 
 // Check passes or fails a workload that has been written.

@@ -3,6 +3,7 @@ package release
 import (
 	"context"
 	"fmt"
+	"math"
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -23,6 +24,8 @@ type Handover struct {
 	Service string
 	// Autoscaled says that the workload sends no count after this update.
 	Autoscaled bool
+	// External says that the scaler is someone else's, and has bounds of its own.
+	External bool
 	// Least and Most bound the count. They are equal if it is fixed.
 	Least, Most int32
 }
@@ -78,7 +81,9 @@ func (h Handover) share(ctx context.Context, s Session, workload *Object, change
 	count := int64(ptr.Deref(live.Spec.Replicas, 0))
 	if changesHands {
 		// Turning autoscaling back on also undoes the pin of an update that failed.
-		if err := h.bound(ctx, s, workload); err != nil {
+		if h.External {
+			h.Most = math.MaxInt32
+		} else if err := h.bound(ctx, s, workload); err != nil {
 			return err
 		}
 		// An autoscaler does nothing at zero, so a service that wakes needs a first count.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -13,11 +14,19 @@ import (
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/cluster"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
-// recordPassed notes the Deployment's release as the one to go back to.
-func (r *Safe) recordPassed(ctx context.Context, s Session, live *appsv1.Deployment) error {
-	current, err := currentReplicaSet(ctx, s, live)
+// recordPassed notes the workload's release as the one to go back to.
+func (r *Safe) recordPassed(ctx context.Context, s Session, live *Workload) error {
+	current, err := currentRevision(ctx, s, live)
+	if err == nil && live.Kind == rollout.KindStatefulSet {
+		var set *appsv1.StatefulSet
+		// A release that stops at a partition has not passed until all pods run it.
+		if set, err = cluster.StatefulSets.In(s.Cluster, live.Metadata.Namespace).Get(ctx, live.Metadata.Name); err == nil && partitionOf(set) > 0 {
+			current.Name = set.Status.CurrentRevision
+		}
+	}
 	if err != nil {
 		return err
 	}
@@ -25,21 +34,25 @@ func (r *Safe) recordPassed(ctx context.Context, s Session, live *appsv1.Deploym
 }
 
 // recordServing is for the update that adds the rollback. The revision that most of the serving pods run stands in for one that passed.
-func (r *Safe) recordServing(ctx context.Context, s Session, live *appsv1.Deployment) error {
-	sets, err := replicaSetsOf(ctx, s, live)
-	if err != nil {
+func (r *Safe) recordServing(ctx context.Context, s Session, live *Workload) error {
+	revisions, revisionsErr := revisionsOf(ctx, s, live)
+	pods, podsErr := servingPods(ctx, s, live.Metadata.Namespace, live.Spec.Selector.MatchLabels)
+	if err := errors.Join(revisionsErr, podsErr); err != nil {
 		return err
 	}
+	serving := func(of revision) int {
+		return len(slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool { return !of.made(&pod) }))
+	}
 	name := ""
-	if sets = slices.DeleteFunc(sets, func(set appsv1.ReplicaSet) bool { return set.Status.AvailableReplicas == 0 }); len(sets) > 0 {
-		name = slices.MaxFunc(sets, func(a, b appsv1.ReplicaSet) int {
-			return cmp.Or(cmp.Compare(a.Status.AvailableReplicas, b.Status.AvailableReplicas), b.CreationTimestamp.Compare(a.CreationTimestamp.Time))
+	if revisions = slices.DeleteFunc(revisions, func(each revision) bool { return serving(each) == 0 }); len(revisions) > 0 {
+		name = slices.MaxFunc(revisions, func(a, b revision) int {
+			return cmp.Or(cmp.Compare(serving(a), serving(b)), b.CreationTimestamp.Compare(a.CreationTimestamp.Time))
 		}).Name
 	}
 	return r.writePassed(ctx, s, live, name)
 }
 
-func (r *Safe) writePassed(ctx context.Context, s Session, live *appsv1.Deployment, replicaSet string) error {
+func (r *Safe) writePassed(ctx context.Context, s Session, live *Workload, revision string) error {
 	record, err := r.findRecord(ctx)
 	if err != nil {
 		return err
@@ -48,7 +61,7 @@ func (r *Safe) writePassed(ctx context.Context, s Session, live *appsv1.Deployme
 	if err != nil {
 		return err
 	}
-	passed := stored.Passed{Workload: live.UID, Revision: replicaSet, Ports: map[string][]corev1.ServicePort{}}
+	passed := stored.Passed{Workload: live.Metadata.UID, Revision: revision, Ports: map[string][]corev1.ServicePort{}}
 	for _, service := range services {
 		passed.Ports[service.Name] = withoutNodePorts(service.Spec.Ports)
 	}
@@ -72,8 +85,8 @@ func withoutNodePorts(ports []corev1.ServicePort) []corev1.ServicePort {
 	return ports
 }
 
-// readPassed has no Revision if no release of this Deployment has passed.
-func (r *Safe) readPassed(ctx context.Context, s Session, deployment types.UID) (passed stored.Passed, err error) {
+// readPassed has no Revision if no release of this workload has passed.
+func (r *Safe) readPassed(ctx context.Context, s Session, workload types.UID) (passed stored.Passed, err error) {
 	record, err := r.findRecord(ctx)
 	if err != nil {
 		return passed, err
@@ -85,7 +98,7 @@ func (r *Safe) readPassed(ctx context.Context, s Session, deployment types.UID) 
 	if err := json.Unmarshal([]byte(cmp.Or(live.Annotations[stored.PassedAnnotation], "{}")), &passed); err != nil {
 		return stored.Passed{}, fmt.Errorf("the annotation %s of the ConfigMap %s was edited: %w", stored.PassedAnnotation, record.Name, err)
 	}
-	if passed.Workload != deployment {
+	if passed.Workload != workload {
 		return stored.Passed{}, nil
 	}
 	return passed, nil

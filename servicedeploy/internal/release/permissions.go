@@ -12,6 +12,7 @@ import (
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/checkspec"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/cluster"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
 // permission is one verb on one resource, in the terms of RBAC.
@@ -28,7 +29,7 @@ func (p permission) String() string {
 	return fmt.Sprintf("%s %s in namespace %s", p.Verb, strings.TrimSuffix(resource+"/"+p.Subresource, "/"), p.Namespace)
 }
 
-// permissions lists what the gate and the options need in the Deployment's namespace and in that of a Prometheus.
+// permissions lists what the gate and the options need in the workload's namespace and in that of a Prometheus.
 func (r *Safe) permissions(namespace string) (needed []permission) {
 	need := func(namespace string, resource cluster.Watchable, subresource string, verbs ...string) {
 		for _, verb := range verbs {
@@ -40,10 +41,13 @@ func (r *Safe) permissions(namespace string) (needed []permission) {
 	// A WebSocket needs get, and from Kubernetes 1.35 create too.
 	forward := func(namespace string) { need(namespace, cluster.Pods, "portforward", "get", "create") }
 
-	for _, watched := range []cluster.Watchable{cluster.Deployments, cluster.ReplicaSets, cluster.Pods} {
+	for _, watched := range []cluster.Watchable{resources[r.Kind].workloads, resources[r.Kind].revisions, cluster.Pods} {
 		need(namespace, watched, "", "list", "watch")
 	}
-	need(namespace, cluster.Deployments, "", "get")
+	need(namespace, resources[r.Kind].workloads, "", "get")
+	if r.Kind == rollout.KindStatefulSet && r.Rollback {
+		need(namespace, cluster.Pods, "", "delete")
+	}
 	if r.Canary {
 		need(namespace, cluster.Deployments, "", "create", "delete")
 	}

@@ -2,11 +2,9 @@ package release
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,7 +16,7 @@ import (
 const noProgram = "/servicedeploy-only-pulls-this-image"
 
 // pullImages fetches the new images while the old pod still serves, on its node if that has room.
-func (r *Safe) pullImages(ctx context.Context, s Session, old *corev1.Pod, next *appsv1.Deployment, options rollout.Options) error {
+func (r *Safe) pullImages(ctx context.Context, s Session, old *corev1.Pod, next *Workload, options rollout.Options) error {
 	var present []string
 	for _, container := range slices.Concat(old.Spec.InitContainers, old.Spec.Containers) {
 		present = append(present, container.Image)
@@ -35,9 +33,9 @@ func (r *Safe) pullImages(ctx context.Context, s Session, old *corev1.Pod, next 
 		case rollout.ReasonRunContainer, rollout.ReasonCreateContainer, rollout.ReasonContainerConfig, rollout.ReasonJobFailed:
 			// Each comes after the pull.
 		case rollout.ReasonImageNotFound, rollout.ReasonImagePull, rollout.ReasonInvalidImageName, rollout.ReasonImageNeverPull, rollout.ReasonTimeout:
-			return fmt.Errorf("the image of container %q cannot be pulled, so the Deployment was not changed: %w", container.Name, err)
+			return fmt.Errorf("the image of container %q cannot be pulled, so the %s was not changed: %w", container.Name, next.Kind, err)
 		case rollout.ReasonCanceled:
-			return errors.New("the pull of the new images was interrupted, and the Deployment was not changed\nThe next `pulumi up` tries again")
+			return fmt.Errorf("the pull of the new images was interrupted, and the %s was not changed\nThe next `pulumi up` tries again", next.Kind)
 		default:
 			if err != nil {
 				s.Warn(fmt.Sprintf("Could not pull the image of container %q before the old pod stops: %v", container.Name, err))
@@ -48,8 +46,8 @@ func (r *Safe) pullImages(ctx context.Context, s Session, old *corev1.Pod, next 
 }
 
 // pullPod has what decides whether and where an image can be pulled, and what admission may ask for.
-func pullPod(next *appsv1.Deployment, container corev1.Container, node string) corev1.PodTemplateSpec {
-	template := outsideService(next.Spec.Template, next.Spec.Selector)
+func pullPod(next *Workload, container corev1.Container, node string) corev1.PodTemplateSpec {
+	template := outsideService(next.Spec.Template, &next.Spec.Selector)
 	spec := template.Spec
 	little := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("50m"), corev1.ResourceMemory: resource.MustParse("32Mi")}
 	affinity := &corev1.NodeAffinity{PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{{

@@ -11,11 +11,9 @@ import (
 	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
@@ -54,8 +52,7 @@ func (r *Safe) rollBack(ctx context.Context, s Session, w *Workload, verdict err
 
 // wayBack is what a rollback writes.
 type wayBack struct {
-	live *appsv1.Deployment
-	// template is untyped, so that it keeps the fields of a newer Kubernetes.
+	live     *Workload
 	template Tree
 	// ports are by the name of each Service that must change.
 	ports map[string][]corev1.ServicePort
@@ -67,24 +64,19 @@ func (r *Safe) findWayBack(ctx context.Context, s Session, w *Workload) (way way
 	if err != nil {
 		return way, err
 	} else if passed.Revision == "" {
-		return way, refusef("no release of this Deployment has passed yet")
+		return way, refusef("no release of this %s has passed yet", w.Kind)
 	}
-	if way.live, err = cluster.Deployments.In(s.Cluster, w.Metadata.Namespace).Get(ctx, w.Metadata.Name); err != nil {
+	if way.live, err = w.live(ctx, s); err != nil {
 		return way, err
 	}
-	sets, err := cluster.Resource[Tree](cluster.ReplicaSets).In(s.Cluster, w.Metadata.Namespace).List(ctx, w.Spec.Selector.MatchLabels)
-	i := slices.IndexFunc(sets, func(each Tree) bool { return (&unstructured.Unstructured{Object: each}).GetName() == passed.Revision })
+	revisions, err := revisionsOf(ctx, s, way.live)
+	i := slices.IndexFunc(revisions, func(each revision) bool { return each.Name == passed.Revision })
 	if err != nil {
 		return way, err
 	} else if i < 0 {
-		return way, refusef("the ReplicaSet %s of the last release that passed is gone; keep the Deployment's revisionHistoryLimit above zero", passed.Revision)
+		return way, refusef("the revision %s of the last release that passed is gone; keep the %s's revisionHistoryLimit above zero", passed.Revision, w.Kind)
 	}
-	old, err := decode[appsv1.ReplicaSet](sets[i])
-	if err != nil {
-		return way, err
-	}
-	way.template, _, _ = unstructured.NestedMap(sets[i], "spec", "template")
-	unstructured.RemoveNestedField(way.template, "metadata", "labels", appsv1.DefaultDeploymentUniqueLabelKey)
+	way.template = revisions[i].template
 
 	services, err := servicesOf(ctx, s, way.live)
 	way.ports = map[string][]corev1.ServicePort{}
@@ -94,7 +86,7 @@ func (r *Safe) findWayBack(ctx context.Context, s Session, w *Workload) (way way
 			way.ports[service.Name] = portsForOldPods(before, now)
 		}
 	}
-	if err == nil && len(way.ports) == 0 && rollout.CurrentReplicaSet(way.live, []appsv1.ReplicaSet{*old}) != nil {
+	if err == nil && len(way.ports) == 0 && revisions[i].current {
 		return way, refusef("these are the pods of the last release that passed")
 	}
 	return way, err
@@ -117,16 +109,16 @@ func portsForOldPods(before, now []corev1.ServicePort) []corev1.ServicePort {
 
 func (r *Safe) goBack(ctx context.Context, s Session, way wayBack) error {
 	live := way.live
-	changes := []Tree{sameAs(live), set(rolledBackPath, "true"), set("/spec/template", way.template)}
+	changes := []Tree{sameAs(&live.Metadata), set(rolledBackPath, "true"), set("/spec/template", way.template)}
 	if r.Soak > 0 {
 		// The old pods have soaked before, and the bad ones would serve meanwhile.
 		changes = append(changes, set("/spec/minReadySeconds", 0))
 	}
 	// The writes are not cut short, so that an interrupt leaves no half of a rollback.
-	restored, err := rewrite[appsv1.Deployment](context.WithoutCancel(ctx), s, cluster.Deployments, live.Namespace, live.Name, changes...)
+	restored, err := rewrite[Workload](context.WithoutCancel(ctx), s, resources[live.Kind].workloads, live.Metadata.Namespace, live.Metadata.Name, changes...)
 	for name, ports := range way.ports {
 		if err == nil {
-			_, err = rewrite[Object](context.WithoutCancel(ctx), s, cluster.Services, live.Namespace, name, set(rolledBackPath, "true"), set("/spec/ports", ports))
+			_, err = rewrite[Object](context.WithoutCancel(ctx), s, cluster.Services, live.Metadata.Namespace, name, set(rolledBackPath, "true"), set("/spec/ports", ports))
 		}
 	}
 	if err != nil {
@@ -135,9 +127,8 @@ func (r *Safe) goBack(ctx context.Context, s Session, way wayBack) error {
 	wait := r.wait
 	wait.Options.Soak, wait.Options.Timeout = 0, max(wait.Options.Timeout, waitopts.DefaultTimeout)
 	wait.Options.Mask = slices.Concat(wait.Options.Mask, droppedLiterals(&restored.Spec.Template.Spec, &live.Spec.Template.Spec))
-	old := &Workload{Kind: rollout.KindDeployment, Metadata: restored.ObjectMeta}
-	old.Spec.Replicas, old.Spec.Template = restored.Spec.Replicas, restored.Spec.Template
-	return wait.Wait(ctx, s, old)
+	restored.Kind = live.Kind
+	return wait.Wait(ctx, s, restored)
 }
 
 // putBack ends a rollback that the stack does not know of, as when its update was killed. Pulumi has then seen no reason to write.
@@ -151,10 +142,10 @@ func (r *Safe) putBack(ctx context.Context, s Session, w *Workload) error {
 		// After a refresh the stack has the rollback itself, and Pulumi writes the object unless --target leaves it out.
 		return err == nil && live.UID == applied.UID && live.Annotations[stored.RolledBackAnnotation] != "" && applied.Annotations[stored.RolledBackAnnotation] == "", err
 	}
-	due, err := isRolledBack(cluster.Deployments, &w.Metadata)
+	due, err := isRolledBack(resources[w.Kind].workloads, &w.Metadata)
 	if due {
 		var written *Object
-		written, err = rewrite[Object](ctx, s, cluster.Deployments, w.Metadata.Namespace, w.Metadata.Name,
+		written, err = rewrite[Object](ctx, s, resources[w.Kind].workloads, w.Metadata.Namespace, w.Metadata.Name,
 			sameAs(&w.Metadata), unmark, set("/spec/template", w.Spec.Template), set("/spec/minReadySeconds", w.Spec.MinReadySeconds))
 		if err == nil {
 			w.Metadata.Generation = written.Generation

@@ -7,9 +7,9 @@ import (
 	"reflect"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 
@@ -17,10 +17,12 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/check"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/checkspec"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/cluster"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
-// Safe tries a Deployment's release, and takes it back if it fails. One value serves one update.
+// Safe tries a workload's release, and takes it back if it fails. One value serves one update.
 type Safe struct {
+	Kind rollout.Kind
 	// Service is the service's name, Container its main container and Port its main port. A worker has none.
 	Service, Container string
 	Port               int
@@ -38,7 +40,7 @@ type Safe struct {
 	Record func(context.Context) (*Object, error)
 	// Rollout returns the wait for the new pods, with their secret values and without their Services.
 	Rollout func(context.Context) (Rollout, error)
-	// CountRollback makes the next update write the Deployment and the Service again.
+	// CountRollback makes the next update write the workload and the Service again.
 	CountRollback func()
 	// AppliedService is the Service as Pulumi last wrote it, if there is one.
 	AppliedService *corev1.Service
@@ -51,14 +53,15 @@ type Safe struct {
 	prepared, proven bool
 }
 
-// BeforeWrite is a Step. Whatever fails here leaves the Deployment as it was.
+// BeforeWrite is a Step. Whatever fails here leaves the workload as it was.
 func (r *Safe) BeforeWrite(ctx context.Context, s Session, w Write) error {
 	if w.Preview {
 		return r.announce(s, w)
 	}
-	next, err := decode[appsv1.Deployment](w.Sent)
+	next, err := decode[Workload](w.Sent)
 	if err == nil {
-		err = r.prepare(ctx, s, next.Namespace)
+		next.Kind, next.Metadata.Namespace = r.Kind, cmp.Or(next.Metadata.Namespace, metav1.NamespaceDefault)
+		err = r.prepare(ctx, s, next.Metadata.Namespace)
 	}
 	if err == nil {
 		err = r.Sweep(ctx, s)
@@ -66,7 +69,7 @@ func (r *Safe) BeforeWrite(ctx context.Context, s Session, w Write) error {
 	if err != nil || w.Creates() {
 		return err
 	}
-	live, err := cluster.Deployments.In(s.Cluster, next.Namespace).Get(ctx, next.Name)
+	live, err := next.live(ctx, s)
 	if apierrors.IsNotFound(err) {
 		return nil // The provider says so.
 	} else if err != nil {
@@ -77,10 +80,10 @@ func (r *Safe) BeforeWrite(ctx context.Context, s Session, w Write) error {
 			return err
 		}
 	}
-	if !r.Canary && !r.Rollback || suspends(w.Sent) || !changesPods(w) && live.Annotations[stored.RolledBackAnnotation] == "" {
+	if !r.Canary && !r.Rollback || suspends(w.Sent) || !changesPods(w) && live.Metadata.Annotations[stored.RolledBackAnnotation] == "" {
 		return nil
 	}
-	serving, err := servingPods(ctx, s, next.Namespace, live.Spec.Selector.MatchLabels)
+	serving, err := servingPods(ctx, s, next.Metadata.Namespace, live.Spec.Selector.MatchLabels)
 	if err != nil || len(serving) == 0 {
 		return err // There is nothing to protect, and a fix must not wait.
 	}
@@ -90,7 +93,7 @@ func (r *Safe) BeforeWrite(ctx context.Context, s Session, w Write) error {
 	case err != nil:
 		return err
 	case r.Canary:
-		return r.tryCanary(ctx, s, live, next, r.patient(wait))
+		return r.tryCanary(ctx, s, w, r.patient(wait))
 	case r.PullFirst:
 		return r.pullImages(ctx, s, &serving[0], next, wait.Options)
 	default:
@@ -121,13 +124,13 @@ func changesPods(w Write) bool {
 	return !reflect.DeepEqual(now, before) || count != "" && countBefore != "" && count != countBefore
 }
 
-func rollbacksIn(deployment Tree) string {
-	count, _, _ := unstructured.NestedString(deployment, "metadata", "annotations", stored.RollbacksAnnotation)
+func rollbacksIn(workload Tree) string {
+	count, _, _ := unstructured.NestedString(workload, "metadata", "annotations", stored.RollbacksAnnotation)
 	return count
 }
 
-func suspends(deployment Tree) bool {
-	scale, err := decode[scalable](deployment)
+func suspends(workload Tree) bool {
+	scale, err := decode[scalable](workload)
 	return err == nil && ptr.Deref(scale.Spec.Replicas, 1) == 0
 }
 
@@ -195,8 +198,8 @@ func (r *Safe) JudgeEarly(ctx context.Context, s Session, written Write, service
 	return nil
 }
 
-// judge waits and checks. It returns the Deployment that has passed.
-func (r *Safe) judge(ctx context.Context, s Session, w *Workload, wait Rollout) (*appsv1.Deployment, error) {
+// judge waits and checks. It returns the workload that has passed.
+func (r *Safe) judge(ctx context.Context, s Session, w *Workload, wait Rollout) (*Workload, error) {
 	r.wait, wait = wait, r.patient(wait)
 	wait.Options.Soak = max(wait.Options.Soak, r.Soak)
 	if err := wait.Wait(ctx, s, w); err != nil {
@@ -205,11 +208,28 @@ func (r *Safe) judge(ctx context.Context, s Session, w *Workload, wait Rollout) 
 	if err := r.Sweep(ctx, s); err != nil {
 		return nil, err
 	}
-	live, err := cluster.Deployments.In(s.Cluster, w.Metadata.Namespace).Get(ctx, w.Metadata.Name)
-	if err == nil && !r.proven && ptr.Deref(live.Spec.Replicas, 1) > 0 {
-		err = r.notify(checker{r, s, live, wait.Options}.runAll(ctx, r.Checks))
+	live, err := w.live(ctx, s)
+	if err != nil || r.proven || len(r.Checks) == 0 {
+		return live, err
 	}
-	return live, err
+	if expected, err := expectsNewPods(ctx, s, live); err != nil || !expected {
+		return live, err
+	}
+	return live, r.notify(checker{r, s, live, wait.Options}.runAll(ctx, r.Checks))
+}
+
+// expectsNewPods is false at zero replicas, with a partition above them all, and for a DaemonSet that fits no node.
+func expectsNewPods(ctx context.Context, s Session, w *Workload) (bool, error) {
+	switch w.Kind {
+	case rollout.KindStatefulSet:
+		set, err := cluster.StatefulSets.In(s.Cluster, w.Metadata.Namespace).Get(ctx, w.Metadata.Name)
+		return err == nil && set.Status.UpdatedReplicas > 0, err
+	case rollout.KindDaemonSet:
+		set, err := cluster.DaemonSets.In(s.Cluster, w.Metadata.Namespace).Get(ctx, w.Metadata.Name)
+		return err == nil && set.Status.DesiredNumberScheduled > 0, err
+	default:
+		return ptr.Deref(w.Spec.Replicas, 1) > 0, nil
+	}
 }
 
 // OnFailure is a FailureStep.

@@ -64,6 +64,7 @@ func (r *rig) guarded(denied ...string) (safe *Safe, rollbacks *int) {
 	record := r.put("configmaps", `metadata: {name: api-release, uid: record}`)
 	rollbacks = new(int)
 	return &Safe{
+		Kind:    rollout.KindDeployment,
 		Service: "api", Rollback: true, CountRollback: func() { *rollbacks++ },
 		Record:  func(context.Context) (*Object, error) { return decode[Object](record.Object) },
 		Rollout: func(context.Context) (Rollout, error) { return Rollout{}, nil },

@@ -35,7 +35,10 @@ func (r Rollout) Wait(ctx context.Context, s Session, w *Workload) error {
 		return nil
 	}
 	if r.MinReplicas > 0 && ptr.Deref(w.Spec.Replicas, 1) == 0 {
-		s.Warn("It was suspended outside this stack and stays at zero replicas, so no pod has run this release.")
+		s.Warn("It was scaled to zero outside this stack and stays there, so no pod has run this release.")
+	}
+	if w.Kind == rollout.KindStatefulSet {
+		defer unblock(ctx, s, w, waitopts.Options(r.Options).Limits().Grace)()
 	}
 	err := explain(s.Waiter.Wait(ctx, rollout.Target{
 		Kind: w.Kind, Namespace: w.Metadata.Namespace, Name: w.Metadata.Name, UID: w.Metadata.UID,

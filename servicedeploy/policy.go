@@ -1,0 +1,47 @@
+package servicedeploy
+
+import (
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	"k8s.io/utils/ptr"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
+)
+
+// AllowFrom adds a NetworkPolicy under which only the named services of this namespace, and those
+// of other AllowFrom calls, may connect. They may be of any kind, and need not exist yet. With no
+// names, nothing may connect.
+func (b *ServiceDeployment) AllowFrom(services ...string) *ServiceDeployment {
+	return b.allow(b.callers("", services)...)
+}
+
+// AllowFromNamespace is AllowFrom for the services of another namespace. With no names, it admits
+// every pod there, such as an ingress controller.
+func (b *ServiceDeployment) AllowFromNamespace(namespace pulumi.StringInput, services ...string) *ServiceDeployment {
+	text, ok := b.text("AllowFromNamespace", namespace)
+	if ok && text == "" {
+		b.problems().Addf("AllowFromNamespace", "the namespace is empty; name one, or use AllowFrom")
+	}
+	if len(services) == 0 && text != "" {
+		return b.allow(plan.Caller{Namespace: text})
+	}
+	return b.allow(b.callers(text, services)...)
+}
+
+func (b *ServiceDeployment) callers(namespace string, services []string) (callers []plan.Caller) {
+	for _, name := range services {
+		if name == "" {
+			b.problems().Addf("AllowFrom", "a service name is empty; remove it")
+		} else {
+			callers = append(callers, plan.Caller{Namespace: namespace, Name: name})
+		}
+	}
+	return callers
+}
+
+func (b *ServiceDeployment) allow(callers ...plan.Caller) *ServiceDeployment {
+	earlier := ptr.Deref(plan.Attached[plan.Policy](b.model()), plan.Policy{})
+	plan.Attach(b.model(), plan.Policy{Callers: slices.Concat(earlier.Callers, callers)})
+	return b
+}

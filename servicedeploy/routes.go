@@ -1,0 +1,90 @@
+package servicedeploy
+
+import (
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/configref"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/secrets"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
+)
+
+// Path leads some requests of an [Ingress] or an [HTTPRoute] to a port.
+type Path struct {
+	// Path is a prefix, unless it is Exact. The default is "/".
+	Path  string
+	Exact bool
+	// Port names a port of the Service. The default is the main one.
+	Port string
+}
+
+// Ingress routes HTTP from outside the cluster to the service.
+type Ingress struct {
+	// Hosts are the DNS names to serve, which may start with "*.". One is required.
+	Hosts pulumi.StringArray
+	// Path is the prefix to route. The default is "/", unless there are Paths.
+	Path string
+	// Class is the ingress class. The default is the cluster's.
+	Class string
+	// TLS is the certificate for Hosts: a secrets.NewTLS, or a secrets.Existing that something like
+	// cert-manager fills. Without it the Ingress serves plain HTTP.
+	TLS secrets.Source
+	// Annotations go on the Ingress.
+	Annotations pulumi.StringMap
+	// Paths are further ones to route.
+	Paths []Path
+	// Name tells it from the service's others. It is named <service>-<Name>, or without that <service>.
+	Name string
+}
+
+// WithIngress adds an Ingress. It replaces one with the same Name.
+func (b *ServiceDeployment) WithIngress(ingress Ingress) *ServiceDeployment {
+	const call = "WithIngress"
+	own := &plan.Ingress{Routing: b.routing(call, ingress.Name, ingress.Hosts, ingress.Path, ingress.Paths), Class: ingress.Class}
+	b.pod().AddPublic(call, &own.Annotations, ingress.Annotations)
+	// A nil Secret is a failed Deploy, and must not turn TLS off.
+	if certificate := configref.OfSecret(ingress.TLS); ingress.TLS != nil && certificate.Usable(b.problems(), call+": TLS") {
+		own.TLS = certificate
+	}
+	plan.Attach(b.model(), *own)
+	return b
+}
+
+// HTTPRoute attaches the service to a Gateway API Gateway.
+type HTTPRoute struct {
+	// Gateway is the Gateway's name. It is required.
+	Gateway pulumi.StringInput
+	// GatewayNamespace is the service's own by default.
+	GatewayNamespace pulumi.StringInput
+	// Listener names one listener of the Gateway. The default is all that accept the route.
+	Listener string
+	// Hosts are the DNS names to serve. The default is those of the listener.
+	Hosts pulumi.StringArray
+	// Path is the prefix to route. The default is "/", unless there are Paths.
+	Path string
+	// Paths are further ones to route.
+	Paths []Path
+	// Name tells it from the service's others. It is named <service>-<Name>, or without that <service>.
+	Name string
+}
+
+// WithHTTPRoute adds an HTTPRoute. It replaces one with the same Name. The cluster needs the Gateway API.
+func (b *ServiceDeployment) WithHTTPRoute(route HTTPRoute) *ServiceDeployment {
+	const call = "WithHTTPRoute"
+	own := &plan.Route{Listener: route.Listener, Routing: b.routing(call, route.Name, route.Hosts, route.Path, route.Paths)}
+	if route.GatewayNamespace != nil {
+		own.GatewayNamespace, _ = b.text(call+": GatewayNamespace", route.GatewayNamespace)
+	}
+	var ok bool
+	if own.Gateway, ok = b.text(call+": Gateway", route.Gateway); ok {
+		plan.Attach(b.model(), *own)
+	}
+	return b
+}
+
+func (b *ServiceDeployment) routing(call, name string, hosts pulumi.StringArray, prefix string, paths []Path) plan.Routing {
+	routing := plan.Routing{Name: name, Hosts: b.pod().Outputs.Texts(b.problems(), call+": Hosts", hosts), Path: prefix}
+	for _, each := range paths {
+		routing.Paths = append(routing.Paths, plan.Path(each))
+	}
+	return routing
+}

@@ -1,0 +1,112 @@
+package servicedeploy
+
+import (
+	"github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apiextensions"
+	pappsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
+	pautoscalingv2 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/autoscaling/v2"
+	pcorev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
+	pnetworkingv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/networking/v1"
+	ppolicyv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/policy/v1"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/engine"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
+)
+
+// DeployAsStatefulSet registers the service as a StatefulSet. Each pod has a lasting name, an address under the
+// headless Service <name>-headless, and a claim of its own for each WithStorage. A change that Kubernetes cannot
+// make in place fails the preview.
+func (b *ServiceDeployment) DeployAsStatefulSet(ctx *pulumi.Context, opts ...pulumi.ResourceOption) (*StatefulSet, error) {
+	result, err := b.deploy(ctx, "DeployAsStatefulSet", plan.StatefulSet, opts)
+	if err != nil {
+		return nil, err
+	}
+	return &StatefulSet{
+		Workload: newWorkload(result), Reach: newReach(result), podHost: result.PodHost,
+		StatefulSet: registered[*pappsv1.StatefulSet](result, plan.WorkloadKey),
+		Autoscaler:  registered[*pautoscalingv2.HorizontalPodAutoscaler](result, plan.AutoscalerKey),
+		PDB:         registered[*ppolicyv1.PodDisruptionBudget](result, plan.BudgetKey),
+	}, nil
+}
+
+// DeployAsDaemonSet registers the service as a DaemonSet, which has one pod on each node. Calls about the
+// number of pods are errors.
+func (b *ServiceDeployment) DeployAsDaemonSet(ctx *pulumi.Context, opts ...pulumi.ResourceOption) (*DaemonSet, error) {
+	result, err := b.deploy(ctx, "DeployAsDaemonSet", plan.DaemonSet, opts)
+	if err != nil {
+		return nil, err
+	}
+	return &DaemonSet{Workload: newWorkload(result), Reach: newReach(result), DaemonSet: registered[*pappsv1.DaemonSet](result, plan.WorkloadKey)}, nil
+}
+
+// WithParallelStart starts and stops the pods of a StatefulSet all at once. By default each waits until the one
+// before is ready. A release still replaces one at a time. It cannot change once the StatefulSet exists.
+func (b *ServiceDeployment) WithParallelStart() *ServiceDeployment {
+	b.model().Ordering.Parallel = true
+	return b
+}
+
+// WithPartition releases only to the pods of a StatefulSet from that number up. The default is 0, which is all.
+func (b *ServiceDeployment) WithPartition(first int) *ServiceDeployment {
+	b.model().Ordering.Partition = first
+	return b
+}
+
+// PodHost is Host for the pod of a StatefulSet with that number, from zero, so that its peers can be told of it.
+func (b *ServiceDeployment) PodHost(number int) pulumi.StringOutput {
+	model := b.model()
+	pod.Count(b.problems(), "PodHost", number, 0)
+	model.Network.GavePodHost = true
+	return b.giveOut(plan.Address{Namespace: model.Pod.Namespace}, func(address plan.Address, name string) string {
+		return address.PodHost(name, name+stored.HeadlessSuffix, number)
+	})
+}
+
+// Reach is how callers get to a StatefulSet or a DaemonSet. Its fields are those of a [Service].
+type Reach struct {
+	URL, Host, Address pulumi.StringOutput
+
+	Service   *pcorev1.Service
+	Ingress   *pnetworkingv1.Ingress
+	HTTPRoute *apiextensions.CustomResource
+}
+
+func newReach(r *engine.Result) Reach {
+	return Reach{
+		URL: r.URL, Host: r.Host, Address: r.HostPort,
+		Service:   registered[*pcorev1.Service](r, plan.ServiceKey),
+		Ingress:   registered[*pnetworkingv1.Ingress](r, plan.IngressKey),
+		HTTPRoute: registered[*apiextensions.CustomResource](r, plan.RouteKey),
+	}
+}
+
+// StatefulSet is a deployed StatefulSet. It is done when its rollout is ready. Kubernetes makes its claims, so
+// they are not among the Claims.
+type StatefulSet struct {
+	Workload
+	Reach
+
+	StatefulSet *pappsv1.StatefulSet
+	Autoscaler  *pautoscalingv2.HorizontalPodAutoscaler
+	PDB         *ppolicyv1.PodDisruptionBudget
+
+	podHost func(number int) pulumi.StringOutput
+}
+
+// PodHost returns the DNS name of the pod with that number, such as db-0.db-headless.shop.svc.cluster.local.
+func (s *StatefulSet) PodHost(number int) pulumi.StringOutput {
+	if s == nil || s.podHost == nil {
+		return pulumi.String("").ToStringOutput()
+	}
+	return s.podHost(number)
+}
+
+// DaemonSet is a deployed DaemonSet. It is done when its pod is ready on every node.
+type DaemonSet struct {
+	Workload
+	Reach
+
+	DaemonSet *pappsv1.DaemonSet
+}
