@@ -2,7 +2,11 @@ LAB := test/lab/lab
 
 # Extra flags for `go test`, such as TESTFLAGS='-v -run TestName'.
 TESTFLAGS ?=
-E2E ?= ./test/e2e/... ./test/internal/...
+ifndef E2E
+E2E := ./test/e2e/... ./test/internal/...
+# A metrics server would set off the autoscalers of the other tests.
+ALONE := ./test/controllers
+endif
 
 .PHONY: help test e2e lint demo apicheck bench
 
@@ -22,7 +26,9 @@ test:
 # The lab has no network, and one test fetches the library as a user would, from the module cache.
 e2e:
 	go mod download
+	$(LAB) setup metrics traefik
 	$(LAB) run go test -tags e2e -vet=off -count=1 -parallel 4 -timeout 60m $(E2E) $(TESTFLAGS)
+	$(if $(ALONE),$(LAB) run go test -tags e2e -vet=off -count=1 $(ALONE) $(TESTFLAGS))
 
 lint:
 	$(LAB) tool golangci-lint run

@@ -90,7 +90,8 @@ END
   done
   cat >"$state/cni/lab.conflist" <<END
 {"cniVersion": "1.0.0", "name": "lab", "plugins": [{"type": "bridge", "bridge": "cni0", "isDefaultGateway": true,
-  "hairpinMode": true, "ipam": {"type": "host-local", "subnet": "10.244.0.0/16", "dataDir": "/run/cni"}}]}
+  "hairpinMode": true, "ipam": {"type": "host-local", "subnet": "10.244.0.0/16", "dataDir": "/run/cni"}},
+  {"type": "portmap", "capabilities": {"portMappings": true}}]}
 END
   cat >"$state/registry.yaml" <<END
 version: 0.1
@@ -222,7 +223,9 @@ cluster_init() {
     --tls-cert-file "$state/tls.crt" --tls-private-key-file "$state/tls.key" --token-auth-file "$state/tokens.csv" \
     --authorization-mode RBAC --service-cluster-ip-range 10.96.0.0/16 --service-account-issuer https://lab \
     --service-account-key-file "$state/tls.key" --service-account-signing-key-file "$state/tls.key" \
-    --kubelet-preferred-address-types InternalIP
+    --requestheader-client-ca-file "$state/tls.crt" --requestheader-username-headers X-Remote-User \
+    --requestheader-group-headers X-Remote-Group --proxy-client-cert-file "$state/tls.crt" \
+    --proxy-client-key-file "$state/tls.key" --kubelet-preferred-address-types InternalIP
   retry ctr version
   push_images
   retry kubectl get --raw /readyz

@@ -100,10 +100,23 @@ build() {
   mv "$cache/$1.new" "$cache/$1"
 }
 
-fetch_httproute_crd() {
+# fetch_gateway_crds MODULE PLURAL FILE joins the definitions whose plural matches the pattern.
+fetch_gateway_crds() {
   local dir
   dir=$(go mod download -C / -json "$1" | sed -n 's/^\t"Dir": "\(.*\)",$/\1/p')
-  install -m 644 "$dir/config/crd/standard/gateway.networking.k8s.io_httproutes.yaml" "$cache/httproutes.yaml"
+  # shellcheck disable=SC2086
+  sed -s '1i ---' "$dir"/config/crd/standard/gateway.networking.k8s.io_$2.yaml >"$cache/$3"
+}
+
+setup_traefik() {
+  step traefik "" install_conda traefik --no-deps traefik=3.7.1
+  step gateway-crds "" fetch_gateway_crds "$gateway_api" '*s' gateway.yaml
+}
+
+# It is in the provider's module, so that the two share their compiled Kubernetes packages.
+setup_metrics() {
+  step metrics-server "$(sources tools/provider)" build bin/metrics-server tools/provider "${lean[@]}" -ldflags="-s -w" \
+    sigs.k8s.io/metrics-server/cmd/metrics-server
 }
 
 setup_cluster() {
@@ -111,7 +124,7 @@ setup_cluster() {
   step debian "" unpack_debian containerd runc containernetworking-plugins docker-registry busybox-static
   step kubernetes "" install_conda kubernetes etcd coredns kubernetes-{server,node,client}=1.34.3
   step prometheus "" install_conda prometheus --no-deps prometheus=2.34.0
-  step httproute-crd "" fetch_httproute_crd "$gateway_api"
+  step httproute-crd "" fetch_gateway_crds "$gateway_api" httproutes httproutes.yaml
   CGO_ENABLED=0 step app "$(sources app)" build app app -ldflags="-s -w" .
 }
 
@@ -148,10 +161,12 @@ setup() {
       case $part in
         cluster) setup_cluster ;;
         pulumi) setup_pulumi ;;
+        metrics) setup_metrics ;;
+        traefik) setup_traefik ;;
         lint) step golangci-lint "" install_conda lint --no-deps golangci-lint=2.12.2 ;;
         helm) step helm "" install_conda helm kubernetes-helm ;;
         apidiff) GOBIN=$cache/bin step apidiff "$(go env GOVERSION)" go install "$apidiff" ;;
-        *) die "unknown part '$part': choose cluster, pulumi, lint, helm or apidiff" ;;
+        *) die "unknown part '$part': choose cluster, pulumi, metrics, traefik, lint, helm or apidiff" ;;
       esac
     ) 8>"$cache/stamps/$part.lock"
   done

@@ -18,6 +18,8 @@ const OpenSchema = `{type: object, x-kubernetes-preserve-unknown-fields: true}`
 // Kind is a namespaced custom resource, in a group that one test has to itself.
 type Kind struct {
 	Name string
+	// Group is for a kind that the library itself makes. Only one test may define it.
+	Group string
 	// Subresources and Schema are YAML. The defaults are a status subresource and [OpenSchema].
 	Subresources, Schema string
 }
@@ -29,7 +31,7 @@ func Group(namespace string) string { return strings.ReplaceAll(namespace, "-", 
 // which is later than its definition is Established.
 func Define(t testing.TB, namespace string, kind Kind) schema.GroupVersionResource {
 	t.Helper()
-	resource := schema.GroupVersionResource{Group: Group(namespace), Version: "v1", Resource: strings.ToLower(kind.Name) + "s"}
+	resource := schema.GroupVersionResource{Group: cmp.Or(kind.Group, Group(namespace)), Version: "v1", Resource: strings.ToLower(kind.Name) + "s"}
 	name := resource.GroupResource().String()
 	Apply(t, namespace, fmt.Sprintf(`
 apiVersion: apiextensions.k8s.io/v1

@@ -25,11 +25,16 @@ func (t *Traffic) fail(why string) { t.Failures, t.LastFailure = append(t.Failur
 
 // SendTraffic sends 50 requests a second, each on a new connection, for at most ten minutes.
 func SendTraffic(t testing.TB, url string) (stop func() Traffic) {
+	return SendTrafficOver(t, &http.Transport{DisableKeepAlives: true}, url)
+}
+
+// SendTrafficOver is SendTraffic with a transport of the caller's.
+func SendTrafficOver(t testing.TB, transport http.RoundTripper, url string) (stop func() Traffic) {
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute)
 	done := make(chan Traffic, 1)
 	go func() {
 		seen := Traffic{Answers: map[string]int{}}
-		client := http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
+		client := http.Client{Timeout: 10 * time.Second, Transport: transport}
 		for ctx.Err() == nil {
 			time.Sleep(20 * time.Millisecond)
 			response, err := client.Get(url)

@@ -11,13 +11,26 @@ import (
 // test uses, and returns the folder that holds its data.
 func Volume(t testing.TB, class string) (dir string) {
 	t.Helper()
+	return volume(t, class, class)
+}
+
+// Volumes is Volume for the pods of a StatefulSet.
+func Volumes(t testing.TB, class string, count int) {
+	t.Helper()
+	for i := range count {
+		volume(t, fmt.Sprint(class, "-", i), class)
+	}
+}
+
+func volume(t testing.TB, name, class string) (dir string) {
+	t.Helper()
 	dir = t.TempDir()
 	Apply(t, "default", fmt.Sprintf(`
 apiVersion: v1
 kind: PersistentVolume
-metadata: {name: %[1]s}
+metadata: {name: %[3]s}
 spec: {storageClassName: %[1]s, capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: %[2]q}}
-`, class, dir))
-	t.Cleanup(func() { Kubectl(t, "delete", "pv", class, "--wait=false") })
+`, class, dir, name))
+	t.Cleanup(func() { Kubectl(t, "delete", "pv", name, "--wait=false") })
 	return dir
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -86,6 +87,13 @@ func routes() http.Handler {
 			return "", err
 		}
 		return "", os.WriteFile(r.URL.Query().Get("path"), content, 0o644)
+	})
+	handle("GET /work", http.StatusInternalServerError, func(*http.Request) (string, error) {
+		var sum [sha256.Size]byte
+		for start := time.Now(); time.Since(start) < 2*time.Millisecond; {
+			sum = sha256.Sum256(sum[:])
+		}
+		return os.Getenv("MESSAGE"), nil
 	})
 	handle("GET /hostname", http.StatusInternalServerError, func(*http.Request) (string, error) {
 		return os.Hostname()
