@@ -6,6 +6,7 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
@@ -68,5 +69,15 @@ func TestClaimKeepsItsURNInEveryKind(t *testing.T) {
 			urns = append(urns, resource.URN)
 		}
 		assert.Contains(t, urns, "urn:pulumi:test::project::servicedeploy:index:ServiceDeployment$kubernetes:core/v1:PersistentVolumeClaimPatch::db-data")
+	}
+}
+
+func TestAScheduleWithBothKindsOfDayIsWarnedOf(t *testing.T) {
+	const firstMonday = "0 6 1-7 * MON"
+	synced := service("api").WithSync(servicedeploy.Sync{Schedule: servicedeploy.Schedule{Cron: firstMonday}})
+	for _, program := range []pulumi.RunFunc{asCronJob(service("report"), firstMonday, ""), deploying(synced)} {
+		warnings := deploytest.Run(t, program).Warnings()
+		require.Len(t, warnings, 1)
+		assert.Contains(t, warnings[0], "fires when either matches")
 	}
 }

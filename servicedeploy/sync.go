@@ -1,8 +1,10 @@
 package servicedeploy
 
 import (
+	"slices"
 	"time"
 
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/schedule"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored/syncspec"
 )
 
@@ -36,6 +38,9 @@ func (b *ServiceDeployment) WithSync(sync Sync) *ServiceDeployment {
 	}, sync.Prefix)
 	if err != nil {
 		b.problems().Addf("WithSync", "%v", err)
+	}
+	if warning := schedule.Warning(sync.Schedule.Cron); warning != "" {
+		b.model().Warnings = append(slices.Clip(b.model().Warnings), "WithSync: "+warning)
 	}
 	b.model().Workload.SyncAnnotations = annotations
 	return b

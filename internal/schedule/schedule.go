@@ -33,14 +33,46 @@ func Parse(cron, timeZone string) (Schedule, error) {
 
 // Next returns the first firing after t, in t's location.
 func (s Schedule) Next(t time.Time) time.Time {
-	if s.cron == nil {
+	fields, ok := s.cron.(*robfig.SpecSchedule)
+	switch {
+	case s.cron == nil:
 		return time.Time{}
+	case !ok:
+		return s.cron.Next(t)
 	}
-	if next := s.cron.Next(t); !next.IsZero() {
+	// The parser's search can leave the right day or hour where clocks change, so it gets one offset at a time.
+	for after := t; ; {
+		local := after.Add(time.Second).In(fields.Location)
+		_, end := local.ZoneBounds()
+		if !end.IsZero() && !end.After(local) {
+			end = local.Add(time.Hour) // Go ends a leap year a day early there.
+		}
+		fixed := *fields
+		fixed.Location = time.FixedZone(local.Zone())
+		if next := nextAtOneOffset(&fixed, after); end.IsZero() || next.Before(end) {
+			return next.In(t.Location())
+		}
+		after = end.Add(-time.Second)
+	}
+}
+
+func nextAtOneOffset(fields *robfig.SpecSchedule, t time.Time) time.Time {
+	if next := fields.Next(t); !next.IsZero() {
 		return next
 	}
 	// The parser looks five years ahead, and leap days can be eight apart.
-	return s.cron.Next(t.AddDate(4, 0, 0))
+	return fields.Next(t.AddDate(4, 0, 0))
+}
+
+// Warning says how a valid schedule may surprise its author, or is empty.
+func Warning(cron string) string {
+	const unrestricted = 1 << 63 // The parser's mark for a star.
+	parsed, _ := parseCron(cron)
+	if fields, ok := parsed.(*robfig.SpecSchedule); ok && (fields.Dom|fields.Dow)&unrestricted == 0 {
+		return fmt.Sprintf("schedule %q restricts both the day of the month and the weekday, so it fires when either matches; "+
+			"if you meant both, make one a * and check the other in the program", cron)
+	}
+	return ""
 }
 
 func parseCron(text string) (robfig.Schedule, error) {

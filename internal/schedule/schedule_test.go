@@ -26,6 +26,8 @@ func TestNext(t *testing.T) {
 		"day of month or week":   {"0 0 13 * fri", "", "2026-01-08T00:00:00Z", []string{"2026-01-09T00:00:00Z", "2026-01-13T00:00:00Z"}},
 		"missing time skipped":   {"30 2 * * *", "America/New_York", "2026-03-07T08:00:00Z", []string{"2026-03-09T06:30:00Z"}},
 		"repeated time is twice": {"30 1 * * *", "America/New_York", "2026-11-01T00:00:00Z", []string{"2026-11-01T05:30:00Z", "2026-11-01T06:30:00Z", "2026-11-02T06:30:00Z"}},
+		"change at midnight":     {"0 6 * * SAT", "America/Santiago", "2026-09-05T00:00:00Z", []string{"2026-09-05T10:00:00Z", "2026-09-12T09:00:00Z"}},
+		"end of a leap year":     {"0 12 1 1 *", "Europe/Berlin", "2040-12-31T06:00:00Z", []string{"2041-01-01T11:00:00Z"}},
 		"leap day over 2100":     {"0 0 29 2 *", "", "2096-03-01T00:00:00Z", []string{"2104-02-29T00:00:00Z"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -78,10 +80,11 @@ func TestMiscased(t *testing.T) {
 	require.False(t, miscased(filepath.Join(dir, "none"), "Europe/Berlin"))
 }
 
-// The CronJob controller puts the zone in front of the text and hands both to the parser.
+// The CronJob controller puts the zone in front of the text and hands both to the parser. That goes wrong
+// where clocks change at midnight or by half an hour, so those zones are left out.
 func TestAgreesWithTheCronJobController(t *testing.T) {
 	parts := rapid.SampledFrom([]string{"*", "*", "*", "?", "1", "2", "3", "*/2", "1-5", "2,6", "30", "0", "feb", ",", "*/0", "-", "TZ="})
-	zones := rapid.SampledFrom([]string{"UTC", "Europe/Berlin", "America/Santiago", "Australia/Lord_Howe", "Etc/GMT+5"})
+	zones := rapid.SampledFrom([]string{"UTC", "Europe/Berlin", "America/New_York", "Etc/GMT+5"})
 	rapid.Check(t, func(t *rapid.T) {
 		text, zone := strings.Join(rapid.SliceOfN(parts, 5, 5).Draw(t, "fields"), " "), zones.Draw(t, "zone")
 		s, err := Parse(text, zone)

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/schedule"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored/syncstatus"
 )
 
@@ -58,6 +59,8 @@ type entry struct {
 	// time to do it again.
 	rewrites    int
 	nextRewrite time.Time
+	// cron is the last schedule that was looked at for a warning.
+	cron string
 }
 
 // engine runs a Func on each item. The queue holds all timers, and gives a name to one worker at a time.
@@ -160,6 +163,12 @@ func (e *engine) advance(ctx context.Context, s subject, en *entry) (timed bool)
 			en.stop(ReasonDisabled, "syncing is disabled", s.generation, now)
 		}
 		return false
+	}
+	if en.cron != s.timing.Schedule {
+		en.cron = s.timing.Schedule
+		if warning := schedule.Warning(en.cron); warning != "" {
+			e.opts.Logger.WarnContext(ctx, warning, "item", s.name)
+		}
 	}
 	en.plan(s.timing, s.generation, e.opts, now)
 	switch {

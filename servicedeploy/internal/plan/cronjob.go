@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/schedule"
 )
 
 // cronJobNameLimit leaves room for the time that the controller adds to each run's name.
@@ -20,6 +21,9 @@ type History struct{ Succeeded, Failed int }
 func renderCronJob(r *renderer) runtime.Object {
 	runs := r.def.Runs
 	spec := pod.CronJobSpec(&r.problems, "DeployAsCronJob", r.jobSpec(), runs.Cron, runs.TimeZone)
+	if warning := schedule.Warning(runs.Cron); warning != "" {
+		r.warnf("%s", warning)
+	}
 	spec.Suspend = new(r.def.Workload.Suspended)
 	if !slices.Contains([]batchv1.ConcurrencyPolicy{"", batchv1.AllowConcurrent, batchv1.ForbidConcurrent, batchv1.ReplaceConcurrent}, runs.Concurrency) {
 		r.problems.Addf("WithConcurrency", "%q is not a policy; use Allow, Forbid or Replace", runs.Concurrency)
