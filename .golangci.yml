@@ -69,7 +69,7 @@ linters:
               desc: this package does no I/O
         shared-imports-nothing-public:
           files:
-            - "**/internal/{configref,envfile,opaque,outputs,pod,problem,schedule,stored,testkit}/**"
+            - "**/internal/{configref,envfile,opaque,order,outputs,pod,problem,schedule,stored,testkit}/**"
             - "!$test"
           deny:
             - { pkg: github.com/pulumiservicedeploy/pulumi-servicedeploy/configmaps, desc: imports run from public packages to internal ones }

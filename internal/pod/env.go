@@ -10,6 +10,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/configref"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/order"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
 )
@@ -99,24 +100,13 @@ func orderEnv(c *Container, problems *problem.List) []string {
 		}
 		return 1
 	}
-	left := slices.Sorted(maps.Keys(c.Env))
-	slices.SortStableFunc(left, func(a, b string) int { return isOutput(a) - isOutput(b) })
-
-	order := make([]string, 0, len(left))
-	placed := map[string]bool{}
-	for len(left) > 0 {
-		next := slices.IndexFunc(left, func(name string) bool {
-			return !slices.ContainsFunc(waitsFor[name], func(other string) bool { return !placed[other] })
-		})
-		if next < 0 {
-			problems.Addf("WithEnv", "%v", circle(left))
-			return append(order, left...)
-		}
-		placed[left[next]] = true
-		order = append(order, left[next])
-		left = slices.Delete(left, next, next+1)
+	names := slices.Sorted(maps.Keys(c.Env))
+	slices.SortStableFunc(names, func(a, b string) int { return isOutput(a) - isOutput(b) })
+	sorted, circular := order.ByNeeds(names, func(name string) (string, []string) { return name, waitsFor[name] })
+	if circular != nil {
+		problems.Addf("WithEnv", "%v", circle(order.Pick(names, circular)))
 	}
-	return order
+	return order.Pick(names, append(sorted, circular...))
 }
 
 func circle(names []string) error {

@@ -2,7 +2,6 @@ package pod
 
 import (
 	"cmp"
-	"slices"
 
 	pappsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
 	pbatchv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/batch/v1"
@@ -12,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/schedule"
@@ -31,8 +31,9 @@ func DeploymentSpec(name string, template corev1.PodTemplateSpec, replicas int32
 		Template: template,
 		Strategy: RollingUpdate(max(replicas, 1), 0),
 	}
+	decides := sets.New(apps...)
 	for _, container := range Containers(&template.Spec) {
-		if slices.Contains(apps, container.Name) && container.ReadinessProbe == nil {
+		if decides.Has(container.Name) && container.ReadinessProbe == nil {
 			spec.MinReadySeconds = settleSeconds
 		}
 	}

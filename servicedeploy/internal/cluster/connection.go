@@ -45,14 +45,7 @@ func connect(config *rest.Config) (*Connection, error) {
 	// A timeout here would cut every watch short.
 	config.Timeout = 0
 	config.UserAgent = cmp.Or(config.UserAgent, "pulumi-servicedeploy")
-	if config.AuthConfigPersister == nil {
-		config.AuthConfigPersister = keepInMemory{}
-	}
-	// Given only file names, client-go starts a goroutine to reload them.
-	if err := rest.LoadTLSFiles(config); err != nil {
-		return nil, err
-	}
-	base, _, err := rest.DefaultServerUrlFor(config)
+	base, err := prepare(config)
 	if err != nil {
 		return nil, err
 	}
@@ -216,4 +209,17 @@ type cancelingBody struct {
 func (b *cancelingBody) Close() error {
 	defer b.cancel(nil)
 	return b.ReadCloser.Close()
+}
+
+// prepare keeps a copy of the config from writing files or starting goroutines, and returns its server.
+func prepare(config *rest.Config) (*url.URL, error) {
+	if config.AuthConfigPersister == nil {
+		config.AuthConfigPersister = keepInMemory{}
+	}
+	// Given only file names, client-go starts a goroutine to reload them.
+	if err := rest.LoadTLSFiles(config); err != nil {
+		return nil, err
+	}
+	base, _, err := rest.DefaultServerUrlFor(config)
+	return base, err
 }

@@ -40,14 +40,7 @@ func (c *Cluster) Forward(ctx context.Context, namespace, pod string, port int) 
 
 func (c *Cluster) upgrade(ctx context.Context, r Request) (*gorilla.Conn, error) {
 	config := rest.CopyConfig(c.config)
-	if config.AuthConfigPersister == nil {
-		config.AuthConfigPersister = keepInMemory{}
-	}
-	// Given only file names, client-go starts a goroutine to reload them.
-	if err := rest.LoadTLSFiles(config); err != nil {
-		return nil, err
-	}
-	base, _, err := rest.DefaultServerUrlFor(config)
+	base, err := prepare(config)
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/order"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
 )
@@ -43,14 +44,16 @@ func merge(members []memberPod) (sharedPod, problem.List) {
 		m.addParts(member.Name, &own.Spec, early[member.Name])
 
 		own.Spec.Containers, own.Spec.InitContainers, own.Spec.Volumes = nil, nil, nil
-		for _, earlier := range settings {
+		agrees := true
+		if mergeSettings(&m.Template, own.DeepCopy(), func(string) { agrees = false }); !agrees || len(m.problems) > 0 {
 			// Compared in pairs, so that a conflict names the member it is with.
-			mergeSettings(earlier.Template.DeepCopy(), own.DeepCopy(), func(field string) {
-				m.conflict(earlier.Name, member.Name, "set %s differently; make them agree, or deploy one outside the group", field)
-			})
+			for _, earlier := range settings {
+				mergeSettings(earlier.Template.DeepCopy(), own.DeepCopy(), func(field string) {
+					m.conflict(earlier.Name, member.Name, "set %s differently; make them agree, or deploy one outside the group", field)
+				})
+			}
 		}
 		settings = append(settings, memberPod{Name: member.Name, Template: *own})
-		mergeSettings(&m.Template, own.DeepCopy(), func(string) {})
 	}
 	m.Template.Spec.AutomountServiceAccountToken = mountsToken(members)
 	m.checkPorts()
@@ -78,22 +81,9 @@ func mountsToken(members []memberPod) *bool {
 // those after them, come last.
 func InOrder[T any](items []T, describe func(T) (name string, after []string)) []T {
 	name := func(item T) string { name, _ := describe(item); return name }
-	left := slices.SortedStableFunc(slices.Values(items), func(a, b T) int { return strings.Compare(name(a), name(b)) })
-	waiting := map[string]bool{}
-	for _, item := range left {
-		waiting[name(item)] = true
-	}
-	ordered := make([]T, 0, len(left))
-	for len(left) > 0 {
-		next := max(0, slices.IndexFunc(left, func(item T) bool {
-			_, after := describe(item)
-			return !slices.ContainsFunc(after, func(other string) bool { return waiting[other] })
-		}))
-		delete(waiting, name(left[next]))
-		ordered = append(ordered, left[next])
-		left = slices.Delete(left, next, next+1)
-	}
-	return ordered
+	items = slices.SortedStableFunc(slices.Values(items), func(a, b T) int { return strings.Compare(name(a), name(b)) })
+	sorted, circular := order.ByNeeds(items, describe)
+	return order.Pick(items, append(sorted, circular...))
 }
 
 // startEarly returns the members that must run before another's init containers, which may wait
@@ -238,17 +228,22 @@ func renamePorts(member string, container *corev1.Container) {
 }
 
 func (m *merger) checkPorts() {
-	listeners := pod.Listeners(&m.Template.Spec)
-	for i, listener := range listeners {
-		for _, earlier := range listeners[:i] {
-			a, b := m.Owners[earlier.Container], m.Owners[listener.Container]
-			switch {
-			case a == b:
-			case listener.Collides(earlier):
-				m.conflict(a, b, "both set port %d; change one, or leave it at its default", listener.Port.ContainerPort)
-			case listener.Port.Name != "" && listener.Port.Name == earlier.Port.Name:
-				m.conflict(a, b, "both have a port that is named %q in one pod; rename one", listener.Port.Name)
+	byNumber, byName := map[corev1.ContainerPort][]string{}, map[string][]string{}
+	for _, listener := range pod.Listeners(&m.Template.Spec) {
+		port, member := listener.Port, m.Owners[listener.Container]
+		number := corev1.ContainerPort{ContainerPort: port.ContainerPort, Protocol: port.Protocol}
+		for _, earlier := range byNumber[number] {
+			if earlier != member {
+				m.conflict(earlier, member, "both set port %d; change one, or leave it at its default", port.ContainerPort)
 			}
+		}
+		for _, earlier := range byName[port.Name] {
+			if earlier != member && !slices.Contains(byNumber[number], earlier) {
+				m.conflict(earlier, member, "both have a port that is named %q in one pod; rename one", port.Name)
+			}
+		}
+		if byNumber[number] = append(byNumber[number], member); port.Name != "" {
+			byName[port.Name] = append(byName[port.Name], member)
 		}
 	}
 }

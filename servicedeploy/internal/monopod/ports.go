@@ -33,11 +33,13 @@ func movePorts(members []*member) {
 			taken[number] = true
 		}
 	}
+	reached := map[int]int{} // How far the search from each default has come.
 	for _, port := range movables {
-		for taken[*port] {
+		from := *port
+		for *port = max(from, reached[from]); taken[*port]; {
 			*port++
 		}
-		taken[*port] = true
+		taken[*port], reached[from] = true, *port
 	}
 }
 
