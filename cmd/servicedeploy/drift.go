@@ -1,0 +1,129 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"path/filepath"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/auto"
+	"github.com/spf13/cobra"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/syncer"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/syncer/drift"
+)
+
+type driftCommand struct {
+	dir, stack, policy, period, statusDir string
+	spec                                  syncer.Spec
+	output                                format
+	verbose                               bool
+}
+
+func newDrift() *cobra.Command {
+	d := &driftCommand{}
+	cmd := &cobra.Command{
+		Use: "drift --stack NAME", Short: "Compare the cluster with a Pulumi stack's program, once or on a schedule", Args: cobra.NoArgs, RunE: d.run,
+		Example: "  servicedeploy drift --stack prod\n  servicedeploy drift --stack prod --policy apply --period 10m",
+	}
+	d.output.addTo(cmd)
+	flags := cmd.Flags()
+	flags.StringVarP(&d.stack, "stack", "s", "", "the stack's `name`")
+	flags.StringVarP(&d.dir, "cwd", "C", ".", "the Pulumi project's `directory`")
+	flags.StringVar(&d.policy, "policy", string(syncer.Observe), "observe, or apply to repair what is safe to")
+	flags.StringVar(&d.period, "period", "", "keep running, with this `pause` between checks, such as 10m or 1d")
+	flags.StringVar(&d.spec.Schedule, "schedule", "", "keep running, on this `cron` schedule")
+	flags.StringVar(&d.spec.TimeZone, "time-zone", "", "the schedule's `zone` (default UTC)")
+	flags.StringVar(&d.statusDir, "status-dir", "", "the `directory` for the status of a run that keeps going (default: .drift in the project)")
+	flags.BoolVarP(&d.verbose, "verbose", "v", false, "show Pulumi's output, which can hold values")
+	completeFlag(cmd, "policy", func(*cobra.Command) []string { return []string{string(syncer.Observe), string(syncer.Apply)} })
+	cobra.CheckErr(cmd.MarkFlagRequired("stack"))
+	return cmd
+}
+
+// readSpec reports a mistake before Pulumi is started.
+func (d *driftCommand) readSpec() (repeats bool, err error) {
+	d.spec.Enabled, d.spec.Policy = true, syncer.Policy(d.policy)
+	if d.period != "" {
+		if d.spec.Period, err = syncer.ParsePeriod(d.period); err != nil {
+			return false, err
+		}
+	}
+	if repeats = d.period != "" || d.spec.Schedule != ""; repeats && d.output != "" {
+		return false, errors.New("--output is for a single check; with --period or --schedule, read the JSON file in --status-dir")
+	}
+	_, err = d.spec.Annotations("")
+	return repeats, err
+}
+
+func (d *driftCommand) run(cmd *cobra.Command, _ []string) error {
+	repeats, err := d.readSpec()
+	if err != nil {
+		return err
+	}
+	stack, err := auto.SelectStackLocalSource(cmd.Context(), d.stack, d.dir)
+	if err != nil {
+		return fmt.Errorf("the project in %s has no stack %q that can be opened; check --cwd, --stack and 'pulumi login': %w", d.dir, d.stack, err)
+	}
+	options := drift.Options{Logger: slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelDebug}))}
+	if d.verbose {
+		options.Output = cmd.ErrOrStderr()
+	}
+	if repeats {
+		return d.keepChecking(cmd.Context(), drift.Func(stack, options), options.Logger)
+	}
+	check := map[syncer.Policy]func(context.Context, auto.Stack, drift.Options) (drift.Report, error){syncer.Observe: drift.Check, syncer.Apply: drift.Repair}
+	report, err := check[cmp.Or(d.spec.Policy, syncer.Observe)](cmd.Context(), stack, options)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(d.print(cmd.OutOrStdout(), report), report.Err())
+}
+
+func (d *driftCommand) keepChecking(ctx context.Context, sync syncer.Func, logger *slog.Logger) error {
+	store, err := syncer.FileStore(cmp.Or(d.statusDir, filepath.Join(d.dir, ".drift")))
+	var loop *syncer.Loop
+	if err == nil {
+		loop, err = syncer.New(store, sync, syncer.Options{Logger: logger})
+	}
+	if err == nil {
+		err = loop.Set(d.stack, d.spec)
+	}
+	if err != nil {
+		return err
+	}
+	return loop.Run(ctx)
+}
+
+// difference converts from drift's.
+type difference struct {
+	URN    string     `json:"urn"`
+	Kind   drift.Kind `json:"kind"`
+	Fields []string   `json:"fields,omitempty"`
+	Held   string     `json:"held,omitempty"`
+}
+
+func (d *driftCommand) print(out io.Writer, report drift.Report) error {
+	var text strings.Builder
+	list := func(word string, all []drift.Difference) []difference {
+		converted := []difference{}
+		for _, each := range all {
+			fmt.Fprintln(&text, word, each)
+			converted = append(converted, difference(each))
+		}
+		return converted
+	}
+	value := struct {
+		InSync      bool         `json:"inSync"`
+		Repaired    []difference `json:"repaired"`
+		Differences []difference `json:"differences"`
+	}{len(report.Differences) == 0, list("repaired:", report.Repaired), list("drift:", report.Differences)}
+	if value.InSync {
+		text.WriteString("in sync\n")
+	}
+	return d.output.print(out, value, text.String())
+}

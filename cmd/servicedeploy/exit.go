@@ -1,0 +1,64 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/syncer"
+)
+
+const (
+	exitOK          = 0
+	exitError       = 1
+	exitFailed      = 2
+	exitLocked      = 3
+	exitTimeout     = 4
+	exitInterrupted = 130
+)
+
+const exitCodeHelp = `Wait for rollouts, suspend and resume workloads, and find drift.
+
+Exit codes:
+  0    Done, or in sync
+  1    The command could not do its work: bad arguments, no access, or no such object
+  2    A rollout failed, or drift remains
+  3    The stack is locked
+  4    The timeout ran out
+  130  Interrupted`
+
+// exitCode is the lowest of those of the errors that err joins.
+func exitCode(ctx context.Context, err error) int {
+	switch {
+	case err == nil:
+		return exitOK
+	case ctx.Err() != nil:
+		return exitInterrupted
+	}
+	if several, ok := err.(failures); ok { //nolint:errorlint // It is never wrapped.
+		code := exitInterrupted
+		for _, each := range several {
+			code = min(code, exitCode(ctx, each))
+		}
+		return code
+	}
+	report, judged := errors.AsType[*rollout.Error](err)
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return exitTimeout
+	case errors.Is(err, syncer.ErrPostponed):
+		return exitLocked
+	case errors.Is(err, syncer.ErrOutOfSync):
+		return exitFailed
+	case judged && !slices.Contains([]rollout.Reason{rollout.ReasonNotFound, rollout.ReasonAccessDenied, rollout.ReasonAPIError}, report.Reason):
+		return exitFailed
+	default:
+		return exitError
+	}
+}
+
+// failures are those of several objects.
+type failures []error
+
+func (f failures) Error() string { return errors.Join(f...).Error() }

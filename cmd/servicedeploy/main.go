@@ -1,0 +1,57 @@
+// Command servicedeploy waits for rollouts, suspends and resumes workloads, and finds drift in a Pulumi stack.
+//
+//	servicedeploy wait deployment/api -n shop
+//	servicedeploy suspend -l team=shop -n preview
+//	servicedeploy resume deployment/api -n preview
+//	servicedeploy drift --stack prod
+//
+// Under the name kubectl-servicedeploy it is a kubectl plugin. docs/command.md has the flags and exit codes.
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // A second signal ends the process.
+	code := run(ctx, os.Args, os.Stdout, os.Stderr)
+	stop()
+	os.Exit(code)
+}
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	root := &cobra.Command{
+		Use: "servicedeploy", Short: "Wait for rollouts, suspend and resume workloads, and find drift", Long: exitCodeHelp,
+		SilenceUsage: true, SilenceErrors: true,
+	}
+	root.AddCommand(newWait(), newSuspend(), newResume(), newDrift())
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
+	})
+	program, args := filepath.Base(args[0]), args[1:]
+	if strings.HasPrefix(program, "kubectl") {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl servicedeploy"}
+	}
+	if strings.HasPrefix(program, "kubectl_complete-") {
+		args = append([]string{cobra.ShellCompRequestCmd}, args...)
+	}
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	err := root.ExecuteContext(ctx)
+	if err != nil {
+		_, _ = fmt.Fprintln(stderr, "error:", err) // There is nowhere else to say it.
+	}
+	return exitCode(ctx, err)
+}

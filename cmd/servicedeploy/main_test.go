@@ -1,0 +1,92 @@
+package main
+
+import (
+	"context"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/syncer"
+)
+
+func invoke(t *testing.T, program, arguments string) (code int, stdout, stderr string) {
+	t.Setenv("KUBECONFIG", filepath.Join(t.TempDir(), "none"))
+	t.Setenv("KUBERNETES_SERVICE_HOST", "")
+	var out, errOut strings.Builder
+	code = run(t.Context(), append([]string{program}, strings.Split(arguments, " ")...), &out, &errOut)
+	return code, out.String(), errOut.String()
+}
+
+func TestMistakesNameTheirFix(t *testing.T) {
+	for arguments, want := range map[string]string{
+		"wait":                                "name the objects",
+		"wait api":                            "as in deployment/api",
+		"wait deploy/api -l a=b":              "pass one of the two",
+		"suspend -l a=(":                      "the selector is malformed",
+		"wait deploy/api --for ready":         "like condition=Ready",
+		"wait deploy/api --timeout 0":         "must be above zero",
+		"wait deploy/api -o yaml":             "the only format is json",
+		"resume deploy/api --bogus":           "see 'servicedeploy resume --help'",
+		"resume deploy/api":                   "pass --kubeconfig",
+		"drift":                               `"stack" not set`,
+		"drift -s a --policy fix":             "observe",
+		"drift -s a --period 1m -o json":      "is for a single check",
+		"drift -s a --time-zone Europe/Paris": "without a schedule",
+	} {
+		code, _, stderr := invoke(t, "servicedeploy", arguments)
+		assert.Equal(t, exitError, code, arguments)
+		assert.Contains(t, stderr, want, arguments)
+	}
+}
+
+func TestObjectsAreNamedAsInKubectl(t *testing.T) {
+	for _, c := range []struct {
+		args, selector string
+		want           []query
+	}{
+		{"deploy/a sts/b", "", []query{{"deploy", "a"}, {"sts", "b"}}},
+		{"deploy a b", "", []query{{"deploy", "a"}, {"deploy", "b"}}},
+		{"deploy,ds", "a=b", []query{{"deploy", ""}, {"ds", ""}}},
+		{"", "a=b", []query{{"default", ""}}},
+	} {
+		got, err := parseQueries(strings.Fields(c.args), c.selector, []string{"default"})
+		require.NoError(t, err)
+		assert.Equal(t, c.want, got)
+	}
+}
+
+func TestItIsAKubectlPlugin(t *testing.T) {
+	_, help, _ := invoke(t, "/bin/kubectl-servicedeploy", "wait --help")
+	assert.Contains(t, help, "kubectl servicedeploy wait")
+	_, choices, _ := invoke(t, "/bin/kubectl_complete-servicedeploy", "suspend ")
+	assert.Contains(t, choices, "cronjob/\ndeployment/\nstatefulset/\n")
+}
+
+func TestTheGravestFailureDecidesTheExitCode(t *testing.T) {
+	report := func(reason rollout.Reason) error { return &rollout.Error{Problem: rollout.Problem{Reason: reason}} }
+	crash := report(rollout.ReasonCrashLoop)
+	assert.Equal(t, exitFailed, exitCode(t.Context(), failures{context.DeadlineExceeded, crash}))
+	assert.Equal(t, exitError, exitCode(t.Context(), failures{crash, report(rollout.ReasonAccessDenied)}))
+	assert.Equal(t, exitLocked, exitCode(t.Context(), syncer.ErrPostponed))
+	interrupted, interrupt := context.WithCancel(t.Context())
+	interrupt()
+	assert.Equal(t, exitInterrupted, exitCode(interrupted, crash))
+}
+
+func TestOnlyATerminalGetsAChangingLine(t *testing.T) {
+	show := func(width int) string {
+		var out strings.Builder
+		d := newDisplay(&out)
+		d.width = width
+		d.progress("a", "0 of 1")
+		d.progress("b", "waiting for long")
+		d.end("a", "ready")
+		return strings.ReplaceAll(out.String(), "\r\x1b[K", "<")
+	}
+	assert.Equal(t, "a: 0 of 1\nb: waiting for long\na: ready\n", show(0))
+	assert.Equal(t, "<a: 0 of 1<a: 0 of 1 | b: <a: ready\nb: waiting for ", show(16))
+}
