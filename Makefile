@@ -8,7 +8,10 @@ E2E := ./test/e2e/... ./test/internal/...
 ALONE := ./test/controllers
 endif
 
-.PHONY: help test e2e lint demo apicheck bench
+# Pulumi's generated SDK is most of the build, and has no code of its own that could race.
+RACE := -race -gcflags='github.com/pulumi/pulumi-kubernetes/sdk/...=-race=false -dwarf=false -N -l'
+
+.PHONY: help test compile-for-tests e2e lint demo apicheck bench
 
 help:
 	@echo 'make test                  unit tests, with the race detector'
@@ -21,7 +24,10 @@ help:
 
 # Vet is off in both because lint runs it, and here it would analyse every dependency again.
 test:
-	go test -race -vet=off $(TESTFLAGS) ./...
+	go test $(RACE) -vet=off $(TESTFLAGS) ./...
+
+compile-for-tests:
+	go build $(RACE) ./...
 
 # The lab has no network, and one test fetches the library as a user would, from the module cache.
 e2e:
@@ -47,10 +53,10 @@ apicheck:
 	@test/lab/apicheck '$(BASE)'
 
 # docs/benchmarks.md describes the cases.
-bench: CASES = mocks build chain scale failures releases
+bench: CASES = mocks growth build chain scale failures releases
 bench: RUNS = 5
 bench:
-	$(if $(filter-out mocks build chain scale failures releases,$(CASES)),$(error CASES takes mocks, build, chain, scale, failures and releases))
+	$(if $(filter-out mocks growth build chain scale failures releases,$(CASES)),$(error CASES takes mocks, growth, build, chain, scale, failures and releases))
 	$(LAB) setup helm
 	$(LAB) run go test -tags e2e -vet=off -timeout 0 ./test/bench -run '^$$' -benchtime $(RUNS)x \
 		-bench "(?i)^Benchmark($$(echo $(CASES) | tr ' ' '|'))$$" $(TESTFLAGS)

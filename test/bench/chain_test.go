@@ -29,5 +29,6 @@ func BenchmarkChain(b *testing.B) {
 	r, own := report{tables: []table{all}}, times[libraryTool].median()
 	r.sooner("Chain of three, to plain Pulumi", 5, times[plainTool].median()/own)
 	r.atMost("Chain of three, to tuned Pulumi", 1.2, own/times[tunedTool].median())
+	r.atMost("Chain of three, to kubectl", 1.1, own/times[kubectlTool].median())
 	r.print(b)
 }

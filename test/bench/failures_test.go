@@ -35,7 +35,7 @@ var failures = []*failure{
 
 type failureTimes map[*failure]map[*tool]samples
 
-// BenchmarkFailures times the first deployment of a broken service. -short leaves the peers out.
+// BenchmarkFailures times the first deployment of a broken service. -short leaves out the peers and the other faults.
 func BenchmarkFailures(b *testing.B) {
 	rig, times := newRig(b), failureTimes{}
 	for _, f := range failures {
@@ -50,10 +50,17 @@ func BenchmarkFailures(b *testing.B) {
 			t.remove()
 		}
 	}
+	var others table
 	if !testing.Short() && !b.Failed() {
+		var waiting sync.WaitGroup
+		slow := prepareSlowFailures(rig)
+		waiting.Go(func() { others = slow() })
 		timeOutPeers(rig, times)
+		waiting.Wait()
 	}
-	times.report().print(b)
+	r := times.report()
+	r.tables = append(r.tables, others)
+	r.print(b)
 }
 
 // timeOutPeers runs every peer on every failure, once and all together, because they only wait.
@@ -130,7 +137,7 @@ func (times failureTimes) report() *report {
 		for _, peer := range peers {
 			fastest = min(fastest, times[f][peer].median())
 		}
-		r.sooner(f.name+", to the fastest peer", 50, fastest/times[f][libraryTool].median())
+		r.sooner(f.name+", to the fastest peer here", 50, fastest/times[f][libraryTool].median())
 	}
 	return r
 }

@@ -5,6 +5,7 @@ package bench_test
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"strings"
 	"sync"
 	"testing"
@@ -142,17 +143,18 @@ func (u *update) prepare(rig *rig, tool *tool) (trial, script) {
 	return t, t.up
 }
 
-// measure returns what runs the command under load, on any goroutine. The load goes on for 3 s more.
+// measure returns what runs the command under load, on any goroutine. The load goes on until the service has
+// answered again, and for 3 s more.
 func (r *results) measure(t trial, next script) func() outcome {
 	url := kube.URL(t.b, t.Namespace, t.Names()[0])
 	return func() outcome {
 		stop, started := kube.SendTraffic(t.b, url), time.Now()
 		result := next.run(t.b.Context())
+		assert.Eventually(t.b, func() bool { return answers(url) }, time.Minute, 100*time.Millisecond, "it never served again:\n%s", result.output)
 		time.Sleep(3 * time.Second)
 		seen := stop()
 		harmed := len(seen.Failures)
 		if r.requests += harmed; harmed > 0 {
-			assert.Greater(t.b, time.Since(seen.LastFailure), time.Second/2, "it never served again:\n%s", result.output)
 			r.servingAfter = append(r.servingAfter, seen.LastFailure.Sub(started).Seconds())
 		}
 		for answer, count := range seen.Answers {
@@ -163,6 +165,11 @@ func (r *results) measure(t trial, next script) func() outcome {
 		r.seconds, r.harmed, r.green = append(r.seconds, result.seconds), append(r.harmed, float64(harmed)), result.err == nil
 		return result
 	}
+}
+
+func answers(url string) bool {
+	response, err := (&http.Client{Timeout: time.Second}).Head(url)
+	return err == nil && response.Body.Close() == nil
 }
 
 func (r *results) addRow(rows *table, name string, tool *tool) {

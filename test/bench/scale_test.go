@@ -83,6 +83,9 @@ func reportScale(costs map[*tool]scaleCost, alone stack.Requests) *report {
 
 	watches := own.firstRequests.PeakWatches
 	r.atMost(many+"first up, to plain Pulumi", 1, own.first.median()/peer.first.median())
+	if kubectl := costs[kubectlTool]; kubectl.first != nil {
+		r.atMost(many+"first up, to kubectl", 1.1, own.first.median()/kubectl.first.median())
+	}
 	r.target(many+"watches", fmt.Sprintf("%d, as for one", alone.PeakWatches), strconv.Itoa(watches), watches <= alone.PeakWatches)
 	r.atMost(many+"unchanged up, to plain Pulumi", 1.3, own.unchanged.median()/peer.unchanged.median())
 	r.atMost(many+"preview, to plain Pulumi", 1.3, own.preview.median()/peer.preview.median())

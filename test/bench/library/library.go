@@ -37,6 +37,11 @@ func choices(s scenario.Scenario) func(*servicedeploy.ServiceDeployment) {
 		if s.Message != "" {
 			b.WithEnv("MESSAGE", pulumi.String(s.Message))
 		}
+		for _, fault := range Faults {
+			if fault.Name == s.Fault {
+				fault.apply(b)
+			}
+		}
 		if s.Recreate {
 			b.WithRecreate()
 		}

@@ -25,10 +25,12 @@ func Deploy(ctx *pulumi.Context, s scenario.Scenario, tuned bool) error {
 			return err
 		}
 
-		// Services that wait before their pods exist could take all of the engine's workers, and stall it.
-		after, annotations := []pulumi.Resource{deployment}, pulumi.StringMapInput(nil)
+		after, annotations := before, pulumi.StringMapInput(nil)
 		if tuned {
-			after, annotations = before, pulumi.StringMap{"pulumi.com/skipAwait": pulumi.String("true")}
+			annotations = pulumi.StringMap{"pulumi.com/skipAwait": pulumi.String("true")}
+		} else if !s.Chained {
+			// Many Services that wait before their pods exist could take all of the engine's workers, and stall it.
+			after = []pulumi.Resource{deployment}
 		}
 		service, err := pcorev1.NewService(ctx, name, ServiceArgs(ns, name, annotations), pulumi.DependsOn(after))
 		if err != nil {

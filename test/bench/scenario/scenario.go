@@ -23,6 +23,8 @@ type Scenario struct {
 	// Message, if set, is what a service answers.
 	Message  string
 	Recreate bool
+	// Fault names one of the library's Faults.
+	Fault string
 	// Canary and Rollback are the library's own. The canary checks for a GoodAnswer.
 	Canary, Rollback bool
 }
