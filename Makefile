@@ -8,8 +8,8 @@ E2E := ./test/e2e/... ./test/internal/...
 ALONE := ./test/controllers
 endif
 
-# Pulumi's generated SDK is most of the build, and has no code of its own that could race.
-RACE := -race -gcflags='github.com/pulumi/pulumi-kubernetes/sdk/...=-race=false -dwarf=false -N -l'
+# Pulumi's generated SDK is most of the build, and compiles faster without optimising.
+RACE := -race -gcflags='github.com/pulumi/pulumi-kubernetes/sdk/...=-dwarf=false -N -l'
 
 .PHONY: help test compile-for-tests e2e lint demo apicheck bench
 
