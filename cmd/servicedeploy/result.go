@@ -88,7 +88,9 @@ func forEach(cmd *cobra.Command, output format, objects []object, work func(obje
 		})
 	}
 	running.Wait()
-	errs = append(errs, output.print(cmd.OutOrStdout(), map[string][]result{"items": results}, ""))
+	if err := output.print(cmd.OutOrStdout(), map[string][]result{"items": results}, ""); err != nil {
+		return err
+	}
 	if errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil }); len(errs) > 0 {
 		return errs
 	}
