@@ -40,8 +40,8 @@ linters:
             - "**/servicedeploy/suspend/**"
             - "**/servicedeploy/syncer/*.go"
             - "**/servicedeploy/syncer/leader/**"
-            - "**/servicedeploy/internal/{checkspec,cluster,podlog,redact,release,verdict,waitopts}/**"
-            - "**/internal/{stored,schedule,problem}/**"
+            - "**/servicedeploy/internal/{checkspec,podlog,redact,release,verdict,waitopts}/**"
+            - "**/internal/{cluster,stored,schedule,problem}/**"
             - "!$test"
           deny:
             - pkg: github.com/pulumi
@@ -61,7 +61,7 @@ linters:
             - { pkg: os, desc: this package does no I/O }
             - { pkg: net/http, desc: this package does no I/O }
             - { pkg: k8s.io/client-go, desc: this package does no I/O }
-            - pkg: github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/cluster
+            - pkg: github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster
               desc: this package does no I/O
             - pkg: github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/release
               desc: this package does no I/O
@@ -69,7 +69,7 @@ linters:
               desc: this package does no I/O
         shared-imports-nothing-public:
           files:
-            - "**/internal/{configref,envfile,opaque,order,outputs,pod,problem,schedule,stored,testkit}/**"
+            - "**/internal/{cluster,configref,envfile,opaque,order,outputs,pod,problem,schedule,stored,testkit}/**"
             - "!$test"
           deny:
             - { pkg: github.com/pulumiservicedeploy/pulumi-servicedeploy/configmaps, desc: imports run from public packages to internal ones }

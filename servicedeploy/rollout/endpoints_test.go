@@ -12,12 +12,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/cluster/clustertest"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster/clustertest"
 )
 
 const justReadyPod = `{status: {conditions: [{type: Ready, status: "True", lastTransitionTime: "2026-01-01T12:00:00Z"}]}}`
 
-var servedWeb = Target{Kind: KindDeployment, Namespace: "shop", Name: "web", Services: "web,admin"}
+var servedWeb = Target{Kind: KindDeployment, Namespace: "shop", Name: "web", Services: []string{"web", "admin"}}
 
 func (s *server) route(service string, pod types.UID, ready bool) {
 	s.Put("endpointslices", &discoveryv1.EndpointSlice{

@@ -182,7 +182,7 @@ func TestJudgeRejectsBadInput(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 
-	_, err := Judge(Target{Kind: "Pod", Name: "../x", Generation: -1, MinReplicas: -1, Services: "a,b)"}, Options{Timeout: -time.Second, ToleratedRestarts: -2})
+	_, err := Judge(Target{Kind: "Pod", Name: "../x", Generation: -1, MinReplicas: -1, Services: []string{"a", "b)"}}, Options{Timeout: -time.Second, ToleratedRestarts: -2})
 	for _, field := range []string{"Target.Kind", "Target.Namespace", "Target.Name ", "Target.Generation", "Target.MinReplicas", "Target.Services", "Options.Timeout", "Options.ToleratedRestarts"} {
 		assert.ErrorContains(t, err, field)
 	}

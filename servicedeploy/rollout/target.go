@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/cluster"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/verdict"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/waitopts"
 )
@@ -66,10 +66,10 @@ type Target struct {
 	// are gone. By default, pods that are terminating do not count.
 	UntilPodsGone bool
 
-	// Services names Services in the Namespace, separated by commas. The wait
-	// then also lasts until they route to the ready pods, so that a call made
-	// right after it is not refused. It does not apply to a Job, or to [Judge].
-	Services string
+	// Services names Services in the Namespace. The wait then also lasts until
+	// they route to the ready pods, so that a call made right after it is not
+	// refused. It does not apply to a Job, or to [Judge].
+	Services []string
 }
 
 func (t Target) validate() error {
@@ -93,8 +93,7 @@ func (t Target) validate() error {
 	}
 	for _, name := range t.services() {
 		if len(validation.IsDNS1123Label(name)) > 0 {
-			errs = append(errs, fmt.Errorf(`set Target.Services to names separated by commas, such as "api,api-headless", not %q`, t.Services))
-			break
+			errs = append(errs, fmt.Errorf("set each of Target.Services to the name of a Service, not %q", name))
 		}
 	}
 	return errors.Join(errs...)
@@ -104,7 +103,7 @@ func (t Target) services() []string {
 	if t.Kind == KindJob {
 		return nil
 	}
-	return strings.FieldsFunc(t.Services, func(r rune) bool { return r == ',' || r == ' ' })
+	return t.Services
 }
 
 func (t Target) newJudge(limits waitopts.Limits, waiting bool) *verdict.Judge {

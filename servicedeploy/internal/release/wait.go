@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"k8s.io/utils/ptr"
@@ -43,7 +42,7 @@ func (r Rollout) Wait(ctx context.Context, s Session, w *Workload) error {
 	err := explain(s.Waiter.Wait(ctx, rollout.Target{
 		Kind: w.Kind, Namespace: w.Metadata.Namespace, Name: w.Metadata.Name, UID: w.Metadata.UID,
 		Generation: w.Metadata.Generation, Template: &w.Spec.Template, MinReplicas: r.MinReplicas,
-		UntilPodsGone: r.UntilPodsGone, Services: strings.Join(r.Services, ","),
+		UntilPodsGone: r.UntilPodsGone, Services: r.Services,
 	}, r.optionsFor(s)), r.Members)
 	if err != nil && w.Metadata.Annotations[stored.SkipAwait] != "true" {
 		return fmt.Errorf("%w\nDo not refresh the stack until this %s is replaced or deleted: the provider would store its output unmasked", err, w.Kind)

@@ -33,7 +33,7 @@ func TestANewServiceAnswersItsFirstCall(t *testing.T) {
 			defer kube.Kubectl(t, "-n", namespace, "delete", "service/"+name, "deployment/"+name, "--wait=false")
 			address := kube.URL(t, namespace, name)
 			target := release(t, namespace, rollout.KindDeployment, name, healthy)
-			target.Services = name
+			target.Services = []string{name}
 			require.NoError(t, wait(t, target, rollout.Options{OnWarning: func(line string) { assert.NotContains(t, line, "endpoints") }}))
 
 			// Not kube.Call, which tries again.
