@@ -2,7 +2,6 @@ package servicedeploy
 
 import (
 	"slices"
-	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
@@ -19,8 +18,6 @@ type ServiceDeployment opaque.Box[state]
 type state struct {
 	definition plan.Definition
 	settings   engine.Settings
-	// readyWithin outlasts a WithRolloutOptions that sets no grace of its own.
-	readyWithin time.Duration
 }
 
 // New starts a service that runs image. name is the name of its workload, its Service and its
@@ -44,7 +41,7 @@ func (b *ServiceDeployment) Clone() *ServiceDeployment {
 }
 
 func (b *ServiceDeployment) snapshot() *ServiceDeployment {
-	return opaque.New[ServiceDeployment](state{b.model().Clone(), *b.settings(), b.state().readyWithin})
+	return opaque.New[ServiceDeployment](state{b.model().Clone(), *b.settings()})
 }
 
 // With applies shared defaults, in order. Later calls override what they set. Nil ones are skipped.

@@ -13,7 +13,7 @@ import (
 // CronJobs have no effect.
 //
 // opts apply to the service's component. Its parent, provider, protection and dependencies reach
-// every child, and IgnoreChanges and Timeouts reach the workload.
+// every child, and IgnoreChanges reaches the workload.
 func (b *ServiceDeployment) Deploy(ctx *pulumi.Context, opts ...pulumi.ResourceOption) (*Service, error) {
 	result, err := b.deploy(ctx, "Deploy", plan.Deployment, opts)
 	if err != nil {
@@ -48,6 +48,7 @@ func (b *ServiceDeployment) DeployAsCronJob(ctx *pulumi.Context, schedule Schedu
 func (b *ServiceDeployment) deploy(ctx *pulumi.Context, call string, kind plan.Kind, opts []pulumi.ResourceOption) (*engine.Result, error) {
 	rendered, problems := plan.Render(kind, b.model())
 	opts = checkFinalCall(&problems, call, ctx, opts)
+	checkTimeouts(&problems, opts)
 	b.checkWaiter(&problems, rendered)
 	if len(b.model().After) > 0 {
 		problems.Addf("After", "it orders the members of a Group; deploy the service in one, or use DependsOn")
@@ -55,7 +56,7 @@ func (b *ServiceDeployment) deploy(ctx *pulumi.Context, call string, kind plan.K
 	if err := problems.Err(rendered.Subject); err != nil {
 		return nil, err
 	}
-	return engine.Service(ctx, rendered, *b.settings(), opts)
+	return engine.Service(ctx, rendered, b.engineSettings(), opts)
 }
 
 // checkFinalCall returns the options to register with.

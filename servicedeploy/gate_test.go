@@ -90,8 +90,15 @@ func TestTheProviderGetsTheTimeout(t *testing.T) {
 		"1h1m0s": func(ctx *pulumi.Context, opt pulumi.ResourceOption) error {
 			return errorOf(service("job").WithDeadline(time.Hour).DeployAsJob(ctx, opt))
 		},
+		"30m0s": func(ctx *pulumi.Context, opt pulumi.ResourceOption) error {
+			return errorOf(service("api").WithSoak(20*time.Minute).WithRolloutOptions(rollout.Options{Grace: time.Minute}).Deploy(ctx, opt))
+		},
+		"2m0s": func(ctx *pulumi.Context, opt pulumi.ResourceOption) error {
+			api := service("api").WithTimeout(2 * time.Minute).WithRolloutOptions(rollout.Options{Grace: time.Minute})
+			return errorOf(servicedeploy.NewGroup("shop", api).AsMonopod(true).Deploy(ctx, opt))
+		},
 		"8760h0m0s": func(ctx *pulumi.Context, opt pulumi.ResourceOption) error {
-			return errorOf(service("api").AsWorker().WithRolloutOptions(rollout.Options{Timeout: rollout.None}).Deploy(ctx, opt))
+			return errorOf(service("api").AsWorker().WithTimeout(rollout.None).Deploy(ctx, opt))
 		},
 	} {
 		var got string
@@ -104,7 +111,7 @@ func TestTheProviderGetsTheTimeout(t *testing.T) {
 		deploytest.Run(t, func(ctx *pulumi.Context) error { return program(ctx, record) })
 		assert.Equal(t, want, got)
 	}
-	unbounded := deployed(t, service("api").WithRolloutOptions(rollout.Options{Timeout: rollout.None}))
+	unbounded := deployed(t, service("api").WithTimeout(rollout.None))
 	assert.EqualValues(t, math.MaxInt32, *unbounded.Spec.ProgressDeadlineSeconds)
 }
 
@@ -117,6 +124,11 @@ func TestMisusedWaits(t *testing.T) {
 		return func(ctx *pulumi.Context) error { return errorOf(servicedeploy.AwaitRollout(ctx, "db", workload)) }
 	}
 	requireRefused(t, map[string]misuse{
+		"a second timeout": {deploying(service("api").WithRolloutOptions(rollout.Options{Timeout: time.Hour})), "pass its value to WithTimeout"},
+		"a second soak":    {deploying(service("api").WithRolloutOptions(rollout.Options{Soak: time.Hour})), "pass its value to WithSoak"},
+		"Pulumi's timeout": {func(ctx *pulumi.Context) error {
+			return errorOf(service("api").Deploy(ctx, pulumi.Timeouts(&pulumi.CustomTimeouts{Update: "30m"})))
+		}, "pass 30m to WithTimeout"},
 		"no time":      {deploying(service("api").ReadyWithin(30)), "30ns is too short"},
 		"kind":         {awaiting(servicedeploy.Rollout{Kind: "Pod", Namespace: shop, Name: shop}), `"Pod" is not a kind of workload`},
 		"no namespace": {awaiting(servicedeploy.Rollout{Kind: rollout.KindJob, Name: shop}), "Namespace: the value is nil"},

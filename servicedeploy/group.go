@@ -88,6 +88,7 @@ func (g *Group) Deploy(ctx *pulumi.Context, opts ...pulumi.ResourceOption) (*Dep
 	}
 	members, problems := g.snapshot()
 	opts = checkFinalCall(&problems, "Deploy", ctx, opts)
+	checkTimeouts(&problems, opts)
 	var all problem.List
 	all.Include(fmt.Sprintf("group %q", g.name), problems)
 
@@ -134,7 +135,7 @@ func deploySeparately(ctx *pulumi.Context, members []*ServiceDeployment, plans [
 		for _, name := range member.model().After {
 			member.DependsOn(deployed[name])
 		}
-		result, err := engine.Service(ctx, plans[i], *member.settings(), opts)
+		result, err := engine.Service(ctx, plans[i], member.engineSettings(), opts)
 		if err != nil {
 			return nil, err
 		}
@@ -185,7 +186,7 @@ func (g *Group) deployMonopod(ctx *pulumi.Context, members []*ServiceDeployment,
 	definitions := make([]*plan.Definition, len(members))
 	settings := make([]engine.Settings, len(members))
 	for i, member := range members {
-		definitions[i], settings[i] = member.model(), *member.settings()
+		definitions[i], settings[i] = member.model(), member.engineSettings()
 	}
 	plans, problems := monopod.Render(g.name, definitions)
 	if err := problems.Err(""); err != nil {

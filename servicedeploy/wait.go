@@ -6,8 +6,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/engine"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/waitopts"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
@@ -41,20 +44,39 @@ func (b *ServiceDeployment) WithWait(wait Wait) *ServiceDeployment {
 	return b
 }
 
-// WithTimeout bounds the wait for a rollout or a Job. The default is 10 minutes, or a minute past
-// a Job's deadline if that is longer.
+// WithTimeout bounds the wait for a rollout or a Job, and [rollout.None] lifts the bound. The default
+// is 10 minutes plus the time that a soak needs, or a minute past a Job's deadline if that is longer.
 func (b *ServiceDeployment) WithTimeout(timeout time.Duration) *ServiceDeployment {
-	if timeout < time.Second {
+	if timeout == rollout.None {
+		timeout = waitopts.Forever
+	} else if timeout < time.Second {
 		b.problems().Addf("WithTimeout", "%s is too short for any rollout; pass a duration such as 5*time.Minute", timeout)
 		return b
 	}
-	b.setTimeout(timeout)
+	b.model().Workload.Timeout = timeout
 	return b
 }
 
-func (b *ServiceDeployment) setTimeout(timeout time.Duration) {
-	b.settings().Rollout.Timeout = timeout
-	b.model().Workload.Timeout = waitopts.Options{Timeout: timeout}.Limits().Timeout
+// engineSettings adds the timeout to the settings. It is kept in the definition, because the workload's spec depends on it.
+func (b *ServiceDeployment) engineSettings() engine.Settings {
+	settings := *b.settings()
+	settings.Rollout.Timeout = b.model().Workload.Timeout
+	if settings.Rollout.Timeout == waitopts.Forever {
+		settings.Rollout.Timeout = rollout.None
+	}
+	return settings
+}
+
+// checkTimeouts refuses Pulumi's own timeouts for a write, which the gate would not keep to.
+func checkTimeouts(problems *problem.List, opts []pulumi.ResourceOption) {
+	if len(*problems) > 0 {
+		return // The SDK may panic on an option that was refused.
+	}
+	if options, err := pulumi.NewResourceOptions(opts...); err == nil && options.CustomTimeouts != nil {
+		if limit := cmp.Or(options.CustomTimeouts.Update, options.CustomTimeouts.Create); limit != "" {
+			problems.Addf("pulumi.Timeouts", "the gate does not keep to Create or Update; remove them, and pass %s to WithTimeout", limit)
+		}
+	}
 }
 
 // ReadyWithin fails a release whose pod has been unschedulable, or has not passed its probes and
@@ -66,23 +88,27 @@ func (b *ServiceDeployment) ReadyWithin(limit time.Duration) *ServiceDeployment 
 		return b
 	}
 	options := &b.settings().Rollout
-	options.ProbeGrace, options.UnschedulableGrace, b.state().readyWithin = limit, limit, limit
+	options.ProbeGrace, options.UnschedulableGrace = limit, limit
 	return b
 }
 
-// WithRolloutOptions tunes the gate: its graces, the restarts it tolerates, and further values to
-// mask. Where a field is zero, what WithTimeout or ReadyWithin set stays.
+// WithRolloutOptions tunes the gate: its graces, the restarts it tolerates, and further values to mask.
+// A ProbeGrace or UnschedulableGrace of zero keeps the earlier setting, such as that of ReadyWithin.
+// Timeout and Soak must be zero: set them with WithTimeout and WithSoak.
 func (b *ServiceDeployment) WithRolloutOptions(options rollout.Options) *ServiceDeployment {
-	checkRolloutOptions(b.problems(), "WithRolloutOptions", options)
-	settings := b.settings()
-	if options.Timeout == 0 {
-		options.Timeout = settings.Rollout.Timeout
+	const call = "WithRolloutOptions"
+	checkRolloutOptions(b.problems(), call, options)
+	if options.Timeout != 0 {
+		b.problems().Addf(call, "a service's timeout has its own call; remove Timeout, and pass its value to WithTimeout")
 	}
-	options.ProbeGrace = cmp.Or(options.ProbeGrace, b.state().readyWithin)
-	options.UnschedulableGrace = cmp.Or(options.UnschedulableGrace, b.state().readyWithin)
+	if options.Soak != 0 {
+		b.problems().Addf(call, "a service's soak has its own call; remove Soak, and pass its value to WithSoak")
+	}
+	kept := &b.settings().Rollout
+	options.ProbeGrace = cmp.Or(options.ProbeGrace, kept.ProbeGrace)
+	options.UnschedulableGrace = cmp.Or(options.UnschedulableGrace, kept.UnschedulableGrace)
 	options.Mask, options.KnownSecrets = slices.Clone(options.Mask), maps.Clone(options.KnownSecrets)
-	settings.Rollout = options
-	b.setTimeout(options.Timeout)
+	*kept = options
 	return b
 }
 

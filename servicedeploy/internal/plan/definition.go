@@ -43,7 +43,7 @@ type Naming struct {
 type WorkloadSettings struct {
 	Annotations, SyncAnnotations map[string]string
 	Suspended                    bool
-	// Timeout bounds the wait for it.
+	// Timeout bounds the wait for it. It is zero if the user set none, and waitopts.Forever for no bound.
 	Timeout time.Duration
 }
 
