@@ -3,34 +3,16 @@ package rollout
 import (
 	"errors"
 	"fmt"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/redact"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/verdict"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/waitopts"
 )
 
-// Snapshot is a workload and what surrounds it at one moment. The lists may
-// hold objects of other workloads: owner UIDs decide what counts.
-type Snapshot struct {
-	// Time is when the snapshot was taken, by the cluster's clock. It is required.
-	Time time.Time
-	// Workload is a *appsv1.Deployment, *appsv1.StatefulSet, *appsv1.DaemonSet or
-	// *batchv1.Job, or nil when it does not exist.
-	Workload metav1.Object
-	// ReplicaSets are needed for a Deployment.
-	ReplicaSets []appsv1.ReplicaSet
-	// ControllerRevisions are needed for a DaemonSet.
-	ControllerRevisions []appsv1.ControllerRevision
-	// Pods are needed for every kind.
-	Pods []corev1.Pod
-	// Events are optional. Some problems, such as a failing mount, show only there.
-	Events []corev1.Event
-}
+// Snapshot is a workload and what surrounds it at one moment. It needs the Time, the Workload and its Pods, and also the
+// ReplicaSets of a Deployment or the ControllerRevisions of a DaemonSet. [verdict.Snapshot] describes each field.
+type Snapshot = verdict.Snapshot
 
 // Verdict is the state of a rollout. One that is neither ready nor failed is in progress.
 type Verdict struct {
@@ -69,13 +51,13 @@ func problemOf(f verdict.Finding) Problem {
 // A failed rollout is a verdict. The error means that the input cannot be judged.
 // Messages never hold text that a container wrote, and are not masked.
 func Judge(target Target, opts Options, history ...Snapshot) (Verdict, error) {
-	if err := errors.Join(target.validate(), waitopts.Options(opts).Validate()); err != nil {
+	if err := errors.Join(target.validate(), opts.Validate()); err != nil {
 		return Verdict{}, fmt.Errorf("rollout: %w", err)
 	}
 	if len(history) == 0 {
 		return Verdict{}, errors.New("rollout: pass Judge at least one Snapshot")
 	}
-	j := target.newJudge(waitopts.Options(opts).Limits(), false)
+	j := target.newJudge(opts.Limits(), false)
 	var last verdict.Assessment
 	for i, s := range history {
 		if s.Time.IsZero() {
@@ -84,9 +66,7 @@ func Judge(target Target, opts Options, history ...Snapshot) (Verdict, error) {
 		if s.Workload != nil && verdict.WorkloadOf(s.Workload).Kind != string(target.Kind) {
 			return Verdict{}, fmt.Errorf("rollout: snapshot %d holds a %T: pass a pointer to a %s, or an untyped nil if there is none", i, s.Workload, target.Kind)
 		}
-		last = j.Observe(verdict.Snapshot{
-			Time: s.Time, Workload: s.Workload, ReplicaSets: s.ReplicaSets, ControllerRevisions: s.ControllerRevisions, Pods: s.Pods, Events: s.Events,
-		})
+		last = j.Observe(s)
 	}
 	v := Verdict{Ready: last.Ready, Failed: last.Failed, Status: last.Status}
 	for _, f := range last.Findings {

@@ -52,8 +52,7 @@ type decider func(ctx context.Context, objects []metav1.Object) (verdict.Assessm
 
 // run validates the options and calls work with a new wait. invalid is the error from validating the subject.
 func (w *Waiter) run(ctx context.Context, about subject, invalid error, opts Options, work func(context.Context, *wait) error) error {
-	options := waitopts.Options(opts)
-	if err := errors.Join(invalid, options.Validate()); err != nil {
+	if err := errors.Join(invalid, opts.Validate()); err != nil {
 		return fmt.Errorf("rollout: %w", err)
 	}
 	if w == nil || w.cluster == nil {
@@ -61,8 +60,8 @@ func (w *Waiter) run(ctx context.Context, about subject, invalid error, opts Opt
 	}
 	return w.cluster.Use(func(conn *cluster.Connection) error {
 		return (&wait{
-			conn: conn, output: podlog.NewReader(conn, options), subject: about,
-			opts: opts, limits: options.Limits(), began: time.Now(), changed: make(chan struct{}, 1), warned: map[string][]string{},
+			conn: conn, output: podlog.NewReader(conn, opts), subject: about,
+			opts: opts, limits: opts.Limits(), began: time.Now(), changed: make(chan struct{}, 1), warned: map[string][]string{},
 		}).run(ctx, work)
 	})
 }

@@ -33,15 +33,23 @@ type Target struct {
 	Waiting bool
 }
 
-// Snapshot is rollout.Snapshot, which documents the fields, and what only a watch can add.
+// Snapshot is a workload and what surrounds it at one moment. The lists may
+// hold objects of other workloads: owner UIDs decide what counts.
 type Snapshot struct {
-	Time                time.Time
-	Workload            metav1.Object
-	ReplicaSets         []appsv1.ReplicaSet
+	// Time is when the snapshot was taken, by the cluster's clock. It is required.
+	Time time.Time
+	// Workload is a *appsv1.Deployment, *appsv1.StatefulSet, *appsv1.DaemonSet or
+	// *batchv1.Job, or nil when it does not exist.
+	Workload metav1.Object
+	// ReplicaSets are needed for a Deployment.
+	ReplicaSets []appsv1.ReplicaSet
+	// ControllerRevisions are needed for a DaemonSet.
 	ControllerRevisions []appsv1.ControllerRevision
-	Pods                []corev1.Pod
-	Events              []corev1.Event
-	// Deleted is the final state of the pod that was deleted last, or nil. Some
+	// Pods are needed for every kind.
+	Pods []corev1.Pod
+	// Events are optional. Some problems, such as a failing mount, show only there.
+	Events []corev1.Event
+	// Deleted is optional: the final state of the pod that was deleted last. Some
 	// controllers delete a failed pod before any snapshot can hold it.
 	Deleted *corev1.Pod
 }

@@ -1,5 +1,5 @@
-// Package waitopts says what rollout.Options mean: which are valid, what they
-// default to, and how several merge.
+// Package waitopts defines rollout.Options, so that the packages below rollout can read them too.
+// It says which are valid, what they default to, and how several merge.
 package waitopts
 
 import (
@@ -23,19 +23,67 @@ const (
 // Forever is a limit that is never reached.
 const Forever time.Duration = math.MaxInt64
 
-// none is rollout.None.
-const none = -1
+// None is rollout.None. It turns off a duration or a count, where zero means the default.
+const None = -1
 
-// Options converts to and from rollout.Options, which documents the fields.
+// Options tunes a wait. Users know it as rollout.Options. The zero value gives the defaults.
 type Options struct {
-	Timeout, Grace, UnschedulableGrace, ProbeGrace, Settle time.Duration
-	ToleratedRestarts                                      int
-	KnownSecrets                                           map[string][]string
-	Mask                                                   []string
-	OnProgress                                             func(line string)
-	OnLog                                                  func(pod, container, line string)
-	OnWarning                                              func(line string)
-	Soak                                                   time.Duration
+	// Timeout bounds the wait. The default is 10 minutes; with [None] only the
+	// context ends it, and a Deployment's progress deadline does not.
+	Timeout time.Duration
+
+	// Grace is how long a problem that often heals may last: a failing image
+	// pull, a missing Secret or ConfigMap, a failing mount, pods refused by a
+	// quota or by admission, a kind that is not served yet. The default is 20
+	// seconds; [None] fails at once.
+	Grace time.Duration
+
+	// UnschedulableGrace is how long a pod may be unschedulable. The default is
+	// until the timeout, since a node may be on its way; [None] fails at once.
+	UnschedulableGrace time.Duration
+
+	// ProbeGrace is how long a container may run without passing its startup and
+	// readiness probes, counted across the restarts that a probe causes. It
+	// also bounds how long a readiness gate may then stay closed.
+	// The default is until the timeout; [None] fails on the first probe failure
+	// that the kubelet reports.
+	ProbeGrace time.Duration
+
+	// Settle is how long a container without a readiness probe must stay up,
+	// counted from its start. The default is 5 seconds; [None] trusts it at once.
+	Settle time.Duration
+
+	// ToleratedRestarts is how often one container may exit without failing the
+	// rollout. The default is 1; [None] fails on the first exit. An OOM kill is
+	// never tolerated, and a Job has its own backoffLimit.
+	ToleratedRestarts int
+
+	// KnownSecrets holds all the values of Secrets, by Secret name. They are
+	// masked, and those Secrets are not read from the cluster.
+	KnownSecrets map[string][]string
+
+	// Mask holds further values to mask.
+	Mask []string
+
+	// OnProgress receives a short status line each time it changes. It is called
+	// on the goroutine that waits.
+	OnProgress func(line string)
+
+	// OnLog, when set, receives the masked output of the current revision's
+	// pods. Calls come from other goroutines, one at a time, and never after the
+	// wait has returned.
+	OnLog func(pod, container, line string)
+
+	// OnWarning receives a masked line with the cause when a problem that may yet
+	// heal, such as a failing probe or an unschedulable pod, has lasted for 20
+	// seconds. A cause is told once. It also hears of a Service in the Target that
+	// never lists the pods. It is called on the goroutine that waits.
+	OnWarning func(line string)
+
+	// Soak is how long each pod must stay ready, with or without a probe. One that
+	// restarts or stops being ready before then fails the rollout. There is none
+	// by default, and none for a Job.
+	Soak time.Duration
 }
 
 // Limits is Options with the defaults filled in, and zero meaning zero.
@@ -45,7 +93,7 @@ type Limits struct {
 	Soak                                                   time.Duration
 }
 
-// Limits resolves options that are valid.
+// Limits fills in the defaults. The options must be valid.
 func (o Options) Limits() Limits {
 	return Limits{
 		Timeout:            resolve(o.Timeout, DefaultTimeout, Forever),
@@ -59,7 +107,7 @@ func (o Options) Limits() Limits {
 }
 
 func resolve[T int | time.Duration](value, byDefault, whenNone T) T {
-	if value == none {
+	if value == None {
 		return whenNone
 	}
 	return cmp.Or(value, byDefault)
@@ -74,7 +122,7 @@ func (o Options) Validate() error {
 }
 
 func check[T int | time.Duration](field, unit string, value T) error {
-	if value < none {
+	if value < None {
 		return fmt.Errorf("set Options.%s to a positive %s, zero for the default or rollout.None, not %v", field, unit, value)
 	}
 	return nil
@@ -82,7 +130,7 @@ func check[T int | time.Duration](field, unit string, value T) error {
 
 // MostLenient merges the options of services that share a pod. It keeps the
 // larger of each limit, every value to mask, and the first of each callback.
-// For Settle and Soak the larger is the stricter, so that no member's crash passes.
+// A larger Settle or Soak is stricter, which is wanted: no member's crash may pass.
 func MostLenient(a, b Options) Options {
 	x, y := a.Limits(), b.Limits()
 	takeIf(y.Timeout > x.Timeout, &a.Timeout, b.Timeout)

@@ -9,7 +9,7 @@ import (
 
 func TestLimits(t *testing.T) {
 	assert.Equal(t, Limits{DefaultTimeout, DefaultGrace, Forever, Forever, DefaultSettle, DefaultToleratedRestarts, 0}, Options{}.Limits())
-	off := Options{Timeout: none, Grace: none, UnschedulableGrace: none, ProbeGrace: none, Settle: none, ToleratedRestarts: none}
+	off := Options{Timeout: None, Grace: None, UnschedulableGrace: None, ProbeGrace: None, Settle: None, ToleratedRestarts: None}
 	assert.NoError(t, off.Validate())
 	assert.Equal(t, Limits{Timeout: Forever}, off.Limits())
 }
@@ -22,7 +22,7 @@ func TestValidateNamesEveryField(t *testing.T) {
 
 func TestMostLenient(t *testing.T) {
 	a := Options{
-		Timeout: time.Minute, Grace: time.Hour, ProbeGrace: time.Hour, UnschedulableGrace: none, Settle: none,
+		Timeout: time.Minute, Grace: time.Hour, ProbeGrace: time.Hour, UnschedulableGrace: None, Settle: None,
 		Mask: []string{"a"}, KnownSecrets: map[string][]string{"db": {"x"}},
 	}
 	b := Options{UnschedulableGrace: time.Second, ToleratedRestarts: 5, Mask: []string{"b"}, KnownSecrets: map[string][]string{"db": {"y"}}}
