@@ -1,8 +1,8 @@
 // Package cluster is the way to a Kubernetes API server: kubeconfigs, requests
 // and watches.
 //
-// It uses client-go's transport but not its request layer, which throttles,
-// retries out of the caller's sight, and prints through klog.
+// Requests go through client-go's REST client, with its throttling, its retries
+// and its logging turned off. Retries happen where a wait can show them.
 package cluster
 
 import (

@@ -8,11 +8,13 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/url"
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
 )
 
 const (
@@ -27,9 +29,9 @@ const (
 
 // Connection holds the sockets and watches of a Cluster while it is in use.
 type Connection struct {
-	http *http.Client
-	base *url.URL
-	stop context.CancelFunc
+	config *rest.Config
+	client *rest.RESTClient
+	stop   context.CancelFunc
 
 	mu sync.Mutex
 	// skew is the server's clock minus ours.
@@ -42,26 +44,35 @@ type Connection struct {
 
 func connect(config *rest.Config) (*Connection, error) {
 	config = rest.CopyConfig(config)
+	config.UserAgent = cmp.Or(config.UserAgent, "pulumi-servicedeploy")
+	// The dynamic client's settings can decode an API server's errors, and link no API types.
+	config = dynamic.ConfigFor(config)
+	config.GroupVersion, config.AcceptContentTypes = &schema.GroupVersion{}, "application/json, */*"
+	config.QPS, config.RateLimiter, config.WarningHandlerWithContext = -1, nil, rest.NoWarnings{}
 	// A timeout here would cut every watch short.
 	config.Timeout = 0
-	config.UserAgent = cmp.Or(config.UserAgent, "pulumi-servicedeploy")
-	base, err := prepare(config)
+	if config.AuthConfigPersister == nil {
+		config.AuthConfigPersister = keepInMemory{}
+	}
+	// Given only file names, client-go starts a goroutine to reload them.
+	err := rest.LoadTLSFiles(config)
 	if err != nil {
 		return nil, err
 	}
 	life, stop := context.WithCancel(context.Background())
+	c := &Connection{config: rest.CopyConfig(config), stop: stop, watches: map[Source]*sharedWatch{}}
 	config.Dial = dialUntil(life, config.Dial)
-	client, err := rest.HTTPClientFor(config)
-	if err != nil {
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return clockReader{next, c} })
+	if c.client, err = rest.UnversionedRESTClientFor(config); err != nil {
 		stop()
 		return nil, err
 	}
-	return &Connection{http: client, base: base, stop: stop, watches: map[Source]*sharedWatch{}}, nil
+	return c, nil
 }
 
 type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
 
-// dialUntil ties connections, also those still being made, to life.
+// dialUntil closes every connection when life ends, also one that is still being made.
 func dialUntil(life context.Context, dial dialFunc) dialFunc {
 	if dial == nil {
 		dial = (&net.Dialer{Timeout: answerTimeout, KeepAlive: 30 * time.Second}).DialContext
@@ -78,13 +89,6 @@ func dialUntil(life context.Context, dial dialFunc) dialFunc {
 	}
 }
 
-// Now is the time by the server's clock, to within a second.
-func (c *Connection) Now() time.Time {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return time.Now().Add(c.skew)
-}
-
 // Do sends a request and decodes its JSON response.
 func (c *Connection) Do(ctx context.Context, r Request, into any) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
@@ -99,127 +103,95 @@ func (c *Connection) Do(ctx context.Context, r Request, into any) error {
 		err = json.Unmarshal(data, into)
 	}
 	if err != nil {
-		return &Error{Request: r, Err: err}
+		return newError(r, err)
 	}
 	return nil
 }
 
-// Open returns the body of a successful response. Its errors are of type *Error.
+// Open returns the body of a successful response. The caller closes it, and ends ctx sooner or later.
 func (c *Connection) Open(ctx context.Context, r Request) (io.ReadCloser, error) {
-	body, failure := c.open(ctx, r)
-	if failure != nil && failure.Code == http.StatusUnauthorized {
+	body, err := c.open(ctx, r)
+	if Code(err) == http.StatusUnauthorized {
 		// A 401 is what makes client-go renew a plugin's expired token.
-		body, failure = c.open(ctx, r)
+		return c.open(ctx, r)
 	}
-	if failure != nil {
-		return nil, failure
-	}
-	return body, nil
+	return body, err
 }
 
-func (c *Connection) open(parent context.Context, r Request) (io.ReadCloser, *Error) {
-	ctx, cancel := context.WithCancelCause(parent)
-	timer := time.AfterFunc(answerTimeout, func() { cancel(fmt.Errorf("no answer within %s", answerTimeout)) })
-	defer timer.Stop()
-	if r.method != "" {
-		timer.Stop()
-	}
-
-	sent := time.Now()
-	response, err := c.send(ctx, r) //nolint:bodyclose,nolintlint // It is closed through cancelingBody.
-	if err != nil && loginExpired.MatchString(err.Error()) {
-		cancel(nil)
-		return nil, &Error{Request: r, Code: http.StatusUnauthorized, Err: err}
-	}
+func (c *Connection) open(ctx context.Context, r Request) (io.ReadCloser, error) {
+	request, err := r.build(c.client)
 	if err != nil {
-		if ctx.Err() == nil {
-			c.mu.Lock()
-			c.unreachable = time.Now()
-			c.mu.Unlock()
-		}
-		cancel(nil)
-		return nil, &Error{Request: r, Err: err}
+		return nil, fmt.Errorf("cannot %s: %w", r, err)
 	}
-	c.setClock(response.Header.Get("Date"), sent)
-	body := &cancelingBody{response.Body, cancel}
-	if response.StatusCode < http.StatusMultipleChoices {
+	// The zero Logger discards what client-go would print.
+	ctx, cancel := context.WithCancelCause(klog.NewContext(ctx, klog.Logger{}))
+	if r.method == "" {
+		defer time.AfterFunc(answerTimeout, func() { cancel(fmt.Errorf("no answer within %s", answerTimeout)) }).Stop()
+	}
+	body, err := stream(ctx, request)
+	if err == nil {
 		return body, nil
 	}
-	defer func() { _ = body.Close() }()
-	return nil, c.noteRestart(responseError(r, response))
-}
-
-func (c *Connection) noteRestart(failure *Error) *Error {
+	defer cancel(nil)
+	failure := newError(r, err)
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if failure.Code == 0 && ctx.Err() == nil {
+		c.unreachable = time.Now()
+	}
 	failure.restarting = time.Since(c.unreachable) < restartWindow
-	return failure
+	return nil, failure
 }
 
-// send returns when ctx ends even if the transport does not: a credential
-// plugin runs inside it and ignores the context.
-func (c *Connection) send(ctx context.Context, r Request) (*http.Response, error) {
-	request, err := r.toHTTP(ctx, c.base)
-	if err != nil {
-		return nil, err
-	}
-	type result struct {
-		response *http.Response
-		err      error
-	}
-	done := make(chan result)
+// stream returns when ctx ends even if client-go does not: a credential plugin ignores the context.
+func stream(ctx context.Context, request *rest.Request) (io.ReadCloser, error) {
+	var body io.ReadCloser
+	done := make(chan error, 1)
 	go func() {
-		response, err := c.http.Do(request) //nolint:bodyclose,nolintlint // The receiver closes it.
-		select {
-		case done <- result{response, err}:
-		case <-ctx.Done():
-			if err == nil {
-				_ = response.Body.Close()
-			}
-		}
+		var err error
+		body, err = request.Stream(ctx)
+		done <- err
 	}()
 	select {
-	case r := <-done:
-		return r.response, r.err
+	case err := <-done:
+		return body, err
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
 }
 
-// setClock corrects the skew when a Date header, which is in whole seconds,
-// contradicts it. It errs early, which makes waits longer and never shorter.
-func (c *Connection) setClock(date string, sent time.Time) {
-	server, err := http.ParseTime(date)
+// Now is the time by the server's clock, to within a second.
+func (c *Connection) Now() time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return time.Now().Add(c.skew)
+}
+
+// clockReader learns the server's clock from the Date header of each response.
+type clockReader struct {
+	next http.RoundTripper
+	conn *Connection
+}
+
+func (r clockReader) RoundTrip(request *http.Request) (*http.Response, error) {
+	sent := time.Now()
+	response, err := r.next.RoundTrip(request)
 	if err != nil {
-		return
+		return nil, err
 	}
+	if server, err := http.ParseTime(response.Header.Get("Date")); err == nil {
+		r.conn.setClock(server, sent)
+	}
+	return response, nil
+}
+
+// setClock corrects the skew when the server's time, which is in whole seconds, contradicts it.
+// Now may then be up to a second behind, which makes waits longer and never shorter.
+func (c *Connection) setClock(server, sent time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := time.Now()
 	if now.Add(c.skew).Before(server) || sent.Add(c.skew).After(server.Add(time.Second)) {
 		c.skew = server.Sub(now)
 	}
-}
-
-type cancelingBody struct {
-	io.ReadCloser
-	cancel context.CancelCauseFunc
-}
-
-func (b *cancelingBody) Close() error {
-	defer b.cancel(nil)
-	return b.ReadCloser.Close()
-}
-
-// prepare keeps a copy of the config from writing files or starting goroutines, and returns its server.
-func prepare(config *rest.Config) (*url.URL, error) {
-	if config.AuthConfigPersister == nil {
-		config.AuthConfigPersister = keepInMemory{}
-	}
-	// Given only file names, client-go starts a goroutine to reload them.
-	if err := rest.LoadTLSFiles(config); err != nil {
-		return nil, err
-	}
-	base, _, err := rest.DefaultServerUrlFor(config)
-	return base, err
 }

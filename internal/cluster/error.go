@@ -3,17 +3,13 @@ package cluster
 import (
 	"context"
 	"crypto/tls"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
@@ -24,23 +20,16 @@ type Error struct {
 	Code int
 	Err  error
 
-	retryAfter time.Duration
+	// restarting says that the server was unreachable a moment ago.
 	restarting bool
 }
 
-func statusError(r Request, status metav1.Status) *Error {
-	return &Error{Request: r, Code: int(status.Code), Err: &apierrors.StatusError{ErrStatus: status}}
-}
-
-func responseError(r Request, response *http.Response) *Error {
-	var status metav1.Status
-	if json.NewDecoder(io.LimitReader(response.Body, 64<<10)).Decode(&status) != nil || status.Message == "" {
-		status = metav1.Status{Message: response.Status}
-	}
-	status.Code = int32(response.StatusCode)
-	failure := statusError(r, status)
-	if seconds, err := strconv.Atoi(response.Header.Get("Retry-After")); err == nil {
-		failure.retryAfter = time.Duration(min(seconds, 30)) * time.Second
+func newError(r Request, err error) *Error {
+	failure := &Error{Request: r, Err: err}
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		failure.Code = int(status.ErrStatus.Code)
+	} else if loginExpired.MatchString(err.Error()) {
+		failure.Code = http.StatusUnauthorized
 	}
 	return failure
 }
@@ -49,7 +38,7 @@ func (e *Error) Error() string {
 	switch {
 	case e.Code == http.StatusUnauthorized:
 		return fmt.Sprintf("the cluster rejected the credentials used to %s: log in again or renew them", e.Request)
-	// A quota or admission refuses a write with a 403 too.
+	// Only for a read does a 403 prove a missing permission: quotas and admission refuse writes with one too.
 	case e.Code == http.StatusForbidden && e.Request.method == "":
 		return fmt.Sprintf("missing permission to %s: %v", e.Request, e.Err)
 	default:
@@ -98,8 +87,8 @@ type Backoff struct{ delay time.Duration }
 func (b *Backoff) Sleep(ctx context.Context, err error) bool {
 	b.delay = min(max(2*b.delay, 100*time.Millisecond), 3*time.Second)
 	delay := wait.Jitter(b.delay, 0.25)
-	if failure, ok := errors.AsType[*Error](err); ok {
-		delay = max(delay, failure.retryAfter)
+	if seconds, asked := apierrors.SuggestsClientDelay(err); asked {
+		delay = max(delay, time.Duration(min(seconds, 30))*time.Second)
 	}
 	select {
 	case <-ctx.Done():

@@ -11,11 +11,10 @@ import (
 	"strconv"
 
 	gorilla "github.com/gorilla/websocket"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/transport/websocket"
 )
 
-// Each message of a forwarded port starts with its channel. The first of each channel only repeats the port.
+// A forwarded port has two channels, for data and for errors. Each message starts with its channel's number.
 const (
 	forwardProtocol = "v4.channel.k8s.io"
 	dataChannel     = 0
@@ -24,12 +23,20 @@ const (
 // Forward connects to a port of a pod, as kubectl port-forward does. The connection starts inside the pod's
 // own network, so no NetworkPolicy is in its way. ctx bounds only the connecting.
 func (c *Cluster) Forward(ctx context.Context, namespace, pod string, port int) (net.Conn, error) {
-	request := Request{Resource: Pods.GVR(), Namespace: namespace, Name: pod, Subresource: "portforward", Query: url.Values{"ports": {strconv.Itoa(port)}}}
-	socket, err := c.upgrade(ctx, request)
+	request := Request{
+		Resource: Pods.GVR(), Namespace: namespace, Name: pod, Subresource: "portforward",
+		Query: url.Values{"ports": {strconv.Itoa(port)}},
+	}
+	var socket *gorilla.Conn
+	err := c.Use(func(conn *Connection) (err error) {
+		socket, err = conn.upgrade(ctx, request)
+		return err
+	})
 	if err != nil {
 		return nil, &Error{Request: request, Err: err}
 	}
 	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
+	// The first message of each channel only repeats the port.
 	for range 2 {
 		if _, _, err := socket.ReadMessage(); err != nil {
 			return nil, &Error{Request: request, Err: errors.Join(err, socket.Close())}
@@ -38,25 +45,24 @@ func (c *Cluster) Forward(ctx context.Context, namespace, pod string, port int) 
 	return &forwarded{Conn: socket.NetConn(), socket: socket, port: port}, nil
 }
 
-func (c *Cluster) upgrade(ctx context.Context, r Request) (*gorilla.Conn, error) {
-	config := rest.CopyConfig(c.config)
-	base, err := prepare(config)
+// upgrade opens a WebSocket. It has a socket of its own, which outlives the Connection.
+func (c *Connection) upgrade(ctx context.Context, r Request) (*gorilla.Conn, error) {
+	built, err := r.build(c.client)
 	if err != nil {
 		return nil, err
 	}
-	transport, holder, err := websocket.RoundTripperFor(config)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, built.URL().String(), nil)
 	if err != nil {
 		return nil, err
 	}
-	request, err := r.toHTTP(ctx, base)
+	transport, holder, err := websocket.RoundTripperFor(c.config)
 	if err != nil {
 		return nil, err
 	}
-	request.Header = http.Header{}
 	return websocket.Negotiate(transport, holder, request, forwardProtocol)
 }
 
-// forwarded reads and writes the data channel. Everything else is the socket's own connection.
+// forwarded is a net.Conn that reads and writes the data channel. Deadlines and Close go straight to the socket.
 type forwarded struct {
 	net.Conn
 	socket *gorilla.Conn

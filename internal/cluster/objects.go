@@ -10,10 +10,17 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 )
 
-// Objects reads and writes one resource in one namespace. A call takes at most
-// a minute and is not retried. Test its error with apierrors.IsNotFound and the like.
+// maxAttempts gives a request about 10 seconds of retries, or longer if the server asks for that.
+const maxAttempts = 8
+
+// Objects reads and writes one resource in one namespace. A call takes at most a minute, in which it rides out
+// a 429, a 5xx or a lost connection if a repeat is safe. Test its error with apierrors.IsNotFound and the like.
+//
+// If only the answer to a write was lost, its repeat can fail as if someone else had been faster: with NotFound
+// for a Delete, or with a conflict for a patch that names a resourceVersion.
 type Objects[T any] struct {
 	cluster   *Cluster
 	resource  Resource[T]
@@ -38,8 +45,13 @@ func (o Objects[T]) Get(ctx context.Context, name string) (*T, error) {
 
 // List returns the objects that have all these labels.
 func (o Objects[T]) List(ctx context.Context, with labels.Set) ([]T, error) {
+	return o.Select(ctx, with.String())
+}
+
+// Select returns the objects that match a label selector, written as for kubectl.
+func (o Objects[T]) Select(ctx context.Context, selector string) ([]T, error) {
 	var list struct{ Items []T }
-	err := o.send(ctx, Request{Query: url.Values{"labelSelector": {with.String()}}}, &list)
+	err := o.send(ctx, Request{Query: url.Values{"labelSelector": {selector}}}, &list)
 	return list.Items, err
 }
 
@@ -65,7 +77,8 @@ func (o Objects[T]) Apply(ctx context.Context, name string, partial any, manager
 
 // Delete fails with a conflict if the object has another UID. Its dependents go in the background.
 func (o Objects[T]) Delete(ctx context.Context, name string, uid types.UID) error {
-	options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &uid}, PropagationPolicy: new(metav1.DeletePropagationBackground)}
+	options := metav1.NewPreconditionDeleteOptions(string(uid))
+	options.PropagationPolicy = new(metav1.DeletePropagationBackground)
 	return o.send(ctx, Request{method: http.MethodDelete, Name: name, body: options}, &struct{}{})
 }
 
@@ -83,5 +96,36 @@ func (o Objects[T]) send(ctx context.Context, r Request, into any) error {
 		// The request would be about the whole collection.
 		return fmt.Errorf("cannot %s: the object's name is empty", r)
 	}
-	return o.cluster.Use(func(conn *Connection) error { return conn.Do(ctx, r, into) })
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return o.cluster.Use(func(conn *Connection) error {
+		var backoff Backoff
+		err := conn.Do(ctx, r, into)
+		for attempts := 1; attempts < maxAttempts && ctx.Err() == nil && mayRepeat(r, err); attempts++ {
+			earlier := err
+			if backoff.Sleep(ctx, err) {
+				err = conn.Do(ctx, r, into)
+			}
+			if err != nil && ctx.Err() != nil {
+				return fmt.Errorf("%w while retrying: %w", ctx.Err(), earlier)
+			}
+		}
+		return err
+	})
+}
+
+// mayRepeat says whether a request that failed with err may yet succeed, and can do no harm if it is sent again.
+func mayRepeat(r Request, err error) bool {
+	switch code := Code(err); {
+	case err == nil || Permanent(err):
+		return false
+	case code == http.StatusTooManyRequests || Denied(err) || utilnet.IsConnectionRefused(err):
+		// The server did not act on it.
+		return true
+	case code == 0 || code >= http.StatusInternalServerError:
+		// The server may have acted on it. A second create or JSON patch could add a second object or list entry.
+		return r.method != http.MethodPost && r.patch != types.JSONPatchType
+	default:
+		return false
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -121,4 +122,89 @@ func TestRequestsAreBounded(t *testing.T) {
 		assert.ErrorContains(t, err, "no answer within 15s")
 		assert.ErrorIs(t, shop.Delete(t.Context(), "web", "web"), context.DeadlineExceeded)
 	})
+}
+
+// failOnce lets the first request fail, with a status code or else with a cut connection.
+func failOnce(s *clustertest.Server, code int) {
+	s.Intercept(func(w http.ResponseWriter, _ *http.Request) bool {
+		s.Intercept(nil)
+		if code == 0 {
+			panic(http.ErrAbortHandler)
+		}
+		w.Header().Set("Retry-After", "7")
+		w.WriteHeader(code)
+		return true
+	})
+}
+
+func TestARequestIsRepeatedOnlyWhereThatIsSafe(t *testing.T) {
+	type objects = Objects[appsv1.Deployment]
+	spec := json.RawMessage(`{"spec":{"replicas":2}}`)
+	errorOf := func(_ any, err error) error { return err }
+	for name, c := range map[string]struct {
+		call       func(context.Context, objects) error
+		idempotent bool
+	}{
+		"get":    {func(ctx context.Context, o objects) error { return errorOf(o.Get(ctx, "web")) }, true},
+		"list":   {func(ctx context.Context, o objects) error { return errorOf(o.List(ctx, nil)) }, true},
+		"apply":  {func(ctx context.Context, o objects) error { return errorOf(o.Apply(ctx, "web", spec, "us", true)) }, true},
+		"delete": {func(ctx context.Context, o objects) error { return o.Delete(ctx, "web", "web") }, true},
+		"create": {func(ctx context.Context, o objects) error { return errorOf(o.Create(ctx, &appsv1.Deployment{}, "us")) }, false},
+		"merge patch": {func(ctx context.Context, o objects) error {
+			return errorOf(o.Patch(ctx, "web", types.MergePatchType, spec, "us"))
+		}, true},
+		"JSON patch": {func(ctx context.Context, o objects) error {
+			return errorOf(o.Patch(ctx, "web", types.JSONPatchType, []any{}, "us"))
+		}, false},
+	} {
+		for code, repeated := range map[int]bool{0: c.idempotent, 503: c.idempotent, 429: true, 403: false, 409: false} {
+			synctest.Test(t, func(t *testing.T) {
+				s, shop := deployments(t)
+				failOnce(s, code)
+				began := time.Now()
+				err := c.call(t.Context(), shop)
+				if !repeated {
+					assert.Error(t, err, "%s after %d", name, code)
+					assert.Len(t, s.Requests(), 1, "%s after %d", name, code)
+				} else if assert.NoError(t, err, "%s after %d", name, code) && code != 0 {
+					assert.Equal(t, 7*time.Second, time.Since(began), "%s after %d", name, code)
+				}
+			})
+		}
+	}
+}
+
+func TestRetriesEnd(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, shop := deployments(t)
+		s.Intercept(clustertest.Refuse(http.StatusServiceUnavailable, ""))
+		_, err := shop.Get(t.Context(), "web")
+		assert.True(t, apierrors.IsServiceUnavailable(err), "%v", err)
+		assert.Len(t, s.Requests(), maxAttempts)
+
+		failOnce(s, 0)
+		_, err = shop.Get(t.Context(), "absent")
+		assert.True(t, apierrors.IsNotFound(err), "%v", err)
+		assert.Len(t, s.Requests(), maxAttempts+2, "a 404 is an answer, also right after a lost connection")
+	})
+}
+
+func TestTheContextEndsRetries(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, shop := deployments(t)
+		failOnce(s, http.StatusTooManyRequests)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		_, err := shop.Get(ctx, "web")
+		assert.ErrorIs(t, err, context.DeadlineExceeded)
+		assert.True(t, apierrors.IsTooManyRequests(err), "%v", err)
+	})
+}
+
+func TestANameCannotLeaveItsPath(t *testing.T) {
+	s, shop := deployments(t)
+	err := shop.Delete(t.Context(), "../pods", "web")
+	assert.ErrorContains(t, err, "invalid resource name")
+	assert.True(t, Permanent(err))
+	assert.Empty(t, s.Requests())
 }

@@ -1,20 +1,19 @@
 package cluster
 
 import (
-	"bytes"
 	"cmp"
-	"context"
 	"encoding/json"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 )
 
-// Request is a GET, unless Objects made it. Without a Resource it asks what the group version serves.
+// Request is a read. Only Objects can make one that writes.
+// If Resource has no plural name, it asks which resources that group and version serve.
 type Request struct {
 	Resource    schema.GroupVersionResource
 	Namespace   string
@@ -27,35 +26,27 @@ type Request struct {
 	patch  types.PatchType
 }
 
-func (r Request) toHTTP(ctx context.Context, base *url.URL) (*http.Request, error) {
-	var body bytes.Buffer
+func (r Request) build(client *rest.RESTClient) (*rest.Request, error) {
+	root := "apis"
+	if r.Resource.Group == "" {
+		root = "api"
+	}
+	request := client.Verb(cmp.Or(r.method, http.MethodGet)).MaxRetries(0).AbsPath(root, r.Resource.Group, r.Resource.Version).
+		NamespaceIfScoped(r.Namespace, r.Namespace != "").Resource(r.Resource.Resource).SubResource(r.Subresource)
+	if r.Name != "" {
+		request.Name(r.Name)
+	}
+	for key := range r.Query {
+		request.Param(key, r.Query.Get(key))
+	}
 	if r.body != nil {
-		if err := json.NewEncoder(&body).Encode(r.body); err != nil {
+		body, err := json.Marshal(r.body)
+		if err != nil {
 			return nil, err
 		}
+		request.Body(body).SetHeader("Content-Type", cmp.Or(string(r.patch), "application/json"))
 	}
-	address := base.JoinPath(r.path()...)
-	address.RawQuery = r.Query.Encode()
-	request, err := http.NewRequestWithContext(ctx, r.method, address.String(), &body)
-	if err == nil {
-		request.Header = http.Header{"Accept": {"application/json, */*"}, "Content-Type": {cmp.Or(string(r.patch), "application/json")}}
-	}
-	return request, err
-}
-
-func (r Request) path() []string {
-	path := []string{"apis", r.Resource.Group, r.Resource.Version}
-	if r.Resource.Group == "" {
-		path[0] = "api"
-	}
-	if r.Namespace != "" {
-		path = append(path, "namespaces", r.Namespace)
-	}
-	path = append(path, r.Resource.Resource, r.Name, r.Subresource)
-	for i := range path {
-		path[i] = url.PathEscape(path[i])
-	}
-	return slices.DeleteFunc(path, func(segment string) bool { return segment == "" })
+	return request, request.Error()
 }
 
 // String names the request as the RBAC permission that it needs.

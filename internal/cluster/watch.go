@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
@@ -185,7 +186,7 @@ func (w *sharedWatch) follow(ctx context.Context, version string) (string, error
 			if err := json.Unmarshal(event.Object, &status); err != nil {
 				return "", &Error{Request: request, Err: err}
 			}
-			return "", statusError(request, status)
+			return "", newError(request, &apierrors.StatusError{ErrStatus: status})
 		}
 		object, err := w.decode(event.Object)
 		if err != nil {

@@ -146,7 +146,9 @@ func TestOrdinaryValuesInASecretLeaveTheReportReadable(t *testing.T) {
 func TestAnAPIErrorMasksOnlyWhatTheServerSaid(t *testing.T) {
 	withServer(t, func(t *testing.T, s *server) {
 		s.Intercept(func(w http.ResponseWriter, _ *http.Request) bool {
-			http.Error(w, `{"message": "not with hunter2"}`, http.StatusForbidden)
+			w.Header().Set("Content-Type", "application/json")
+			w.WriteHeader(http.StatusForbidden)
+			_, _ = w.Write([]byte(`{"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": 403, "message": "not with hunter2"}`))
 			return true
 		})
 		err := Wait(t.Context(), s.Config(), web, Options{Mask: []string{"hunter2", "permission"}})

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/dynamic"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored/syncstatus"
@@ -79,7 +79,9 @@ func (w *wait) forCondition(ctx context.Context, c Condition) error {
 				record = w.open(cluster.Source{Resource: cluster.Untyped{Resource: syncstatus.Records, Kind: "ConfigMap"}, Namespace: name.Namespace}, cluster.Named(name.Name))
 			}
 			var err error
-			if conditions, err = w.syncConditions(ctx, object); err != nil {
+			conditions, err = syncstatus.Conditions(ctx, w.getRecord, object)
+			// A malformed status counts as none, since the next sync replaces it.
+			if err != nil && !errors.Is(err, syncstatus.ErrMalformed) {
 				return verdict.Assessment{}, err
 			}
 		}
@@ -94,18 +96,9 @@ func (w *wait) forCondition(ctx context.Context, c Condition) error {
 	})
 }
 
-func (w *wait) syncConditions(ctx context.Context, object *unstructured.Unstructured) (conditions []metav1.Condition, err error) {
-	name := syncstatus.RecordOf(object)
-	request := cluster.Request{Resource: syncstatus.Records, Namespace: name.Namespace, Name: name.Name}
-	err = w.conn.WithDynamic(ctx, request, func(ctx context.Context, client dynamic.Interface) (err error) {
-		conditions, err = syncstatus.Conditions(ctx, client, object)
-		if errors.Is(err, syncstatus.ErrMalformed) {
-			// The next sync replaces it.
-			return nil
-		}
-		return err
-	})
-	return conditions, err
+func (w *wait) getRecord(ctx context.Context, name types.NamespacedName) (*unstructured.Unstructured, error) {
+	record := &unstructured.Unstructured{}
+	return record, w.conn.Do(ctx, cluster.Request{Resource: syncstatus.Records, Namespace: name.Namespace, Name: name.Name}, record)
 }
 
 // resolve finds the resource that serves a kind.

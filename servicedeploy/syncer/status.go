@@ -78,7 +78,7 @@ func ReadStatus(ctx context.Context, client dynamic.Interface, obj *unstructured
 	if client == nil || obj == nil {
 		return Status{}, errors.New("reading a sync status needs a client and an object: pass both")
 	}
-	s, _, err := syncstatus.Read(ctx, client, obj)
+	s, _, err := syncstatus.Read(ctx, syncstatus.Through(client), obj)
 	return publicStatus(s), err
 }
 

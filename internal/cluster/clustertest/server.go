@@ -137,7 +137,9 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, raw *http.Request) {
 		s.watch(raw.Context(), w, r)
 	default:
 		answer, failure := s.answer(r)
+		w.Header().Set("Content-Type", "application/json")
 		if failure != nil {
+			failure.ErrStatus.APIVersion, failure.ErrStatus.Kind = "v1", "Status"
 			w.WriteHeader(int(failure.ErrStatus.Code))
 			answer = failure.ErrStatus
 		} else if r.Verb == "create" {

@@ -11,12 +11,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/dynamic"
 )
 
 // Read returns obj's SYNCHRONIZED status, from the object or from its record, with at most one request.
 // found is false if it has none yet.
-func Read(ctx context.Context, client dynamic.Interface, obj *unstructured.Unstructured) (s Status, found bool, err error) {
+func Read(ctx context.Context, get Getter, obj *unstructured.Unstructured) (s Status, found bool, err error) {
 	if IsRecord(obj) {
 		s, err = fromRecord(obj)
 		return s, err == nil, err
@@ -25,7 +24,7 @@ func Read(ctx context.Context, client dynamic.Interface, obj *unstructured.Unstr
 	if err != nil || hasOwn && !own.NextSyncTime.IsZero() {
 		return own, hasOwn, err
 	}
-	recorded, hasRecord, err := ReadRecord(ctx, client, RecordOf(obj))
+	recorded, hasRecord, err := ReadRecord(ctx, get, RecordOf(obj))
 	switch {
 	case !hasOwn:
 		return recorded, hasRecord, err
@@ -48,8 +47,8 @@ func completes(recorded, own Status) bool {
 
 // Conditions returns obj's status.conditions, with SYNCHRONIZED taken from wherever it is stored.
 // It may read a ConfigMap, so use it only when SYNCHRONIZED is wanted.
-func Conditions(ctx context.Context, client dynamic.Interface, obj *unstructured.Unstructured) ([]metav1.Condition, error) {
-	s, found, err := Read(ctx, client, obj)
+func Conditions(ctx context.Context, get Getter, obj *unstructured.Unstructured) ([]metav1.Condition, error) {
+	s, found, err := Read(ctx, get, obj)
 	if err != nil {
 		return nil, err
 	}

@@ -41,9 +41,19 @@ func IsRecord(obj *unstructured.Unstructured) bool {
 	return obj.GetAPIVersion() == "v1" && obj.GetKind() == "ConfigMap" && obj.GetLabels()[recordLabel] == "true"
 }
 
+// Getter reads one ConfigMap. The sync loop and a wait each read with the client that they have.
+type Getter func(context.Context, types.NamespacedName) (*unstructured.Unstructured, error)
+
+// Through returns a Getter that uses a dynamic client.
+func Through(client dynamic.Interface) Getter {
+	return func(ctx context.Context, name types.NamespacedName) (*unstructured.Unstructured, error) {
+		return client.Resource(Records).Namespace(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
+	}
+}
+
 // ReadRecord returns the status in a record. found is false if there is no such ConfigMap.
-func ReadRecord(ctx context.Context, client dynamic.Interface, name types.NamespacedName) (s Status, found bool, err error) {
-	record, err := client.Resource(Records).Namespace(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
+func ReadRecord(ctx context.Context, get Getter, name types.NamespacedName) (s Status, found bool, err error) {
+	record, err := get(ctx, name)
 	if apierrors.IsNotFound(err) {
 		return Status{}, false, nil
 	}

@@ -66,7 +66,7 @@ func TestConflictIsRetriedAndKeepsTheOtherWrite(t *testing.T) {
 	live := get(t, client, widgets, "a")
 	require.Len(t, conditionsOf(live), 2)
 	require.Equal(t, ready, conditionsOf(live)[0])
-	got, found, err := Read(t.Context(), client, live)
+	got, found, err := Read(t.Context(), Through(client), live)
 	require.NoError(t, err)
 	require.True(t, found)
 	require.Equal(t, succeeded, got)
@@ -87,15 +87,15 @@ func TestBuiltInKindGetsARecord(t *testing.T) {
 	require.Equal(t, map[string]string{"servicedeploy/sync-status": "true"}, record.GetLabels())
 	require.Equal(t, []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "Deployment", Name: "a", UID: "u1"}}, record.GetOwnerReferences())
 
-	conditions, err := Conditions(t.Context(), client, deployment)
+	conditions, err := Conditions(t.Context(), Through(client), deployment)
 	require.NoError(t, err)
 	require.Equal(t, []metav1.Condition{{Type: "Available", Status: "True"}, succeeded.Condition()}, conditions)
-	conditions, err = Conditions(t.Context(), client, record)
+	conditions, err = Conditions(t.Context(), Through(client), record)
 	require.NoError(t, err)
 	require.Equal(t, []metav1.Condition{succeeded.Condition()}, conditions, "a record stands for itself")
 
 	deployment.SetUID("u2")
-	_, found, err := Read(t.Context(), client, deployment)
+	_, found, err := Read(t.Context(), Through(client), deployment)
 	require.NoError(t, err)
 	require.False(t, found, "a re-created object starts afresh")
 }
@@ -115,7 +115,7 @@ func TestStaleRecordNeverOverrulesTheObject(t *testing.T) {
 	widget := object("example.com/v1", "Widget", map[string]any{"type": ConditionType, "status": "False", "reason": "Failed"})
 	client := newClient()
 	require.NoError(t, WriteRecord(t.Context(), client, RecordOf(widget), succeeded))
-	got, _, err := Read(t.Context(), client, widget)
+	got, _, err := Read(t.Context(), Through(client), widget)
 	require.NoError(t, err)
 	require.Equal(t, metav1.ConditionFalse, got.Status)
 }
@@ -125,10 +125,10 @@ func TestForbiddenRecordMattersOnlyWithoutAnOwnCondition(t *testing.T) {
 	client.PrependReactor("get", "configmaps", func(k8stesting.Action) (bool, runtime.Object, error) {
 		return true, nil, apierrors.NewForbidden(Records.GroupResource(), "", errors.New("no"))
 	})
-	_, found, err := Read(t.Context(), client, object("example.com/v1", "Widget", map[string]any{"type": ConditionType, "status": "True"}))
+	_, found, err := Read(t.Context(), Through(client), object("example.com/v1", "Widget", map[string]any{"type": ConditionType, "status": "True"}))
 	require.NoError(t, err)
 	require.True(t, found)
-	_, _, err = Read(t.Context(), client, object("apps/v1", "Deployment"))
+	_, _, err = Read(t.Context(), Through(client), object("apps/v1", "Deployment"))
 	require.True(t, apierrors.IsForbidden(err))
 }
 
