@@ -8,33 +8,32 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
 // Client suspends and resumes the workloads of one cluster. It is safe for concurrent use.
 type Client struct {
-	api            dynamic.Interface
+	cluster        *cluster.Cluster
 	waitForRollout func(context.Context, rollout.Target, rollout.Options) error
 	pollInterval   time.Duration
+	// polling counts the workloads that are being polled.
+	polling atomic.Int32
 }
 
-// NewClient returns a client for the cluster. It makes no request.
+// NewClient returns a client for the cluster. It makes no request, and needs no closing.
+// The config's Timeout, QPS and rate limiter are not used.
 func NewClient(config *rest.Config) (*Client, error) {
 	if config == nil {
 		return nil, errors.New("suspend: the config is nil: load one with clientcmd or rest.InClusterConfig")
 	}
-	config = rest.CopyConfig(config)
-	if config.QPS == 0 {
-		// The default of 5 requests a second is too few to wait for a whole environment.
-		config.QPS, config.Burst = 50, 100
-	}
-	api, err := dynamic.NewForConfig(config)
+	api, err := cluster.New(config)
 	if err != nil {
 		return nil, fmt.Errorf("suspend: %w", err)
 	}
@@ -42,7 +41,7 @@ func NewClient(config *rest.Config) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("suspend: %w", err)
 	}
-	return &Client{api: api, waitForRollout: waiter.Wait, pollInterval: 500 * time.Millisecond}, nil
+	return &Client{cluster: api, waitForRollout: waiter.Wait, pollInterval: 500 * time.Millisecond}, nil
 }
 
 // Suspend takes a workload to zero replicas, or pauses a CronJob, and waits until its pods are gone. A
@@ -110,34 +109,38 @@ func (c *Client) all(ctx context.Context, a action, namespace, selector string, 
 	return c.run(ctx, a, workloads, options)
 }
 
-// run starts every workload before it waits, because one may need another to become ready.
+// run writes every workload before it waits, because one may need another to become ready.
 func (c *Client) run(ctx context.Context, a action, workloads []Workload, options Options) ([]Result, error) {
 	results := make([]Result, len(workloads))
 	errs := make([]error, len(workloads))
-	for i, workload := range workloads {
-		results[i], errs[i] = c.write(ctx, a, workload, options)
-	}
-	var waits sync.WaitGroup
-	for i, result := range results {
-		if errs[i] == nil && !options.NoWait {
-			waits.Go(func() { errs[i] = a.wait(c, ctx, result, options) })
+	// Inside Use, all requests share one connection.
+	err := c.cluster.Use(func(*cluster.Connection) error {
+		for i, workload := range workloads {
+			results[i], errs[i] = c.write(ctx, a, workload, options)
 		}
-	}
-	waits.Wait()
-	for i, err := range errs {
-		if err != nil {
-			errs[i] = fmt.Errorf("%s %s: %w", a.verb, workloads[i], err)
+		var waits sync.WaitGroup
+		for i, result := range results {
+			if errs[i] == nil && !options.NoWait {
+				waits.Go(func() { errs[i] = a.wait(c, ctx, result, options) })
+			}
 		}
-	}
-	return results, errors.Join(errs...)
+		waits.Wait()
+		for i, err := range errs {
+			if err != nil {
+				errs[i] = fmt.Errorf("%s %s: %w", a.verb, workloads[i], err)
+			}
+		}
+		return errors.Join(errs...)
+	})
+	return results, err
 }
 
 func (c *Client) find(ctx context.Context, namespace, selector string) ([]Workload, error) {
 	var workloads []Workload
 	for _, kind := range slices.Sorted(maps.Keys(resources)) {
-		objects, err := listAs[object](ctx, c.api.Resource(resources[kind]).Namespace(namespace), selector)
+		objects, err := resources[kind].In(c.cluster, namespace).Select(ctx, selector)
 		if err != nil {
-			return nil, fmt.Errorf("listing the %ss of namespace %s: %w", kind, namespace, err)
+			return nil, err
 		}
 		slices.SortFunc(objects, func(a, b object) int { return cmp.Compare(a.Metadata.Name, b.Metadata.Name) })
 		for _, o := range objects {
@@ -148,7 +151,7 @@ func (c *Client) find(ctx context.Context, namespace, selector string) ([]Worklo
 }
 
 func (c *Client) validate() error {
-	if c == nil || c.api == nil {
+	if c == nil || c.cluster == nil {
 		return errors.New("the client is not set up: make it with NewClient")
 	}
 	return nil

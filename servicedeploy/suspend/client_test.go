@@ -27,7 +27,7 @@ func start(t *testing.T, replicas map[string]int32) (*Client, *FakeCluster) {
 	t.Helper()
 	cluster := StartFakeCluster(replicas)
 	t.Cleanup(cluster.Close)
-	client, err := NewClient(&rest.Config{Host: cluster.URL, QPS: -1})
+	client, err := NewClient(&rest.Config{Host: cluster.URL})
 	require.NoError(t, err)
 	client.pollInterval = time.Millisecond
 	client.waitForRollout = func(context.Context, rollout.Target, rollout.Options) error { return nil }
@@ -175,7 +175,7 @@ func TestSuspendFailsWhenItCannotSeePods(t *testing.T) {
 		return isPods
 	}
 	result, err := client.Suspend(t.Context(), api, Options{})
-	assert.ErrorContains(t, err, "suspend Deployment shop/api: pods is forbidden")
+	assert.ErrorContains(t, err, "suspend Deployment shop/api: missing permission to list pods in namespace shop: pods is forbidden")
 	assert.True(t, result.Changed)
 }
 

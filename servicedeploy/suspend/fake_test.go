@@ -28,7 +28,7 @@ func StartFakeCluster(replicas map[string]int32) *FakeCluster {
 	c := &FakeCluster{deployments: map[string]*object{}}
 	for name, count := range replicas {
 		o := scalable(count)
-		o.Metadata.Name = name
+		o.Metadata.Namespace, o.Metadata.Name = "shop", name
 		c.deployments[name] = o
 	}
 	c.Server = httptest.NewServer(http.HandlerFunc(c.serve))
@@ -41,7 +41,7 @@ func (c *FakeCluster) serve(w http.ResponseWriter, r *http.Request) {
 	if c.intercept != nil && c.intercept(w, r) {
 		return
 	}
-	name, group := path.Base(r.URL.Path), resources[Deployment].GroupResource()
+	name, group := path.Base(r.URL.Path), resources[Deployment].GVR().GroupResource()
 	if path.Base(path.Dir(r.URL.Path)) != "deployments" {
 		items := []*object{}
 		if name == "deployments" {

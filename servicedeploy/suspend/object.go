@@ -1,13 +1,11 @@
 package suspend
 
 import (
-	"context"
-
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/dynamic"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster"
 )
 
 // object holds the fields that this package reads from a workload of any kind, or from a ReplicaSet.
@@ -39,15 +37,6 @@ func (o *object) observed() bool {
 	return o.Status.ObservedGeneration >= o.Metadata.Generation
 }
 
-func (c *Client) resource(w Workload) dynamic.ResourceInterface {
-	return c.api.Resource(resources[w.Kind]).Namespace(w.Namespace)
-}
-
-func (c *Client) get(ctx context.Context, w Workload) (*object, error) {
-	found, err := c.resource(w).Get(ctx, w.Name, metav1.GetOptions{})
-	if err != nil {
-		return nil, err
-	}
-	o := &object{}
-	return o, runtime.DefaultUnstructuredConverter.FromUnstructured(found.Object, o)
+func (c *Client) objects(w Workload) cluster.Objects[object] {
+	return resources[w.Kind].In(c.cluster, w.Namespace)
 }

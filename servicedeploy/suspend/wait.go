@@ -8,12 +8,10 @@ import (
 	"sync"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/dynamic"
 
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
@@ -61,10 +59,12 @@ func (c *Client) waitUntilReady(ctx context.Context, result Result, options Opti
 
 // poll runs the check until it passes, and rides out errors that may go away.
 func (c *Client) poll(ctx context.Context, result Result, check check) error {
+	c.polling.Add(1)
+	defer c.polling.Add(-1)
 	last := "the workload could not be read in time"
 	for {
 		var pending string
-		o, err := c.get(ctx, result.Workload)
+		o, err := c.objects(result.Workload).Get(ctx, result.Workload.Name)
 		if err == nil {
 			if o.suspended() != result.Suspended {
 				return ErrReversed
@@ -76,22 +76,18 @@ func (c *Client) poll(ctx context.Context, result Result, check check) error {
 			return nil
 		case err == nil:
 			last = pending
-		case apierrors.IsNotFound(err), apierrors.IsForbidden(err), apierrors.IsUnauthorized(err):
+		case apierrors.IsNotFound(err), cluster.Denied(err):
 			return err
-		case !outOfTime(ctx, c.pollInterval):
+		case ctx.Err() == nil || cluster.Code(err) != 0:
+			// It is not just the end of the context, which would hide what was pending.
 			last = err.Error()
 		}
-		if err := sleep(ctx, c.pollInterval); err != nil {
+		// Each ten workloads lengthen the pause, so that a large namespace does not flood the API server.
+		pause := c.pollInterval * time.Duration(1+c.polling.Load()/10)
+		if err := sleep(ctx, pause); err != nil {
 			return fmt.Errorf("%w: %s", err, last)
 		}
 	}
-}
-
-// outOfTime reports whether a request's error may be due to the deadline alone. The client's rate limiter
-// refuses requests shortly before it.
-func outOfTime(ctx context.Context, margin time.Duration) bool {
-	deadline, ok := ctx.Deadline()
-	return ctx.Err() != nil || ok && time.Until(deadline) < margin
 }
 
 func (c *Client) checkGone(ctx context.Context, o *object) (string, error) {
@@ -102,7 +98,11 @@ func (c *Client) checkGone(ctx context.Context, o *object) (string, error) {
 		return "", nil
 	}
 
-	owners, err := c.podOwners(ctx, o)
+	selector, err := metav1.LabelSelectorAsSelector(o.Spec.Selector)
+	if err != nil {
+		return "", err
+	}
+	owners, err := c.podOwners(ctx, o, selector.String())
 	if err != nil {
 		return "", err
 	}
@@ -110,13 +110,13 @@ func (c *Client) checkGone(ctx context.Context, o *object) (string, error) {
 	if !o.observed() || slices.ContainsFunc(owners, func(owner object) bool { return !owner.observed() || !owner.suspended() }) {
 		return "its controller has not acted on the change", nil
 	}
-	pods, err := listSelected[corev1.Pod](ctx, c.pods(o), o)
+	podsAPI := cluster.Pods.In(c.cluster, o.Metadata.Namespace)
+	pods, err := podsAPI.Select(ctx, selector.String())
 	if pods = livePods(pods, owners); err != nil || len(pods) == 0 {
 		return "", err
 	}
 	if pod := stalledPod(o, pods); pod != nil {
-		err := c.pods(o).Delete(ctx, pod.Name, *metav1.NewPreconditionDeleteOptions(string(pod.UID)))
-		if err != nil && !apierrors.IsNotFound(err) {
+		if err := podsAPI.Delete(ctx, pod.Name, pod.UID); err != nil && !apierrors.IsNotFound(err) {
 			return "", fmt.Errorf("deleting the unready pod that stalls it: %w", err)
 		}
 	}
@@ -124,23 +124,10 @@ func (c *Client) checkGone(ctx context.Context, o *object) (string, error) {
 }
 
 // podOwners returns the direct owners of a workload's pods.
-func (c *Client) podOwners(ctx context.Context, o *object) ([]object, error) {
+func (c *Client) podOwners(ctx context.Context, o *object, selector string) ([]object, error) {
 	if o.Kind == StatefulSet {
 		return []object{*o}, nil
 	}
-	resource := c.api.Resource(appsv1.SchemeGroupVersion.WithResource("replicasets")).Namespace(o.Metadata.Namespace)
-	sets, err := listSelected[object](ctx, resource, o)
+	sets, err := cluster.Resource[object](cluster.ReplicaSets).In(c.cluster, o.Metadata.Namespace).Select(ctx, selector)
 	return slices.DeleteFunc(sets, func(set object) bool { return !metav1.IsControlledBy(&set.Metadata, &o.Metadata) }), err
-}
-
-func (c *Client) pods(o *object) dynamic.ResourceInterface {
-	return c.api.Resource(corev1.SchemeGroupVersion.WithResource("pods")).Namespace(o.Metadata.Namespace)
-}
-
-func listSelected[T any](ctx context.Context, resource dynamic.ResourceInterface, o *object) ([]T, error) {
-	selector, err := metav1.LabelSelectorAsSelector(o.Spec.Selector)
-	if err != nil {
-		return nil, err
-	}
-	return listAs[T](ctx, resource, selector.String())
 }

@@ -5,10 +5,9 @@ import (
 	"fmt"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster"
 )
 
 // Kind is a kind of workload.
@@ -21,10 +20,10 @@ const (
 	StatefulSet Kind = "StatefulSet"
 )
 
-var resources = map[Kind]schema.GroupVersionResource{
-	CronJob:     batchv1.SchemeGroupVersion.WithResource("cronjobs"),
-	Deployment:  appsv1.SchemeGroupVersion.WithResource("deployments"),
-	StatefulSet: appsv1.SchemeGroupVersion.WithResource("statefulsets"),
+var resources = map[Kind]cluster.Resource[object]{
+	CronJob:     {Group: "batch", Version: "v1", Resource: "cronjobs"},
+	Deployment:  cluster.Resource[object](cluster.Deployments),
+	StatefulSet: cluster.Resource[object](cluster.StatefulSets),
 }
 
 // Workload names one workload. All fields are required.

@@ -2,13 +2,11 @@ package suspend
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
@@ -39,7 +37,7 @@ func (c *Client) write(ctx context.Context, a action, w Workload, options Option
 }
 
 func (c *Client) tryWrite(ctx context.Context, a action, w Workload, options Options) (plan, error) {
-	o, err := c.get(ctx, w)
+	o, err := c.objects(w).Get(ctx, w.Name)
 	if err != nil {
 		return plan{}, err
 	}
@@ -47,11 +45,7 @@ func (c *Client) tryWrite(ctx context.Context, a action, w Workload, options Opt
 	if err != nil || p.patch == nil {
 		return p, err
 	}
-	body, err := json.Marshal(p.patch)
-	if err != nil {
-		return plan{}, err
-	}
-	_, err = c.resource(w).Patch(ctx, w.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: stored.SuspendManager})
+	_, err = c.objects(w).Patch(ctx, w.Name, types.MergePatchType, p.patch, stored.SuspendManager)
 	return p, err
 }
 
