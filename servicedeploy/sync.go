@@ -33,9 +33,9 @@ type Sync struct {
 
 // WithSync writes an enabled sync spec to the workload's annotations. That rolls no pod.
 func (b *ServiceDeployment) WithSync(sync Sync) *ServiceDeployment {
-	annotations, err := syncspec.Encode(syncspec.Spec{
+	annotations, err := syncspec.Spec{
 		Enabled: true, Period: sync.Period, Schedule: sync.Schedule.Cron, TimeZone: sync.Schedule.TimeZone, Policy: syncspec.Policy(sync.Policy),
-	}, sync.Prefix)
+	}.Annotations(sync.Prefix)
 	if err != nil {
 		b.problems().Addf("WithSync", "%v", err)
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/schedule"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored/syncspec"
 )
 
 const (
@@ -27,14 +28,14 @@ type timing struct {
 }
 
 func newTiming(spec Spec) (timing, error) {
-	if err := spec.stored().Validate(); err != nil {
+	spec, err := syncspec.Resolve(spec)
+	if err != nil {
 		return timing{}, err
 	}
-	t := timing{Spec: publicSpec(spec.stored().WithDefaults())}
+	t := timing{Spec: spec}
 	if t.Schedule == "" {
 		return t, nil
 	}
-	var err error
 	t.cron, err = schedule.Parse(t.Schedule, t.TimeZone)
 	return t, err
 }

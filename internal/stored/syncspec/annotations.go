@@ -34,10 +34,12 @@ func ResolvePrefix(prefix string) (string, error) {
 	return prefix, nil
 }
 
-// Encode validates s and returns its annotations: "enabled", and one for each other field that is set.
-func Encode(s Spec, prefix string) (map[string]string, error) {
+// Annotations returns the annotations that store s, or everything that is wrong with it: "enabled", and one
+// for each other field that is set. An empty prefix is [DefaultPrefix].
+func (s Spec) Annotations(prefix string) (map[string]string, error) {
 	prefix, err := ResolvePrefix(prefix)
-	if err := errors.Join(err, s.Validate()); err != nil {
+	_, invalid := Resolve(s)
+	if err := errors.Join(err, invalid); err != nil {
 		return nil, err
 	}
 	annotations := map[string]string{}
@@ -73,10 +75,11 @@ func Decode(annotations map[string]string, prefix string) (Spec, error) {
 			}
 		}
 	}
-	if err := errors.Join(append(errs, s.Validate())...); err != nil {
+	s, err = Resolve(s)
+	if err := errors.Join(append(errs, err)...); err != nil {
 		return Spec{}, err
 	}
-	return s.WithDefaults(), nil
+	return s, nil
 }
 
 func (s *Spec) set(key, value string) (err error) {

@@ -1,6 +1,7 @@
 package syncspec
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -17,19 +18,46 @@ const (
 	Apply   Policy = "apply"
 )
 
-// DefaultPeriod applies to a spec with neither a period nor a schedule.
-const DefaultPeriod = time.Minute
+// Mode says what drives an item's syncs.
+type Mode string
 
-// Spec says when and how something is synced. A zero field takes its default.
+// The modes.
+const (
+	ModeDisabled Mode = "disabled"
+	ModePeriod   Mode = "period"
+	ModeSchedule Mode = "schedule"
+)
+
+// Spec says when and how an item is synced. The zero value is disabled.
 type Spec struct {
-	Enabled            bool
-	Period             time.Duration
-	Schedule, TimeZone string
-	Policy             Policy
+	// Enabled turns syncing on. Annotation: <prefix>/enabled.
+	Enabled bool
+	// Period is the pause from the end of one sync to the start of the next. It cannot be set with
+	// Schedule, and is one minute if neither is set. Annotation: <prefix>/period.
+	Period time.Duration
+	// Schedule is five-field cron or a descriptor such as "@daily", as in a CronJob.
+	// Annotation: <prefix>/schedule.
+	Schedule string
+	// TimeZone is the IANA zone of Schedule. The default is UTC. Annotation: <prefix>/time-zone.
+	TimeZone string
+	// Policy is Observe by default. Annotation: <prefix>/policy.
+	Policy Policy
 }
 
-// Validate returns everything that is wrong with s, enabled or not.
-func (s Spec) Validate() error {
+// Mode says whether s is disabled, or runs on a period or on a schedule.
+func (s Spec) Mode() Mode {
+	switch {
+	case !s.Enabled:
+		return ModeDisabled
+	case s.Schedule != "":
+		return ModeSchedule
+	default:
+		return ModePeriod
+	}
+}
+
+// Resolve returns s with its defaults filled in, and everything that is wrong with it, enabled or not.
+func Resolve(s Spec) (Spec, error) {
 	var errs []error
 	if s.Period < 0 {
 		errs = append(errs, fmt.Errorf("sync period %s is negative: use a positive one, such as 5m", s.Period))
@@ -46,19 +74,11 @@ func (s Spec) Validate() error {
 	if s.Policy != "" && s.Policy != Observe && s.Policy != Apply {
 		errs = append(errs, fmt.Errorf("sync policy %q is unknown: use %q or %q", s.Policy, Observe, Apply))
 	}
-	return errors.Join(errs...)
-}
-
-// WithDefaults returns s with its defaults filled in.
-func (s Spec) WithDefaults() Spec {
-	if s.Schedule == "" && s.Period == 0 {
-		s.Period = DefaultPeriod
+	if s.Schedule == "" {
+		s.Period = cmp.Or(s.Period, time.Minute)
+	} else {
+		s.TimeZone = cmp.Or(s.TimeZone, "UTC")
 	}
-	if s.Schedule != "" && s.TimeZone == "" {
-		s.TimeZone = "UTC"
-	}
-	if s.Policy == "" {
-		s.Policy = Observe
-	}
-	return s
+	s.Policy = cmp.Or(s.Policy, Observe)
+	return s, errors.Join(errs...)
 }

@@ -34,7 +34,7 @@ func TestParsePeriod(t *testing.T) {
 }
 
 func TestStoredFormat(t *testing.T) {
-	got, err := Encode(Spec{Schedule: "@daily", TimeZone: "Asia/Tokyo", Policy: Apply}, "example.com")
+	got, err := Spec{Schedule: "@daily", TimeZone: "Asia/Tokyo", Policy: Apply}.Annotations("example.com")
 	require.NoError(t, err)
 	require.Equal(t, map[string]string{
 		"example.com/enabled": "false", "example.com/schedule": "@daily",
@@ -70,7 +70,7 @@ func TestDecodeRefuses(t *testing.T) {
 }
 
 func TestEncodeReportsEverythingAtOnce(t *testing.T) {
-	_, err := Encode(Spec{Period: -1, Schedule: "never", Policy: "fix"}, "sync/")
+	_, err := Spec{Period: -1, Schedule: "never", Policy: "fix"}.Annotations("sync/")
 	for _, want := range []string{"prefix", "negative", "keep one", "five fields", "policy"} {
 		require.ErrorContains(t, err, want)
 	}
@@ -85,10 +85,12 @@ func TestRoundTrip(t *testing.T) {
 			unit := rapid.SampledFrom([]int64{1, 1e9, 60e9, 3600e9}).Draw(t, "unit")
 			s.Period = time.Duration(unit * rapid.Int64Range(0, math.MaxInt64/unit).Draw(t, "count"))
 		}
-		annotations, err := Encode(s, "")
+		annotations, err := s.Annotations("")
 		require.NoError(t, err)
 		got, err := Decode(annotations, "")
 		require.NoError(t, err)
-		require.Equal(t, s.WithDefaults(), got)
+		want, err := Resolve(s)
+		require.NoError(t, err)
+		require.Equal(t, want, got)
 	})
 }
