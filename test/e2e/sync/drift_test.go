@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -202,12 +201,10 @@ func TestSwappedSecretIsReplacedAndNeverShown(t *testing.T) {
 func TestCommandExitCodes(t *testing.T) {
 	t.Parallel()
 	p := deploy(t, "api")
-	command := filepath.Join(t.TempDir(), "drift")
-	built, err := exec.CommandContext(t.Context(), "go", "build", "-o", command, "../../../examples/drift").CombinedOutput()
-	require.NoError(t, err, string(built))
+	command := buildCommand(t)
 	expect := func(code int, text, policy string) {
 		t.Helper()
-		cmd := exec.CommandContext(t.Context(), command, "-dir", p.dir, "-stack", p.Name(), "-once", "-policy", policy)
+		cmd := exec.CommandContext(t.Context(), command, "drift", "--cwd", p.dir, "--stack", p.Name(), "--policy", policy)
 		for key, value := range p.Workspace().GetEnvVars() {
 			cmd.Env = append(cmd.Environ(), key+"="+value)
 		}
