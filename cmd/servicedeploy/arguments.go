@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// query is a kind, in any of its names, and an object's name. Without that it is every object that the selector matches.
+// query is a kind as the user typed it, and an object's name. Without a name, the selector chooses the objects.
 type query struct{ resource, name string }
 
 // parseQueries reads "KIND/NAME...", "KIND NAME..." or, with a selector, "[KIND[,KIND...]]".

@@ -25,7 +25,8 @@ const requestTimeout = 30 * time.Second
 
 // selection is the flags that say which objects a command is about, as in kubectl.
 type selection struct {
-	kubeconfig, context, namespace, selector string
+	kubeconfig, selector string
+	overrides            clientcmd.ConfigOverrides
 	// resources are those that a selector without a kind looks at.
 	resources []string
 }
@@ -33,8 +34,9 @@ type selection struct {
 func (s *selection) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&s.kubeconfig, "kubeconfig", "", "the kubeconfig `file`")
-	flags.StringVar(&s.context, "context", "", "the kubeconfig's context to use")
-	flags.StringVarP(&s.namespace, "namespace", "n", "", "the namespace (default: the context's)")
+	kubectlFlags := clientcmd.RecommendedConfigOverrideFlags("")
+	kubectlFlags.Timeout.LongName = "" // This drops --request-timeout, which a wait would ignore.
+	clientcmd.BindOverrideFlags(&s.overrides, flags, kubectlFlags)
 	flags.StringVarP(&s.selector, "selector", "l", "", "choose the objects by their labels, as in team=shop")
 	completeFlag(cmd, "context", func(*cobra.Command) []string {
 		config, _ := s.load().RawConfig() // A completion shows no errors.
@@ -45,9 +47,9 @@ func (s *selection) addTo(cmd *cobra.Command) {
 }
 
 func (s *selection) load() clientcmd.ClientConfig {
-	rules, overrides := clientcmd.NewDefaultClientConfigLoadingRules(), &clientcmd.ConfigOverrides{CurrentContext: s.context}
-	rules.ExplicitPath, overrides.Context.Namespace = s.kubeconfig, s.namespace
-	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = s.kubeconfig
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &s.overrides)
 }
 
 // cluster finds objects by the names that kubectl takes.
@@ -86,22 +88,28 @@ type object struct {
 
 func (o object) String() string { return strings.ToLower(o.kind.Kind) + "/" + o.name }
 
-// find connects, and returns the objects that the arguments and the selector name. A selector may match none.
+// find connects, and returns the objects that the arguments and the selector name. There is at least one.
 func (s *selection) find(ctx context.Context, args []string) (*cluster, []object, error) {
 	queries, err := parseQueries(args, s.selector, s.resources)
 	if err != nil {
 		return nil, nil, err
 	}
 	c, err := s.connect()
+	if err != nil {
+		return nil, nil, err
+	}
 	var found []object
 	for _, q := range queries {
-		if err == nil {
-			var more []object
-			more, err = c.lookUp(ctx, q, s.selector)
-			found = append(found, slices.DeleteFunc(more, func(o object) bool { return slices.Contains(found, o) })...)
+		more, err := c.lookUp(ctx, q, s.selector)
+		if err != nil {
+			return nil, nil, err
 		}
+		found = append(found, slices.DeleteFunc(more, func(o object) bool { return slices.Contains(found, o) })...)
 	}
-	return c, found, err
+	if len(found) == 0 {
+		return nil, nil, fmt.Errorf("nothing in namespace %s matches %q; check both", c.namespace, s.selector)
+	}
+	return c, found, nil
 }
 
 func (c *cluster) lookUp(ctx context.Context, q query, selector string) ([]object, error) {

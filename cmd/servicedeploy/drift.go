@@ -76,8 +76,11 @@ func (d *driftCommand) run(cmd *cobra.Command, _ []string) error {
 	if repeats {
 		return d.keepChecking(cmd.Context(), drift.Func(stack, options), options.Logger)
 	}
-	check := map[syncer.Policy]func(context.Context, auto.Stack, drift.Options) (drift.Report, error){syncer.Observe: drift.Check, syncer.Apply: drift.Repair}
-	report, err := check[cmp.Or(d.spec.Policy, syncer.Observe)](cmd.Context(), stack, options)
+	check := drift.Check
+	if d.spec.Policy == syncer.Apply {
+		check = drift.Repair
+	}
+	report, err := check(cmd.Context(), stack, options)
 	if err != nil {
 		return err
 	}
@@ -86,44 +89,32 @@ func (d *driftCommand) run(cmd *cobra.Command, _ []string) error {
 
 func (d *driftCommand) keepChecking(ctx context.Context, sync syncer.Func, logger *slog.Logger) error {
 	store, err := syncer.FileStore(cmp.Or(d.statusDir, filepath.Join(d.dir, ".drift")))
-	var loop *syncer.Loop
-	if err == nil {
-		loop, err = syncer.New(store, sync, syncer.Options{Logger: logger})
-	}
-	if err == nil {
-		err = loop.Set(d.stack, d.spec)
-	}
 	if err != nil {
+		return err
+	}
+	loop, err := syncer.New(store, sync, syncer.Options{Logger: logger})
+	if err != nil {
+		return err
+	}
+	if err := loop.Set(d.stack, d.spec); err != nil {
 		return err
 	}
 	return loop.Run(ctx)
 }
 
-// difference converts from drift's.
-type difference struct {
-	URN    string     `json:"urn"`
-	Kind   drift.Kind `json:"kind"`
-	Fields []string   `json:"fields,omitempty"`
-	Held   string     `json:"held,omitempty"`
-}
-
 func (d *driftCommand) print(out io.Writer, report drift.Report) error {
 	var text strings.Builder
-	list := func(word string, all []drift.Difference) []difference {
-		converted := []difference{}
-		for _, each := range all {
-			fmt.Fprintln(&text, word, each)
-			converted = append(converted, difference(each))
-		}
-		return converted
+	for _, each := range report.Repaired {
+		fmt.Fprintln(&text, "repaired:", each)
 	}
-	value := struct {
-		InSync      bool         `json:"inSync"`
-		Repaired    []difference `json:"repaired"`
-		Differences []difference `json:"differences"`
-	}{len(report.Differences) == 0, list("repaired:", report.Repaired), list("drift:", report.Differences)}
-	if value.InSync {
+	for _, each := range report.Differences {
+		fmt.Fprintln(&text, "drift:", each)
+	}
+	inSync, empty := len(report.Differences) == 0, []drift.Difference{}
+	if inSync {
 		text.WriteString("in sync\n")
 	}
-	return d.output.print(out, value, text.String())
+	// A list without items is [] to scripts, and never null.
+	repaired, differences := append(empty, report.Repaired...), append(empty, report.Differences...)
+	return d.output.print(out, map[string]any{"inSync": inSync, "repaired": repaired, "differences": differences}, text.String())
 }

@@ -28,7 +28,7 @@ Exit codes:
   4    The timeout ran out
   130  Interrupted`
 
-// exitCode is the lowest of those of the errors that err joins.
+// exitCode returns the code for err. When several objects have failed, the lowest of their codes counts.
 func exitCode(ctx context.Context, err error) int {
 	switch {
 	case err == nil:
@@ -58,7 +58,7 @@ func exitCode(ctx context.Context, err error) int {
 	}
 }
 
-// failures are those of several objects.
+// failures holds the error of each object that failed.
 type failures []error
 
 func (f failures) Error() string { return errors.Join(f...).Error() }

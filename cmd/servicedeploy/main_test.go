@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -9,8 +11,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster/clustertest"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/syncer"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/syncer/drift"
 )
 
 func invoke(t *testing.T, program, arguments string) (code int, stdout, stderr string) {
@@ -23,19 +27,22 @@ func invoke(t *testing.T, program, arguments string) (code int, stdout, stderr s
 
 func TestMistakesNameTheirFix(t *testing.T) {
 	for arguments, want := range map[string]string{
-		"wait":                                "name the objects",
-		"wait api":                            "as in deployment/api",
-		"wait deploy/api -l a=b":              "pass one of the two",
-		"suspend -l a=(":                      "the selector is malformed",
-		"wait deploy/api --for ready":         "like condition=Ready",
-		"wait deploy/api --timeout 0":         "must be above zero",
-		"wait deploy/api -o yaml":             "the only format is json",
-		"resume deploy/api --bogus":           "see 'servicedeploy resume --help'",
-		"resume deploy/api":                   "pass --kubeconfig",
-		"drift":                               `"stack" not set`,
-		"drift -s a --policy fix":             "observe",
-		"drift -s a --period 1m -o json":      "is for a single check",
-		"drift -s a --time-zone Europe/Paris": "without a schedule",
+		"wait":                                     "name the objects",
+		"wait api":                                 "as in deployment/api",
+		"wait deploy/api -l a=b":                   "pass one of the two",
+		"suspend -l a=(":                           "the selector is malformed",
+		"wait deploy/api --for ready":              "like condition=Ready",
+		"wait deploy/api --timeout 0":              "must be above zero",
+		"wait deploy/api -o yaml":                  "the only format is json",
+		"resume deploy/api --bogus":                "see 'servicedeploy resume --help'",
+		"resume deploy/api":                        "pass --kubeconfig",
+		"drift":                                    `"stack" not set`,
+		"drift -s a --policy fix":                  "observe",
+		"drift -s a --period 0s":                   "not positive",
+		"drift -s a --period 1m --schedule @daily": "keep one",
+		"drift -s a apply":                         `unknown command "apply"`,
+		"drift -s a --period 1m -o json":           "is for a single check",
+		"drift -s a --time-zone Europe/Paris":      "without a schedule",
 	} {
 		code, _, stderr := invoke(t, "servicedeploy", arguments)
 		assert.Equal(t, exitError, code, arguments)
@@ -57,6 +64,25 @@ func TestObjectsAreNamedAsInKubectl(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, c.want, got)
 	}
+}
+
+func TestKubectlsFlagsChooseTheClusterAndTheUser(t *testing.T) {
+	s := clustertest.New(t)
+	s.Intercept(clustertest.Refuse(http.StatusForbidden, ""))
+	api := httptest.NewServer(s)
+	defer api.Close()
+	code, _, _ := invoke(t, "servicedeploy", "wait deploy/api --as alice --server "+api.URL)
+	assert.Equal(t, exitError, code)
+	require.NotEmpty(t, s.Requests())
+	assert.Equal(t, "alice", s.Requests()[0].Header.Get("Impersonate-User"))
+}
+
+func TestDriftAsJSON(t *testing.T) {
+	var out strings.Builder
+	report := drift.Report{Differences: []drift.Difference{{URN: "a", Kind: drift.Changed, Fields: []string{"spec"}, Held: "why"}}}
+	require.NoError(t, (&driftCommand{output: "json"}).print(&out, report))
+	assert.JSONEq(t, `{"inSync": false, "repaired": [], "differences": [{"urn": "a", "kind": "changed", "fields": ["spec"], "held": "why"}]}`,
+		out.String())
 }
 
 func TestItIsAKubectlPlugin(t *testing.T) {

@@ -53,8 +53,6 @@ func (s *scaleCommand) run(cmd *cobra.Command, args []string) error {
 	c, objects, err := s.find(cmd.Context(), args)
 	if err != nil {
 		return err
-	} else if len(objects) == 0 {
-		return fmt.Errorf("no workload in namespace %s matches %q; check both", c.namespace, s.selector)
 	}
 	for _, each := range objects {
 		if !slices.Contains(s.resources, strings.ToLower(each.kind.Kind)+"s."+each.kind.Group) {
@@ -71,11 +69,12 @@ func (s *scaleCommand) run(cmd *cobra.Command, args []string) error {
 		act, status = client.Resume, "resumed"
 	}
 	return forEach(cmd, s.output, objects, func(o object, r *result, shown *display) error {
-		// To the package a workload that does not exist is suspended. In a shell it is a typing mistake.
+		// Package suspend counts a missing workload as suspended. In a shell it is more likely a typing mistake.
 		resource, _ := meta.UnsafeGuessKindToResource(o.kind)
 		if _, err := c.objects.Resource(resource).Namespace(o.namespace).Get(cmd.Context(), o.name, metav1.GetOptions{}); err != nil {
 			return err
 		}
+		// The write comes first and alone, so that the display follows the workload only once it has changed.
 		workload, atOnce := suspend.Workload{Kind: suspend.Kind(o.kind.Kind), Namespace: o.namespace, Name: o.name}, s.options
 		atOnce.NoWait = true
 		written, err := act(cmd.Context(), workload, atOnce)
@@ -83,7 +82,7 @@ func (s *scaleCommand) run(cmd *cobra.Command, args []string) error {
 			return err
 		}
 		if r.Status, r.Changed, r.Replicas = status, &written.Changed, &written.Replicas; written.Suspended {
-			r.Status = "suspended" // A resume leaves what was already at rest before the suspend.
+			r.Status = "suspended" // A resume leaves a workload off that was off before the suspend.
 		}
 		if s.options.NoWait || written.Suspended && s.resumes {
 			return nil

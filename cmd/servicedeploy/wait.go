@@ -13,7 +13,7 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
-// judged are the kinds that have a rollout, with the word for one that has passed.
+// judged lists the kinds that have a rollout, each with the status to print when it succeeds.
 var judged = map[schema.GroupKind]string{
 	{Group: "apps", Kind: "Deployment"}: "ready", {Group: "apps", Kind: "StatefulSet"}: "ready", {Group: "apps", Kind: "DaemonSet"}: "ready",
 	{Group: "batch", Kind: "Job"}: "complete",
@@ -60,8 +60,6 @@ func (w *waitCommand) run(cmd *cobra.Command, args []string) error {
 	c, objects, err := w.find(cmd.Context(), args)
 	if err != nil {
 		return err
-	} else if len(objects) == 0 {
-		return fmt.Errorf("nothing in namespace %s matches %q; check both", c.namespace, w.selector)
 	}
 	for _, each := range objects {
 		if condition.Type == "" && judged[each.kind.GroupKind()] == "" {

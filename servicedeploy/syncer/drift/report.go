@@ -25,13 +25,13 @@ const (
 // Difference is one way in which a resource differs from the program.
 type Difference struct {
 	// URN identifies the resource in the stack.
-	URN  string
-	Kind Kind
+	URN  string `json:"urn"`
+	Kind Kind   `json:"kind"`
 	// Fields are sorted paths such as "spec.template.spec.containers[0].image". There are none if the
 	// difference is the whole resource.
-	Fields []string
+	Fields []string `json:"fields,omitempty"`
 	// Held says why Repair leaves this difference alone. It is empty if Repair takes it on.
-	Held string
+	Held string `json:"held,omitempty"`
 }
 
 // String is one line for people, such as "kubernetes:apps/v1:Deployment api changed: spec.replicas".
