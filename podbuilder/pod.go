@@ -133,15 +133,10 @@ func (p *Pod) WithHardening() *Pod {
 	return p
 }
 
-// WithUser runs every container with id as its user and group.
-func (p *Pod) WithUser(id int) *Pod {
-	p.model().Security.User = &id
-	return p
-}
-
-// WithGroup runs every container with id as its group, in place of the user's id.
-func (p *Pod) WithGroup(id int) *Pod {
-	p.model().Security.Group = &id
+// WithUser runs every container as that user. One group may follow, as in WithUser(1000, 2000). The
+// default group has the user's id.
+func (p *Pod) WithUser(id int, group ...int) *Pod {
+	p.model().SetUser(id, group)
 	return p
 }
 

@@ -44,7 +44,9 @@ func TestServiceAndRoutes(t *testing.T) {
 	stack := deploytest.Run(t, deploying(service("api").WithPort(8080).WithServicePort(80).WithExtraUDPPort("dns", 53).WithMetrics().
 		WithServiceType(corev1.ServiceTypeLoadBalancer).WithServiceAnnotations(pulumi.StringMap{"pulumi.com/waitFor": pulumi.String("condition=X")}).
 		WithIngress(servicedeploy.Ingress{Hosts: hosts, Class: "nginx", TLS: secrets.Existing[string](pulumi.String("shop-tls"))}).
-		WithHTTPRoute(servicedeploy.HTTPRoute{Gateway: pulumi.String("public"), Listener: "https", Hosts: hosts, Path: "/api"})))
+		WithHTTPRoute(servicedeploy.HTTPRoute{
+			Gateway: pulumi.String("public"), Listener: "https", Hosts: hosts, Paths: []servicedeploy.Path{{Path: "/api"}},
+		})))
 
 	api := deploytest.Get[corev1.Service](t, stack, "api")
 	assert.Equal(t, corev1.ServiceTypeLoadBalancer, api.Spec.Type)

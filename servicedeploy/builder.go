@@ -18,6 +18,10 @@ type ServiceDeployment opaque.Box[state]
 type state struct {
 	definition plan.Definition
 	settings   engine.Settings
+	// inDefaults is true while With runs.
+	inDefaults bool
+	// routings has each Ingress and route that a later call may not replace.
+	routings []routingName
 }
 
 // New starts a service that runs image. name is the name of its workload, its Service and its
@@ -41,15 +45,30 @@ func (b *ServiceDeployment) Clone() *ServiceDeployment {
 }
 
 func (b *ServiceDeployment) snapshot() *ServiceDeployment {
-	return opaque.New[ServiceDeployment](state{b.model().Clone(), *b.settings()})
+	copied := *b.state()
+	copied.definition, copied.inDefaults = b.model().Clone(), false
+	return opaque.New[ServiceDeployment](copied)
 }
 
 // With applies shared defaults, in order. Later calls override what they set. Nil ones are skipped.
+// Defaults may hold calls for any kind of workload. Outside them, a call that has no effect gets a warning.
 func (b *ServiceDeployment) With(defaults ...func(*ServiceDeployment)) *ServiceDeployment {
+	s := b.state()
+	outer, routings := s.inDefaults, s.routings
 	for _, apply := range defaults {
 		if apply != nil {
+			s.inDefaults = true
 			apply(b)
+			s.inDefaults, s.routings = outer, routings
 		}
+	}
+	return b
+}
+
+// only notes that call has an effect only in scope, so that the final call can warn if it is outside.
+func (b *ServiceDeployment) only(call string, scope plan.Scope) *ServiceDeployment {
+	if model := b.model(); !b.state().inDefaults {
+		model.Scoped = append(slices.Clip(model.Scoped), plan.ScopedCall{Call: call, Scope: scope})
 	}
 	return b
 }

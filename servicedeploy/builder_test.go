@@ -173,7 +173,8 @@ func TestACloneIsNotBoundByTheOriginalsURL(t *testing.T) {
 func TestClonesShareNoLaterCall(t *testing.T) {
 	extend := func(b *builder, name string) *builder {
 		return b.AllowFrom(name).OnSameNodeAs(name).WithStorage(servicedeploy.Storage{Name: name, Size: "1Gi", MountPath: "/" + name}).
-			WithStorage(servicedeploy.Storage{Size: "1Gi", MountPath: "/data/" + name}).WithIngress(servicedeploy.Ingress{Hosts: pulumi.ToStringArray([]string{name + ".example.com"})})
+			WithStorage(servicedeploy.Storage{Size: "1Gi", MountPath: "/data/" + name}).
+			WithIngress(servicedeploy.Ingress{Name: name, Hosts: pulumi.ToStringArray([]string{name + ".example.com"})})
 	}
 	// Three calls leave room in each slice for a fourth.
 	base := extend(extend(extend(service("api"), "a"), "b"), "c")

@@ -7,6 +7,7 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/opaque"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/podbuilder"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
 )
 
 // WithCommand replaces the image's entrypoint. No shell is involved.
@@ -36,35 +37,35 @@ func (b *ServiceDeployment) WithResources(resources podbuilder.Resources) *Servi
 // WithLivenessProbe restarts the main container when probe fails.
 func (b *ServiceDeployment) WithLivenessProbe(probe podbuilder.Probe) *ServiceDeployment {
 	b.main().Liveness = new(opaque.Value(probe))
-	return b
+	return b.only("WithLivenessProbe", plan.ForRunning)
 }
 
 // WithReadinessProbe sends a pod traffic only while probe passes. Without one, a new pod counts
 // once it has stayed up for five seconds.
 func (b *ServiceDeployment) WithReadinessProbe(probe podbuilder.Probe) *ServiceDeployment {
 	b.main().Readiness = new(opaque.Value(probe))
-	return b
+	return b.only("WithReadinessProbe", plan.ForRunning)
 }
 
 // WithStartupProbe holds the other probes back until probe passes, and restarts the main
 // container if it never does.
 func (b *ServiceDeployment) WithStartupProbe(probe podbuilder.Probe) *ServiceDeployment {
 	b.main().Startup = new(opaque.Value(probe))
-	return b
+	return b.only("WithStartupProbe", plan.ForRunning)
 }
 
 // WithHealthCheck sets all three probes to a GET of path. A pod is ready within about two seconds
 // of answering, and has five minutes to start.
 func (b *ServiceDeployment) WithHealthCheck(path string) *ServiceDeployment {
 	b.main().SetHealthCheck(path)
-	return b
+	return b.only("WithHealthCheck", plan.ForRunning)
 }
 
 // WithProbePort sends probes to port. The default is the service's own port. One that the pod does
 // not use otherwise is in the variable PROBE_PORT, and the Service does not expose it.
 func (b *ServiceDeployment) WithProbePort(port int) *ServiceDeployment {
 	b.model().Network.ProbePort = &port
-	return b
+	return b.only("WithProbePort", plan.ForRunning)
 }
 
 // WithCapabilities adds Linux capabilities, such as "NET_BIND_SERVICE", to the main container, also under WithHardening.

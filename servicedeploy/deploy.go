@@ -9,8 +9,8 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
 )
 
-// Deploy registers the service as a Deployment behind a Service. Calls that are only for Jobs and
-// CronJobs have no effect.
+// Deploy registers the service as a Deployment behind a Service. A call that is only for another
+// kind has no effect, and gets a warning unless it came from shared defaults.
 //
 // opts apply to the service's component. Its parent, provider, protection and dependencies reach
 // every child, and IgnoreChanges reaches the workload.
@@ -37,7 +37,7 @@ func (b *ServiceDeployment) DeployAsJob(ctx *pulumi.Context, opts ...pulumi.Reso
 // have no effect as with DeployAsJob.
 func (b *ServiceDeployment) DeployAsCronJob(ctx *pulumi.Context, schedule Schedule, opts ...pulumi.ResourceOption) (*CronJob, error) {
 	scheduled := b.snapshot()
-	scheduled.model().Runs.Cron, scheduled.model().Runs.TimeZone = schedule.Cron, schedule.TimeZone
+	scheduled.model().Runs.Schedule = plan.Schedule(schedule)
 	result, err := scheduled.deploy(ctx, "DeployAsCronJob", plan.CronJob, opts)
 	if err != nil {
 		return nil, err

@@ -129,6 +129,9 @@ func TestMisusedWaits(t *testing.T) {
 		"Pulumi's timeout": {func(ctx *pulumi.Context) error {
 			return errorOf(service("api").Deploy(ctx, pulumi.Timeouts(&pulumi.CustomTimeouts{Update: "30m"})))
 		}, "pass 30m to WithTimeout"},
+		"a sync that keeps runs": {
+			deploying(service("api").WithSync(servicedeploy.Sync{Schedule: servicedeploy.Schedule{KeepFailed: new(1)}})), "only a CronJob",
+		},
 		"no time":      {deploying(service("api").ReadyWithin(30)), "30ns is too short"},
 		"kind":         {awaiting(servicedeploy.Rollout{Kind: "Pod", Namespace: shop, Name: shop}), `"Pod" is not a kind of workload`},
 		"no namespace": {awaiting(servicedeploy.Rollout{Kind: rollout.KindJob, Name: shop}), "Namespace: the value is nil"},

@@ -51,8 +51,10 @@ func TestCronJob(t *testing.T) {
 	spec := cronJob.Spec
 	assert.Equal(t, []any{"report", "@daily", "UTC", batchv1.ForbidConcurrent, false}, []any{cronJob.Name, spec.Schedule, *spec.TimeZone, spec.ConcurrencyPolicy, *spec.Suspend})
 
-	b := service("report").WithConcurrency(batchv1.ReplaceConcurrent).WithHistory(0, 5).WithStartingDeadline(time.Minute).Suspended(true)
-	spec = deploytest.Get[batchv1.CronJob](t, deploytest.Run(t, asCronJob(b, "0 3 * * 1", "Asia/Tokyo")), "report").Spec
+	b := service("report").WithConcurrency(batchv1.ReplaceConcurrent).WithStartingDeadline(time.Minute).Suspended(true)
+	weekly := servicedeploy.Schedule{Cron: "0 3 * * 1", TimeZone: "Asia/Tokyo", KeepSucceeded: new(0), KeepFailed: new(5)}
+	stack := deploytest.Run(t, func(ctx *pulumi.Context) error { return errorOf(b.DeployAsCronJob(ctx, weekly)) })
+	spec = deploytest.Get[batchv1.CronJob](t, stack, "report").Spec
 	assert.Equal(t, []any{"Asia/Tokyo", batchv1.ReplaceConcurrent, int32(0), int32(5), int64(60), true}, []any{
 		*spec.TimeZone, spec.ConcurrencyPolicy, *spec.SuccessfulJobsHistoryLimit, *spec.FailedJobsHistoryLimit, *spec.StartingDeadlineSeconds, *spec.Suspend,
 	})

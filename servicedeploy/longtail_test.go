@@ -109,7 +109,7 @@ func TestLongTailMisuse(t *testing.T) {
 		"edited Job pod":      {asJob(api().EditJob(func(j *batchv1.JobSpec) { j.Template = corev1.PodTemplateSpec{} })), "use EditPod"},
 		"short TTL":           {asJob(api().WithTTL(time.Second)), "WithTTL"},
 		"restart and no more": {asJob(api().WithRestartOnFailure()), "add WithRetries"},
-		"group alone":         {deploying(api().WithGroup(5)), "add WithUser"},
+		"two groups":          {deploying(api().WithUser(4, 5, 6)), "runs as one group"},
 		"capability":          {deploying(api().WithCapabilities("CAP_NET_ADMIN")), "without CAP_"},
 		"decimal mode":        {deploying(api().WithFileMode(400)), "write it in octal"},
 		"sub-path outside":    {deploying(api().WithVolume(podbuilder.EmptyDir("a")).WithSubPathMount("a", "../b", "/b")), "is not inside volume"},

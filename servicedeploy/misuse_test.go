@@ -143,3 +143,12 @@ func TestNoCallPanicsOnZeroValues(t *testing.T) {
 		}
 	}
 }
+
+func TestMocksRefuseADuplicateNameAsPulumiWould(t *testing.T) {
+	stack, err := deploytest.Try(func(ctx *pulumi.Context) error {
+		require.NoError(t, deploying(service("api"))(ctx))
+		return deploying(service("api").InNamespace(pulumi.String("other")))(ctx)
+	})
+	require.ErrorContains(t, err, "the program has another with the name")
+	assert.NotContains(t, stack.YAML(), "namespace: other")
+}

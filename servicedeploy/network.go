@@ -15,38 +15,38 @@ import (
 // The default is 3000.
 func (b *ServiceDeployment) WithPort(port int) *ServiceDeployment {
 	b.model().Network.Port = &port
-	return b
+	return b.only("WithPort", plan.ForServices)
 }
 
 // WithPortName names the main port, which is http by default. A mesh reads the protocol from it, as in "grpc"
 // or "tcp-postgres". To go back on a running service, pass "http" for one update before you drop the call.
 func (b *ServiceDeployment) WithPortName(name string) *ServiceDeployment {
 	b.model().Network.PortName = &name
-	return b
+	return b.only("WithPortName", plan.ForServices)
 }
 
 // WithAppProtocol tells meshes and gateways the protocol of the main port, such as "grpc" or "kubernetes.io/h2c".
 func (b *ServiceDeployment) WithAppProtocol(protocol string) *ServiceDeployment {
 	b.model().Network.AppProtocol = &protocol
-	return b
+	return b.only("WithAppProtocol", plan.ForServices)
 }
 
 // WithServicePort sets the port that callers use. The default is the one that the service listens on.
 func (b *ServiceDeployment) WithServicePort(port int) *ServiceDeployment {
 	b.model().Network.ServicePort = &port
-	return b
+	return b.only("WithServicePort", plan.ForServices)
 }
 
 // WithExtraPort adds a named TCP port to the Service. It is the main container's, unless a sidecar has declared that number.
 func (b *ServiceDeployment) WithExtraPort(name string, port int) *ServiceDeployment {
 	b.main().SetPort(pod.Port{Name: name, Number: port, Protocol: corev1.ProtocolTCP, Call: "WithExtraPort"})
-	return b
+	return b.only("WithExtraPort", plan.ForRunning)
 }
 
 // WithExtraUDPPort is WithExtraPort for UDP.
 func (b *ServiceDeployment) WithExtraUDPPort(name string, port int) *ServiceDeployment {
 	b.main().SetPort(pod.Port{Name: name, Number: port, Protocol: corev1.ProtocolUDP, Call: "WithExtraUDPPort"})
-	return b
+	return b.only("WithExtraUDPPort", plan.ForRunning)
 }
 
 // WithHostPort opens the pod's port of that name on its node too. It is for a DaemonSet, a StatefulSet, or a
@@ -55,7 +55,7 @@ func (b *ServiceDeployment) WithHostPort(name string, port int) *ServiceDeployme
 	ports := map[string]int{}
 	maps.Copy(ports, b.model().Network.HostPorts)
 	ports[name], b.model().Network.HostPorts = port, ports
-	return b
+	return b.only("WithHostPort", plan.ForRunning)
 }
 
 // AsWorker runs the service with no main port, no PORT variable and no Service.
@@ -68,47 +68,47 @@ func (b *ServiceDeployment) AsWorker() *ServiceDeployment {
 // pods for Prometheus to scrape /metrics there. The Service does not expose the port.
 func (b *ServiceDeployment) WithMetrics() *ServiceDeployment {
 	b.model().Network.Metrics = &plan.Metrics{Path: "/metrics"}
-	return b
+	return b.only("WithMetrics", plan.ForRunning)
 }
 
 // WithMetricsAt is WithMetrics with another port or path. The port may be the service's own, or a
 // sidecar's, which sets no variable. Whenever another one is not 10254, the variable METRICS_PORT holds it.
 func (b *ServiceDeployment) WithMetricsAt(port int, path string) *ServiceDeployment {
 	b.model().Network.Metrics = &plan.Metrics{Port: &port, Path: path}
-	return b
+	return b.only("WithMetricsAt", plan.ForRunning)
 }
 
 // WithServiceType sets ClusterIP, which is the default, NodePort or LoadBalancer.
 func (b *ServiceDeployment) WithServiceType(serviceType corev1.ServiceType) *ServiceDeployment {
 	b.model().Network.ServiceType = serviceType
-	return b
+	return b.only("WithServiceType", plan.ForServices)
 }
 
 // WithNodePort fixes the main port's number on the nodes. The Service is a NodePort, unless it is a LoadBalancer.
 func (b *ServiceDeployment) WithNodePort(port int) *ServiceDeployment {
 	b.model().Network.NodePort = &port
-	return b
+	return b.only("WithNodePort", plan.ForServices)
 }
 
 // WithHeadlessService gives the Service no address of its own, so that its name resolves to the ready pods.
 // Kubernetes cannot change that, so on a deployed service it replaces the Service.
 func (b *ServiceDeployment) WithHeadlessService() *ServiceDeployment {
 	b.model().Network.Headless = true
-	return b
+	return b.only("WithHeadlessService", plan.ForServices)
 }
 
 // WithExtraService adds the Service <service>-<name>. It starts as a ClusterIP with the ports of the main one.
 // edit may change that as in EditService, and the selector too. It may be nil.
 func (b *ServiceDeployment) WithExtraService(name string, edit func(*corev1.Service)) *ServiceDeployment {
 	plan.Attach(b.model(), plan.ExtraService{Name: name, Edit: edit})
-	return b
+	return b.only("WithExtraService", plan.ForRunning)
 }
 
 // WithServiceAnnotations adds annotations to the Service. Pulumi waits on the Service only if one
 // of them is pulumi.com/waitFor.
 func (b *ServiceDeployment) WithServiceAnnotations(annotations pulumi.StringMap) *ServiceDeployment {
 	b.pod().AddPublic("WithServiceAnnotations", &b.model().Network.ServiceAnnotations, annotations)
-	return b
+	return b.only("WithServiceAnnotations", plan.ForServices)
 }
 
 // URL returns the address that the service will have, before it is deployed, so that services can

@@ -12,6 +12,7 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/podbuilder"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/secrets"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
 )
 
 func (b *ServiceDeployment) add(call string, role pod.Role, container *podbuilder.Container) *ServiceDeployment {
@@ -82,13 +83,13 @@ func (b *ServiceDeployment) WithTolerations(tolerations ...corev1.Toleration) *S
 // SpreadOverNodes prefers to put replicas on different nodes: maxSkew 1, ScheduleAnyway.
 func (b *ServiceDeployment) SpreadOverNodes() *ServiceDeployment {
 	b.model().Placement.SpreadKeys = append(slices.Clip(b.model().Placement.SpreadKeys), corev1.LabelHostname)
-	return b
+	return b.only("SpreadOverNodes", plan.ForRunning)
 }
 
 // SpreadOverZones prefers to put replicas in different zones: maxSkew 1, ScheduleAnyway.
 func (b *ServiceDeployment) SpreadOverZones() *ServiceDeployment {
 	b.model().Placement.SpreadKeys = append(slices.Clip(b.model().Placement.SpreadKeys), corev1.LabelTopologyZone)
-	return b
+	return b.only("SpreadOverZones", plan.ForRunning)
 }
 
 // OnSameNodeAs runs the pods only on a node that runs the named service of this namespace, for

@@ -73,7 +73,8 @@ func TestAnIngressReplacesOnlyOneOfItsName(t *testing.T) {
 	on := func(name, host string, paths ...servicedeploy.Path) servicedeploy.Ingress {
 		return servicedeploy.Ingress{Name: name, Hosts: pulumi.ToStringArray([]string{host}), Paths: paths}
 	}
-	stack := deploytest.Run(t, deploying(service("api").WithExtraPort("admin", 81).WithIngress(on("", "first.example.com")).
+	stack := deploytest.Run(t, deploying(service("api").WithExtraPort("admin", 81).
+		With(func(b *builder) { b.WithIngress(on("", "first.example.com")) }).
 		WithIngress(on("staff", "staff.example.com", servicedeploy.Path{Path: "/login", Exact: true}, servicedeploy.Path{Path: "/admin", Port: "admin"})).
 		WithIngress(on("", "second.example.com"))))
 	var routes []string
@@ -85,6 +86,33 @@ func TestAnIngressReplacesOnlyOneOfItsName(t *testing.T) {
 	assert.Equal(t, []string{
 		"api second.example.com/ Prefix http", "api-staff staff.example.com/login Exact http", "api-staff staff.example.com/admin Prefix admin",
 	}, routes)
+}
+
+func TestASecondIngressOrRouteDropsOnlyADefault(t *testing.T) {
+	on := func(host string) func(*builder) {
+		return func(b *builder) { b.WithIngress(servicedeploy.Ingress{Hosts: pulumi.ToStringArray([]string{host})}) }
+	}
+	ingress := servicedeploy.Ingress{Hosts: pulumi.ToStringArray([]string{"own.example.com"})}
+	route, named := servicedeploy.HTTPRoute{Gateway: shop}, servicedeploy.HTTPRoute{Gateway: shop, Name: "staff"}
+	const fix = `add Name: "second"`
+	requireRefused(t, map[string]misuse{
+		"two Ingresses":         {deploying(service("api").WithIngress(ingress).WithIngress(ingress)), fix},
+		"two routes":            {deploying(service("api").WithHTTPRoute(route).WithHTTPRoute(route)), fix},
+		"two of one name":       {deploying(service("api").WithHTTPRoute(named).WithHTTPRoute(named)), `add Name: "staff-second"`},
+		"a default after one":   {deploying(service("api").WithIngress(ingress).With(on("a.example.com"))), fix},
+		"two in one default":    {deploying(service("api").With(func(b *builder) { b.WithIngress(ingress).WithIngress(ingress) })), fix},
+		"two after a default":   {deploying(service("api").With(on("a.example.com")).WithIngress(ingress).WithIngress(ingress)), fix},
+		"one more on its clone": {deploying(service("api").WithIngress(ingress).Clone().WithIngress(ingress)), fix},
+	})
+
+	for want, b := range map[string]*builder{
+		"own.example.com": service("api").With(on("a.example.com")).WithIngress(ingress).WithHTTPRoute(route).WithHTTPRoute(named),
+		"b.example.com":   service("api").With(on("a.example.com"), on("b.example.com")),
+	} {
+		rules := deploytest.Get[networkingv1.Ingress](t, deploytest.Run(t, deploying(b)), "api").Spec.Rules
+		require.Len(t, rules, 1)
+		assert.Equal(t, want, rules[0].Host)
+	}
 }
 
 func TestAServiceLinkThatLooksLikeAPortIsWarnedOf(t *testing.T) {

@@ -70,8 +70,8 @@ func newWorkload(r *engine.Result) Workload {
 	return w
 }
 
-// Service is a deployed service. It is done when its rollout is ready.
-type Service struct {
+// Server is what the results of a Deployment, a StatefulSet and a DaemonSet have in common.
+type Server struct {
 	Workload
 
 	// URL is the in-cluster address, such as http://api.shop.svc.cluster.local:3000. It is empty
@@ -80,24 +80,36 @@ type Service struct {
 	// Host is the DNS name in the URL, and Address is host:port.
 	Host, Address pulumi.StringOutput
 
+	Service   *pcorev1.Service
+	Ingress   *pnetworkingv1.Ingress
+	HTTPRoute *apiextensions.CustomResource
+}
+
+func newServer(r *engine.Result) Server {
+	return Server{
+		Workload: newWorkload(r), URL: r.URL, Host: r.Host, Address: r.HostPort,
+		Service:   registered[*pcorev1.Service](r, plan.ServiceKey),
+		Ingress:   registered[*pnetworkingv1.Ingress](r, plan.IngressKey),
+		HTTPRoute: registered[*apiextensions.CustomResource](r, plan.RouteKey),
+	}
+}
+
+// Service is a deployed service. It is done when its rollout is ready.
+type Service struct {
+	Server
+
 	// Deployment is shared by the members of a monopod.
 	Deployment *pappsv1.Deployment
-	Service    *pcorev1.Service
 	Autoscaler *pautoscalingv2.HorizontalPodAutoscaler
 	PDB        *ppolicyv1.PodDisruptionBudget
-	Ingress    *pnetworkingv1.Ingress
-	HTTPRoute  *apiextensions.CustomResource
 }
 
 func newService(r *engine.Result) *Service {
 	return &Service{
-		Workload: newWorkload(r), URL: r.URL, Host: r.Host, Address: r.HostPort,
+		Server:     newServer(r),
 		Deployment: registered[*pappsv1.Deployment](r, plan.WorkloadKey),
-		Service:    registered[*pcorev1.Service](r, plan.ServiceKey),
 		Autoscaler: registered[*pautoscalingv2.HorizontalPodAutoscaler](r, plan.AutoscalerKey),
 		PDB:        registered[*ppolicyv1.PodDisruptionBudget](r, plan.BudgetKey),
-		Ingress:    registered[*pnetworkingv1.Ingress](r, plan.IngressKey),
-		HTTPRoute:  registered[*apiextensions.CustomResource](r, plan.RouteKey),
 	}
 }
 

@@ -1,6 +1,9 @@
 package servicedeploy
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/configref"
@@ -21,8 +24,6 @@ type Path struct {
 type Ingress struct {
 	// Hosts are the DNS names to serve, which may start with "*.". One is required.
 	Hosts pulumi.StringArray
-	// Path is the prefix to route. The default is "/", unless there are Paths.
-	Path string
 	// Class is the ingress class. The default is the cluster's.
 	Class string
 	// TLS is the certificate for Hosts: a secrets.NewTLS, or a secrets.Existing that something like
@@ -30,23 +31,23 @@ type Ingress struct {
 	TLS secrets.Source
 	// Annotations go on the Ingress.
 	Annotations pulumi.StringMap
-	// Paths are further ones to route.
+	// Paths are the paths to route. The default is all of them.
 	Paths []Path
-	// Name tells it from the service's others. It is named <service>-<Name>, or without that <service>.
+	// Name is needed when the service has several. The object is named <service>-<Name>, or without it <service>.
 	Name string
 }
 
-// WithIngress adds an Ingress. It replaces one with the same Name.
+// WithIngress adds an Ingress. Each further one needs a Name of its own, unless it is to replace one from shared defaults.
 func (b *ServiceDeployment) WithIngress(ingress Ingress) *ServiceDeployment {
 	const call = "WithIngress"
-	own := &plan.Ingress{Routing: b.routing(call, ingress.Name, ingress.Hosts, ingress.Path, ingress.Paths), Class: ingress.Class}
+	own := &plan.Ingress{Routing: b.routing(call, ingress.Name, ingress.Hosts, ingress.Paths), Class: ingress.Class}
 	b.pod().AddPublic(call, &own.Annotations, ingress.Annotations)
 	// A nil Secret is a failed Deploy, and must not turn TLS off.
 	if certificate := configref.OfSecret(ingress.TLS); ingress.TLS != nil && certificate.Usable(b.problems(), call+": TLS") {
 		own.TLS = certificate
 	}
 	plan.Attach(b.model(), *own)
-	return b
+	return b.only(call, plan.ForRunning)
 }
 
 // HTTPRoute attaches the service to a Gateway API Gateway.
@@ -59,18 +60,16 @@ type HTTPRoute struct {
 	Listener string
 	// Hosts are the DNS names to serve. The default is those of the listener.
 	Hosts pulumi.StringArray
-	// Path is the prefix to route. The default is "/", unless there are Paths.
-	Path string
-	// Paths are further ones to route.
+	// Paths are the paths to route. The default is all of them.
 	Paths []Path
-	// Name tells it from the service's others. It is named <service>-<Name>, or without that <service>.
+	// Name is needed when the service has several. The object is named <service>-<Name>, or without it <service>.
 	Name string
 }
 
-// WithHTTPRoute adds an HTTPRoute. It replaces one with the same Name. The cluster needs the Gateway API.
+// WithHTTPRoute adds an HTTPRoute. The cluster needs the Gateway API. Several routes need names as with WithIngress.
 func (b *ServiceDeployment) WithHTTPRoute(route HTTPRoute) *ServiceDeployment {
 	const call = "WithHTTPRoute"
-	own := &plan.Route{Listener: route.Listener, Routing: b.routing(call, route.Name, route.Hosts, route.Path, route.Paths)}
+	own := &plan.Route{Listener: route.Listener, Routing: b.routing(call, route.Name, route.Hosts, route.Paths)}
 	if route.GatewayNamespace != nil {
 		own.GatewayNamespace, _ = b.text(call+": GatewayNamespace", route.GatewayNamespace)
 	}
@@ -78,11 +77,19 @@ func (b *ServiceDeployment) WithHTTPRoute(route HTTPRoute) *ServiceDeployment {
 	if own.Gateway, ok = b.text(call+": Gateway", route.Gateway); ok {
 		plan.Attach(b.model(), *own)
 	}
-	return b
+	return b.only(call, plan.ForRunning)
 }
 
-func (b *ServiceDeployment) routing(call, name string, hosts pulumi.StringArray, prefix string, paths []Path) plan.Routing {
-	routing := plan.Routing{Name: name, Hosts: b.pod().Outputs.Texts(b.problems(), call+": Hosts", hosts), Path: prefix}
+type routingName struct{ call, name string }
+
+func (b *ServiceDeployment) routing(call, name string, hosts pulumi.StringArray, paths []Path) plan.Routing {
+	s := b.state()
+	if slices.Contains(s.routings, routingName{call, name}) {
+		b.problems().Addf(call, "it would drop an earlier one with the same Name; to keep both, add Name: %q to the one "+
+			"that is not deployed yet, or else remove the earlier call", strings.TrimPrefix(name+"-second", "-"))
+	}
+	s.routings = append(slices.Clip(s.routings), routingName{call, name})
+	routing := plan.Routing{Name: name, Hosts: b.pod().Outputs.Texts(b.problems(), call+": Hosts", hosts)}
 	for _, each := range paths {
 		routing.Paths = append(routing.Paths, plan.Path(each))
 	}

@@ -12,7 +12,7 @@ import (
 // WithReplicas sets the number of pods. The default is 1.
 func (b *ServiceDeployment) WithReplicas(replicas int) *ServiceDeployment {
 	b.model().Scaling.Replicas = &replicas
-	return b
+	return b.only("WithReplicas", plan.ForFixedCount)
 }
 
 // Autoscaling scales a service on the use of its main container.
@@ -33,20 +33,20 @@ type Autoscaling struct {
 func (b *ServiceDeployment) WithAutoscaling(autoscaling Autoscaling) *ServiceDeployment {
 	plan.Attach(b.model(), plan.Autoscaling(autoscaling))
 	b.model().Scaling.External = false
-	return b
+	return b.only("WithAutoscaling", plan.ForReplicas)
 }
 
 // WithPDB adds a PodDisruptionBudget that lets one pod be evicted at a time, and so never blocks a
 // node drain for good.
 func (b *ServiceDeployment) WithPDB() *ServiceDeployment {
 	plan.Attach(b.model(), plan.Budget{})
-	return b
+	return b.only("WithPDB", plan.ForReplicas)
 }
 
 // WithPDBMinAvailable adds a PodDisruptionBudget that keeps this many pods running instead.
 func (b *ServiceDeployment) WithPDBMinAvailable(pods int) *ServiceDeployment {
 	plan.Attach(b.model(), plan.Budget{MinAvailable: &pods})
-	return b
+	return b.only("WithPDBMinAvailable", plan.ForReplicas)
 }
 
 // WithRollingUpdate sets how many pods an update may add, and how many may be down. By default it
@@ -54,13 +54,13 @@ func (b *ServiceDeployment) WithPDBMinAvailable(pods int) *ServiceDeployment {
 // default has one pod down at a time.
 func (b *ServiceDeployment) WithRollingUpdate(maxSurge, maxUnavailable int) *ServiceDeployment {
 	b.model().Scaling.Strategy = &plan.Strategy{MaxSurge: maxSurge, MaxUnavailable: maxUnavailable}
-	return b
+	return b.only("WithRollingUpdate", plan.ForRunning)
 }
 
 // WithRecreate stops the old pods before it starts new ones. A failed release then leaves none serving.
 func (b *ServiceDeployment) WithRecreate() *ServiceDeployment {
 	b.model().Scaling.Strategy = &plan.Strategy{Recreate: true}
-	return b
+	return b.only("WithRecreate", plan.ForRunning)
 }
 
 // WithDrainDelay sets how long a pod keeps serving after it is told to stop, while it leaves the
@@ -68,7 +68,7 @@ func (b *ServiceDeployment) WithRecreate() *ServiceDeployment {
 // Zero turns it off. Workers have none.
 func (b *ServiceDeployment) WithDrainDelay(delay time.Duration) *ServiceDeployment {
 	b.model().Network.Drain = &delay
-	return b
+	return b.only("WithDrainDelay", plan.ForServices)
 }
 
 // WithScalingMetrics gives the autoscaler further metrics, such as custom or external ones. A metric's Type may be left out.
@@ -77,13 +77,13 @@ func (b *ServiceDeployment) WithScalingMetrics(metrics ...autoscalingv2.MetricSp
 	for _, metric := range metrics {
 		scaling.Metrics = append(slices.Clip(scaling.Metrics), *metric.DeepCopy())
 	}
-	return b
+	return b.only("WithScalingMetrics", plan.ForReplicas)
 }
 
 // WithScalingBehavior sets how fast the autoscaler adds and removes pods.
 func (b *ServiceDeployment) WithScalingBehavior(behavior autoscalingv2.HorizontalPodAutoscalerBehavior) *ServiceDeployment {
 	b.model().Scaling.Behavior = behavior.DeepCopy()
-	return b
+	return b.only("WithScalingBehavior", plan.ForReplicas)
 }
 
 // WithExternalScaling leaves the replica count to KEDA or another scaler, in place of WithAutoscaling. A new
@@ -92,5 +92,5 @@ func (b *ServiceDeployment) WithExternalScaling() *ServiceDeployment {
 	scaling := &b.model().Scaling
 	scaling.External, scaling.Metrics, scaling.Behavior = true, nil, nil
 	plan.Detach[plan.Autoscaling](b.model())
-	return b
+	return b.only("WithExternalScaling", plan.ForReplicas)
 }

@@ -41,15 +41,10 @@ func (b *ServiceDeployment) WithHardening() *ServiceDeployment {
 	return b
 }
 
-// WithUser runs every container with id as its user and group.
-func (b *ServiceDeployment) WithUser(id int) *ServiceDeployment {
-	b.pod().Security.User = &id
-	return b
-}
-
-// WithGroup runs every container with id as its group, in place of the user's id.
-func (b *ServiceDeployment) WithGroup(id int) *ServiceDeployment {
-	b.pod().Security.Group = &id
+// WithUser runs every container as that user. One group may follow, as in WithUser(1000, 2000). The
+// default group has the user's id.
+func (b *ServiceDeployment) WithUser(id int, group ...int) *ServiceDeployment {
+	b.pod().SetUser(id, group)
 	return b
 }
 

@@ -1,17 +1,13 @@
 package servicedeploy
 
 import (
-	"github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apiextensions"
 	pappsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
 	pautoscalingv2 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/autoscaling/v2"
-	pcorev1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/core/v1"
-	pnetworkingv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/networking/v1"
 	ppolicyv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/policy/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/engine"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
 )
 
@@ -24,7 +20,7 @@ func (b *ServiceDeployment) DeployAsStatefulSet(ctx *pulumi.Context, opts ...pul
 		return nil, err
 	}
 	return &StatefulSet{
-		Workload: newWorkload(result), Reach: newReach(result), podHost: result.PodHost,
+		Server: newServer(result), podHost: result.PodHost,
 		StatefulSet: registered[*pappsv1.StatefulSet](result, plan.WorkloadKey),
 		Autoscaler:  registered[*pautoscalingv2.HorizontalPodAutoscaler](result, plan.AutoscalerKey),
 		PDB:         registered[*ppolicyv1.PodDisruptionBudget](result, plan.BudgetKey),
@@ -38,20 +34,20 @@ func (b *ServiceDeployment) DeployAsDaemonSet(ctx *pulumi.Context, opts ...pulum
 	if err != nil {
 		return nil, err
 	}
-	return &DaemonSet{Workload: newWorkload(result), Reach: newReach(result), DaemonSet: registered[*pappsv1.DaemonSet](result, plan.WorkloadKey)}, nil
+	return &DaemonSet{Server: newServer(result), DaemonSet: registered[*pappsv1.DaemonSet](result, plan.WorkloadKey)}, nil
 }
 
 // WithParallelStart starts and stops the pods of a StatefulSet all at once. By default each waits until the one
 // before is ready. A release still replaces one at a time. It cannot change once the StatefulSet exists.
 func (b *ServiceDeployment) WithParallelStart() *ServiceDeployment {
 	b.model().Ordering.Parallel = true
-	return b
+	return b.only("WithParallelStart", plan.ForStatefulSet)
 }
 
 // WithPartition releases only to the pods of a StatefulSet from that number up. The default is 0, which is all.
 func (b *ServiceDeployment) WithPartition(first int) *ServiceDeployment {
 	b.model().Ordering.Partition = first
-	return b
+	return b.only("WithPartition", plan.ForStatefulSet)
 }
 
 // PodHost is Host for the pod of a StatefulSet with that number, from zero, so that its peers can be told of it.
@@ -64,29 +60,10 @@ func (b *ServiceDeployment) PodHost(number int) pulumi.StringOutput {
 	})
 }
 
-// Reach is how callers get to a StatefulSet or a DaemonSet. Its fields are those of a [Service].
-type Reach struct {
-	URL, Host, Address pulumi.StringOutput
-
-	Service   *pcorev1.Service
-	Ingress   *pnetworkingv1.Ingress
-	HTTPRoute *apiextensions.CustomResource
-}
-
-func newReach(r *engine.Result) Reach {
-	return Reach{
-		URL: r.URL, Host: r.Host, Address: r.HostPort,
-		Service:   registered[*pcorev1.Service](r, plan.ServiceKey),
-		Ingress:   registered[*pnetworkingv1.Ingress](r, plan.IngressKey),
-		HTTPRoute: registered[*apiextensions.CustomResource](r, plan.RouteKey),
-	}
-}
-
 // StatefulSet is a deployed StatefulSet. It is done when its rollout is ready. Kubernetes makes its claims, so
 // they are not among the Claims.
 type StatefulSet struct {
-	Workload
-	Reach
+	Server
 
 	StatefulSet *pappsv1.StatefulSet
 	Autoscaler  *pautoscalingv2.HorizontalPodAutoscaler
@@ -105,8 +82,7 @@ func (s *StatefulSet) PodHost(number int) pulumi.StringOutput {
 
 // DaemonSet is a deployed DaemonSet. It is done when its pod is ready on every node.
 type DaemonSet struct {
-	Workload
-	Reach
+	Server
 
 	DaemonSet *pappsv1.DaemonSet
 }

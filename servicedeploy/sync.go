@@ -39,6 +39,9 @@ func (b *ServiceDeployment) WithSync(sync Sync) *ServiceDeployment {
 	if err != nil {
 		b.problems().Addf("WithSync", "%v", err)
 	}
+	if sync.Schedule.KeepSucceeded != nil || sync.Schedule.KeepFailed != nil {
+		b.problems().Addf("WithSync", "only a CronJob keeps runs; remove KeepSucceeded and KeepFailed")
+	}
 	if warning := schedule.Warning(sync.Schedule.Cron); warning != "" {
 		b.model().Warnings = append(slices.Clip(b.model().Warnings), "WithSync: "+warning)
 	}

@@ -10,15 +10,12 @@ import (
 
 type takenNames struct{ sync.Map }
 
-// takenName is what makes a URN. parent is the parent's address or its qualified type.
+// takenName has the parts of a URN that can differ. parent is the parent's pointer, or its qualified type once that is known.
 type takenName struct{ parent, resourceType, name string }
 
 // TakeName fails if the program has a resource of that type and name under the same parent, which may be nil.
 // fix says what to do about it.
 func TakeName(ctx *pulumi.Context, parent pulumi.Resource, resourceType, name, fix string) error {
-	if ctx.RunningWithMocks() {
-		return nil // Mocks allow it, and users' tests may rely on that.
-	}
 	names := PerRun[takenNames](ctx)
 	duplicate := fmt.Errorf("the program has another with the name %q, so Pulumi would refuse it as a duplicate URN; %s", name, fix)
 	if _, taken := names.LoadOrStore(takenName{fmt.Sprintf("%p", parent), resourceType, name}, true); taken {

@@ -22,6 +22,16 @@ type Security struct {
 	User, Group, FSGroup *int
 }
 
+// SetUser sets the user, and the group if there is one.
+func (p *Pod) SetUser(id int, group []int) {
+	p.Security.User = &id
+	if len(group) > 1 {
+		p.Problems.Addf("WithUser", "a container runs as one group; pass one, and add another with WithFSGroup")
+	} else if len(group) == 1 {
+		p.Security.Group = new(group[0])
+	}
+}
+
 // apply sets the user and the token, and what the restricted Pod Security level asks for.
 func (s Security) apply(spec *corev1.PodSpec, problems *problem.List) {
 	if s.APIToken || s.Hardened {
@@ -42,12 +52,9 @@ func (s Security) apply(spec *corev1.PodSpec, problems *problem.List) {
 		sharedGroup = new(defaultUser)
 	}
 	user := id("WithUser", s.User, hardenedUser)
-	group := cmp.Or(id("WithGroup", s.Group, nil), user)
+	group := cmp.Or(id("WithUser", s.Group, nil), user)
 	if s.Hardened && *user == 0 {
 		problems.Addf("WithUser", "WithHardening forbids root; pass another user")
-	}
-	if user == nil && group != nil {
-		problems.Addf("WithGroup", "the container runtime takes a group only with a user; add WithUser")
 	}
 	if spec.SecurityContext.FSGroup = id("WithFSGroup", s.FSGroup, sharedGroup); spec.SecurityContext.FSGroup != nil {
 		spec.SecurityContext.FSGroupChangePolicy = new(corev1.FSGroupChangeOnRootMismatch)

@@ -15,13 +15,16 @@ import (
 // cronJobNameLimit leaves room for the time that the controller adds to each run's name.
 const cronJobNameLimit = 52
 
-// History is how many finished runs a CronJob keeps.
-type History struct{ Succeeded, Failed int }
+// Schedule converts from the builder's, which documents the fields.
+type Schedule struct {
+	Cron, TimeZone            string
+	KeepSucceeded, KeepFailed *int
+}
 
 func renderCronJob(r *renderer) runtime.Object {
 	runs := r.def.Runs
-	spec := pod.CronJobSpec(&r.problems, "DeployAsCronJob", r.jobSpec(), runs.Cron, runs.TimeZone)
-	if warning := schedule.Warning(runs.Cron); warning != "" {
+	spec := pod.CronJobSpec(&r.problems, "DeployAsCronJob", r.jobSpec(), runs.Schedule.Cron, runs.Schedule.TimeZone)
+	if warning := schedule.Warning(runs.Schedule.Cron); warning != "" {
 		r.warnf("%s", warning)
 	}
 	spec.Suspend = new(r.def.Workload.Suspended)
@@ -32,9 +35,11 @@ func renderCronJob(r *renderer) runtime.Object {
 	if storage := r.def.singleWriter(); storage != nil && runs.Concurrency == batchv1.AllowConcurrent {
 		r.problems.Addf("WithConcurrency", "overlapping runs cannot share the %s volume %q; use Forbid, or ReadWriteMany", storage.AccessMode, storage.Name)
 	}
-	if runs.History != nil {
-		spec.SuccessfulJobsHistoryLimit = new(pod.Count(&r.problems, "WithHistory", runs.History.Succeeded, 0))
-		spec.FailedJobsHistoryLimit = new(pod.Count(&r.problems, "WithHistory", runs.History.Failed, 0))
+	if keep := runs.Schedule.KeepSucceeded; keep != nil {
+		spec.SuccessfulJobsHistoryLimit = new(pod.Count(&r.problems, "Schedule.KeepSucceeded", *keep, 0))
+	}
+	if keep := runs.Schedule.KeepFailed; keep != nil {
+		spec.FailedJobsHistoryLimit = new(pod.Count(&r.problems, "Schedule.KeepFailed", *keep, 0))
 	}
 	if runs.StartingDeadline != nil {
 		// Kubernetes warns that a run may never start with less.

@@ -29,6 +29,8 @@ type Definition struct {
 	// After names the members of its group that it needs.
 	After    []string
 	Warnings []string
+	// Scoped has the calls that not every service can use. Those of shared defaults are left out.
+	Scoped []ScopedCall
 
 	attachments []Attachment
 }

@@ -21,10 +21,9 @@ type Runs struct {
 	RestartOnFailure bool
 	// Trigger is only for a Job, and the rest only for a CronJob.
 	Trigger          *string
-	Cron, TimeZone   string
+	Schedule         Schedule
 	StartingDeadline *time.Duration
 	Concurrency      batchv1.ConcurrencyPolicy
-	History          *History
 }
 
 // Parallelism is how many pods run at once, and how many must succeed.

@@ -81,6 +81,7 @@ func newRenderer(kind Kind, def *Definition) *renderer {
 func (r *renderer) renderService() {
 	r.checkNames()
 	r.checkGivenURLs()
+	r.warnOfIdleCalls()
 	r.buildPod()
 	r.attach(afterPod)
 	if r.serves() {

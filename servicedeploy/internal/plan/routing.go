@@ -28,9 +28,19 @@ type Path struct {
 type Routing struct {
 	Name  string
 	Hosts []string
-	// Path is a prefix that leads to the main port. It is "/" if there is no other.
-	Path  string
 	Paths []Path
+}
+
+// paths fills in the defaults.
+func (r Routing) paths() (paths []Path) {
+	for _, each := range r.Paths {
+		each.Path = cmp.Or(each.Path, "/")
+		paths = append(paths, each)
+	}
+	if paths == nil {
+		return []Path{{Path: "/"}}
+	}
+	return paths
 }
 
 func (Routing) phase() phase   { return withService }
@@ -49,12 +59,8 @@ func (r *renderer) routedPaths(call string, routing Routing) (routed []routedPat
 		return nil
 	}
 	r.checkHosts(call, routing.Hosts)
-	paths := routing.Paths
-	if routing.Path != "" || len(paths) == 0 {
-		paths = slices.Insert(slices.Clone(paths), 0, Path{Path: routing.Path})
-	}
-	for _, each := range paths {
-		each.Path = r.checkPath(call, each.Path)
+	for _, each := range routing.paths() {
+		r.checkPath(call, each.Path)
 		if slices.ContainsFunc(routed, func(other routedPath) bool { return other.Path.Path == each.Path && other.Exact == each.Exact }) {
 			r.problems.Addf(call, "the path %q is listed twice; remove one", each.Path)
 		}
@@ -70,7 +76,7 @@ func (r *renderer) routedPaths(call string, routing Routing) (routed []routedPat
 	return routed
 }
 
-// addRouting adds the service's own Ingress or route under its key, or else a further one.
+// addRouting adds an Ingress or a route. One without a Name gets key, and so a field of its own in the result.
 func (r *renderer) addRouting(key string, object Object) {
 	if object.Stage = Networking; object.Suffix != "" {
 		r.addExtra(object)
@@ -97,11 +103,9 @@ func (r *renderer) checkHosts(call string, hosts []string) {
 	}
 }
 
-func (r *renderer) checkPath(call, prefix string) string {
-	prefix = cmp.Or(prefix, "/")
+func (r *renderer) checkPath(call, prefix string) {
 	clean := prefix == "/" || path.Clean(prefix) == strings.TrimSuffix(prefix, "/") && prefix != "//"
 	if !routePath.MatchString(prefix) || !clean || strings.Contains(strings.ToLower(prefix), "%2f") {
 		r.problems.Addf(call, "%q is not a path prefix; write a plain absolute path, as in \"/api\"", prefix)
 	}
-	return prefix
 }

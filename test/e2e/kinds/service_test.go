@@ -50,7 +50,7 @@ func TestPortsAndPodSettingsTakeEffect(t *testing.T) {
 		admin := podbuilder.NewContainer("admin", image).WithEnv("PORT", pulumi.String("9901")).WithEnv("MESSAGE", pulumi.String("sidecar")).WithPort("console", 9901)
 		web := service(s, "web", "main").WithNodePort(30777).WithSidecar(admin).WithExtraPort("admin", 9901).
 			WithExtraService("admin", func(extra *corev1.Service) { extra.Spec.Ports = extra.Spec.Ports[1:] }).
-			WithHardening().WithUser(1000).WithGroup(2000).WithFSGroup(3000).WithCapabilities("NET_BIND_SERVICE").
+			WithHardening().WithUser(1000, 2000).WithFSGroup(3000).WithCapabilities("NET_BIND_SERVICE").
 			WithConfigFile("/etc/file", config.Key("file")).WithFileMode(0o440).WithPostStart("/bin/app", "write", "/tmp/hook", "ran").
 			WithResources(podbuilder.Resources{EphemeralStorageLimit: "0.5Gi"}).NotOnSameNodeAs("web").WithoutServiceLinks().WithServiceMonitor(nil)
 		metrics, err := service(s, "metrics", "").Deploy(ctx)

@@ -46,7 +46,9 @@ func TestWaysInAndIdentity(t *testing.T) {
 		}
 		return errorOf(web(s, "api", "hello").WithImagePullSecret(login).WithServiceType(corev1.ServiceTypeLoadBalancer).
 			WithIngress(servicedeploy.Ingress{Hosts: hosts, Class: "nginx", TLS: tls}).
-			WithHTTPRoute(servicedeploy.HTTPRoute{Gateway: pulumi.String("public"), GatewayNamespace: pulumi.String("edge"), Hosts: hosts, Path: "/api"}).
+			WithHTTPRoute(servicedeploy.HTTPRoute{
+				Gateway: pulumi.String("public"), GatewayNamespace: pulumi.String("edge"), Hosts: hosts, Paths: []servicedeploy.Path{{Path: "/api"}},
+			}).
 			AllowFrom("front").AllowFromNamespace(pulumi.String("edge")).
 			WithIdentity(servicedeploy.Identity{
 				Annotations: pulumi.StringMap{"example.com/role": pulumi.String("api")},

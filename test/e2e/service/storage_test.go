@@ -51,8 +51,8 @@ func TestDataOutlivesKindChangesAndDestroy(t *testing.T) {
 	require.Empty(t, kube.List[corev1.Service](t, s.Namespace, "services"))
 
 	s.Up(func(ctx *pulumi.Context) error {
-		return errorOf(db().WithCommand("sh", "-c", "printf ,cron >>/data/log").WithHistory(1, 0).
-			DeployAsCronJob(ctx, servicedeploy.Schedule{Cron: "@yearly", TimeZone: "Europe/Berlin"}))
+		return errorOf(db().WithCommand("sh", "-c", "printf ,cron >>/data/log").
+			DeployAsCronJob(ctx, servicedeploy.Schedule{Cron: "@yearly", TimeZone: "Europe/Berlin", KeepFailed: new(0)}))
 	})
 	require.Empty(t, kube.List[batchv1.Job](t, s.Namespace, "jobs"))
 	s.RequireSettled()

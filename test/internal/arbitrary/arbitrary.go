@@ -186,7 +186,7 @@ func (d drawer) calls(b *builder) map[string]func() {
 		"auto-naming":    func() { b.WithAutoNaming() },
 		"logical name":   func() { b.WithLogicalName(d.name()) },
 		"retries":        func() { b.WithRetries(d.count()).WithDeadline(d.duration()).WithRerunTrigger(d.text()) },
-		"history":        func() { b.WithHistory(d.count(), d.count()).WithStartingDeadline(d.duration()) },
+		"late start":     func() { b.WithStartingDeadline(d.duration()) },
 		"concurrency":    func() { b.WithConcurrency(mostly(d, []batchv1.ConcurrencyPolicy{"Allow", "Replace"}, "Never")) },
 		"service type": func() {
 			b.WithServiceType(mostly(d, []corev1.ServiceType{"NodePort", "LoadBalancer"}, "ExternalName", "x"))
@@ -197,10 +197,12 @@ func (d drawer) calls(b *builder) map[string]func() {
 			b.WithSync(servicedeploy.Sync{Period: d.duration(), Prefix: mostly(d, []string{""}, "A", "a/b", "a.b")})
 		},
 		"ingress": func() {
-			b.WithIngress(servicedeploy.Ingress{Hosts: d.hosts(), Path: d.path(), Class: d.name(), TLS: secret()})
+			b.WithIngress(servicedeploy.Ingress{Hosts: d.hosts(), Paths: []servicedeploy.Path{{Path: d.path()}}, Class: d.name(), TLS: secret()})
 		},
 		"route": func() {
-			b.WithHTTPRoute(servicedeploy.HTTPRoute{Gateway: pulumi.String(d.name()), Listener: d.name(), Hosts: d.hosts(), Path: d.path()})
+			b.WithHTTPRoute(servicedeploy.HTTPRoute{
+				Gateway: pulumi.String(d.name()), Listener: d.name(), Hosts: d.hosts(), Paths: []servicedeploy.Path{{Path: d.path()}},
+			})
 		},
 		"autoscaling": func() {
 			b.WithResources(podbuilder.Resources{CPURequest: "1"}).WithAutoscaling(servicedeploy.Autoscaling{
