@@ -43,6 +43,7 @@ func Parse(content []byte) (File, error) {
 	setAt := map[string]int{}
 	var entries []entry
 	var problems []error
+	var above entry
 	for next := 0; next < len(lines); {
 		number := next + 1
 		// Files that were joined keep a byte-order mark each.
@@ -57,6 +58,10 @@ func Parse(content []byte) (File, error) {
 		if first, isSet := setAt[e.name]; err == nil && isSet && values[e.name] != e.value {
 			err = fmt.Errorf("line %d sets the same name to another value: remove one of the two", first)
 		}
+		if err == nil && mayContinue(above, e) {
+			err = errWrapped
+		}
+		above = e
 		switch {
 		case err == nil:
 			values[e.name], setAt[e.name], e.line = e.value, number, number
@@ -76,6 +81,8 @@ func Parse(content []byte) (File, error) {
 type entry struct {
 	name, value string
 	line        int
+	// bare says that the value has no quotes.
+	bare bool
 	// extraLines counts the following lines that a quoted value took. It is set even on error, so that
 	// they are not reported as bad lines too.
 	extraLines int
@@ -95,6 +102,7 @@ func parseEntry(line string, following []string) (e entry, err error) {
 		e.value, e.extraLines, err = quotedValue(trimmed, following)
 	} else {
 		e.value, err = bareValue(text)
+		e.bare = true
 	}
 	return e, err
 }

@@ -127,6 +127,24 @@ func TestBadLines(t *testing.T) {
 	}
 }
 
+func TestAnEntryThatMayBeTheRestOfAValue(t *testing.T) {
+	const token = "dGhpcyBpcyBhIHNlY3JldCBrZXkgdGhh"
+	for _, file := range []string{
+		"A=" + token + "\ndCB3cmE=", "A=aGVsbG8g\nd29ybGQ=", "A=\naGVsbG8gd29ybGQ=", "A=whsec_" + token + "\ndCB3cmE=", "A=-Xa=1 \\\nb=2",
+	} {
+		_, err := Parse([]byte(file))
+		assert.EqualError(t, err, "line 2: "+errWrapped.Error(), "%q", file)
+	}
+	for _, file := range []string{
+		"A=" + token + "\nAPI_KEY=", "A=" + token + "\nDEBUG=", "A=" + token + "\ndCB3cmE=''", "A='" + token + "'\ndCB3cmE=",
+		"A=" + token + "YQ==\nKEY=", "A=0123456789abcdef0123456789abcdef\nKEY=", "A=prod\nKEY=", "A=1\nlogLevel=", "A=C:\\tmp\\\nB=1",
+	} {
+		read, err := Parse([]byte(file))
+		require.NoError(t, err, "%q", file)
+		assert.Len(t, read.Values, 2)
+	}
+}
+
 func TestBrokenUTF16(t *testing.T) {
 	start := toUTF16("A=b\nB=", binary.LittleEndian)
 	for _, end := range []string{"c", "\x3d\xd8", "\x3d\xd8c\x00", "\x11\xddc\x00"} {

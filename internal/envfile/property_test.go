@@ -1,6 +1,8 @@
 package envfile
 
 import (
+	"encoding/base32"
+	"encoding/base64"
 	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
@@ -66,6 +68,22 @@ func TestBareValueIsKeptOrRefused(t *testing.T) {
 		kept++
 	}
 	require.Greater(t, kept, rounds/2)
+}
+
+func TestWrappedBase64IsAlwaysRefused(t *testing.T) {
+	r := seeded()
+	encoders := []func([]byte) string{base64.StdEncoding.EncodeToString, base64.URLEncoding.EncodeToString, base32.StdEncoding.EncodeToString}
+	for range rounds {
+		secret := make([]byte, 26+r.IntN(90))
+		for i := range secret {
+			secret[i] = byte(r.Uint32())
+		}
+		text := encoders[r.IntN(len(encoders))](secret)
+		at := 32 + r.IntN(len(text)-32)
+		file := "KEY=" + pick(r, "", "base64:") + text[:at] + pick(r, "\n", "\r\n", "\n  ", "\n\n", "\\\n", " \\\n") + text[at:]
+		_, err := Parse([]byte(file + pick(r, "", " # note", "\nNEXT=1\n")))
+		require.Error(t, err, "%q", file)
+	}
 }
 
 func TestErrorsHoldNoTextFromTheFile(t *testing.T) {

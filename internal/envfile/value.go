@@ -7,14 +7,19 @@ import (
 )
 
 var (
-	errHash         = errors.New("a # could start a comment or be part of the value: put a space on both sides of it for a comment, or put the value in single quotes")
+	errHash = errors.New("a # could start a comment or be part of the value: " +
+		"put a space on both sides of it for a comment, or put the value in single quotes")
 	errEquals       = errors.New("the value starts with =, like the end of a value that was wrapped: put the whole value in single quotes")
-	errForeignQuote = errors.New(`the value starts with a backtick or a typographic quote: use ' or " instead, or put it in single quotes to keep it`)
-	errInvisible    = errors.New("the value starts or ends with an invisible character: remove it, or put the value in single quotes to keep it")
-	errUnclosed     = errors.New("a quote is never closed: close it, or put a value that starts with a quote inside the other kind")
-	errAfterQuote   = errors.New(`text follows the value's closing quote: check for a missing quote, or write a quote inside the value as \" in double quotes`)
-	errEscape       = errors.New(`a backslash in double quotes does not start \n, \r, \t, \", \\ or \$: double it, or use single quotes`)
-	errWindowsPath  = errors.New("the backslashes of a Windows path in double quotes would be read as escapes: double them, or use single quotes")
+	errForeignQuote = errors.New(`the value starts with a backtick or a typographic quote: ` +
+		`use ' or " instead, or put it in single quotes to keep it`)
+	errInvisible = errors.New("the value starts or ends with an invisible character: " +
+		"remove it, or put the value in single quotes to keep it")
+	errUnclosed   = errors.New("a quote is never closed: close it, or put a value that starts with a quote inside the other kind")
+	errAfterQuote = errors.New(`text follows the value's closing quote: ` +
+		`check for a missing quote, or write a quote inside the value as \" in double quotes`)
+	errEscape      = errors.New(`a backslash in double quotes does not start \n, \r, \t, \", \\ or \$: double it, or use single quotes`)
+	errWindowsPath = errors.New("the backslashes of a Windows path in double quotes would be read as escapes: " +
+		"double them, or use single quotes")
 
 	comment       = regexp.MustCompile(`[ \t]#+([ \t]|$)`)
 	doubtfulHash  = regexp.MustCompile(`[ \t]#|^#+[ \t]`)
