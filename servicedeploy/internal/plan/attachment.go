@@ -1,8 +1,6 @@
 package plan
 
-import (
-	"slices"
-)
+import "slices"
 
 // Attachment is something optional that a service has, such as an Ingress or an autoscaler.
 type Attachment interface {
@@ -20,7 +18,7 @@ const (
 	afterPod
 	// withReplicas is for a workload that has a replica count.
 	withReplicas
-	// withService is for a kind that serves.
+	// withService follows the Service, in a workload that keeps running.
 	withService
 )
 

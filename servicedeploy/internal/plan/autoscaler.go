@@ -40,7 +40,7 @@ func (r *renderer) scale() Scale {
 	return Scale{Autoscaled: true, Least: least, Most: pod.Count(&r.problems, "WithAutoscaling: MaxReplicas", scaling.MaxReplicas, least)}
 }
 
-// replicas is for a kind that has a count. It returns the count to send, and adds what goes with one.
+// replicas adds the autoscaler and the budget, and returns the workload's replica count. That is nil if an autoscaler sets it.
 func (r *renderer) replicas(workload *metav1.ObjectMeta, scale Scale) *int32 {
 	r.attach(withReplicas)
 	if scale.Autoscaled {
@@ -49,7 +49,8 @@ func (r *renderer) replicas(workload *metav1.ObjectMeta, scale Scale) *int32 {
 	if r.def.Workload.Suspended {
 		scale = Scale{}
 	}
-	if r.plan.Workload.Scale = &scale; scale.Autoscaled {
+	r.plan.Workload.Scale = &scale
+	if scale.Autoscaled {
 		return nil
 	}
 	return new(scale.Least)
@@ -77,12 +78,14 @@ func (a Autoscaling) attach(r *renderer) {
 	if spec.Metrics == nil {
 		r.problems.Addf("WithAutoscaling", "there is nothing to scale on; set CPUPercent, MemoryPercent or both, or add WithScalingMetrics")
 	}
-	if _, err := outputs.Args[pautoscalingv2.HorizontalPodAutoscalerSpecArgs](converter, r.plan.Outputs, autoscalingv2.HorizontalPodAutoscalerSpec{Metrics: spec.Metrics, Behavior: spec.Behavior}); err != nil {
+	own := autoscalingv2.HorizontalPodAutoscalerSpec{Metrics: spec.Metrics, Behavior: spec.Behavior}
+	if _, err := outputs.Args[pautoscalingv2.HorizontalPodAutoscalerSpecArgs](converter, r.plan.Outputs, own); err != nil {
 		r.problems.Addf("WithScalingMetrics or WithScalingBehavior", "%v", err)
 	}
 	r.add(Object{
-		Key: AutoscalerKey, Suffix: "-autoscaler", Stage: Companion, After: []string{WorkloadKey}, Construct: typed(pautoscalingv2.NewHorizontalPodAutoscaler),
-		Value: &autoscalingv2.HorizontalPodAutoscaler{ObjectMeta: r.ownMetadata(nil), Spec: spec}, Ignore: []string{nameField},
+		Key: AutoscalerKey, Suffix: "-autoscaler", Stage: Companion, After: []string{WorkloadKey}, Ignore: []string{nameField},
+		Construct: typed(pautoscalingv2.NewHorizontalPodAutoscaler),
+		Value:     &autoscalingv2.HorizontalPodAutoscaler{ObjectMeta: r.ownMetadata(nil), Spec: spec},
 		AdoptFrom: []string{
 			"kubernetes:autoscaling/v2:HorizontalPodAutoscaler", "kubernetes:autoscaling/v2beta2:HorizontalPodAutoscaler",
 			"kubernetes:autoscaling/v2beta1:HorizontalPodAutoscaler", "kubernetes:autoscaling/v1:HorizontalPodAutoscaler",
@@ -90,11 +93,10 @@ func (a Autoscaling) attach(r *renderer) {
 	})
 }
 
-// metric measures the service's own container, so that a sidecar without requests, even an injected one, does not blind it.
+// metric measures the service's own container, because Kubernetes cannot measure a whole pod once a sidecar has no requests.
 func (r *renderer) metric(resource corev1.ResourceName, field string, percent int) autoscalingv2.MetricSpec {
-	target := autoscalingv2.MetricTarget{
-		Type: autoscalingv2.UtilizationMetricType, AverageUtilization: new(pod.Count(&r.problems, "WithAutoscaling: "+field+"Percent", percent, 1)),
-	}
+	utilization := pod.Count(&r.problems, "WithAutoscaling: "+field+"Percent", percent, 1)
+	target := autoscalingv2.MetricTarget{Type: autoscalingv2.UtilizationMetricType, AverageUtilization: &utilization}
 	if !slices.ContainsFunc(pod.Containers(&r.Template.Spec), func(container *corev1.Container) bool {
 		// A request that is not set defaults to the limit.
 		request, set := container.Resources.Requests[resource]
@@ -103,8 +105,8 @@ func (r *renderer) metric(resource corev1.ResourceName, field string, percent in
 		}
 		return container.Name == r.Apps[0] && request.Sign() > 0
 	}) {
-		r.problems.Addf("WithAutoscaling", "%sPercent is a share of the %s request, and there is none; set %sRequest or %sLimit with WithResources",
-			field, resource, field, field)
+		r.problems.Addf("WithAutoscaling", "%sPercent is a share of the %s request, and there is none; "+
+			"set %sRequest or %sLimit with WithResources", field, resource, field, field)
 	}
 	return autoscalingv2.MetricSpec{
 		Type:              autoscalingv2.ContainerResourceMetricSourceType,
@@ -125,7 +127,8 @@ func (r *renderer) customMetric(metric autoscalingv2.MetricSpec) autoscalingv2.M
 		}
 	}
 	if len(sources) != 1 || cmp.Or(metric.Type, sources[0]) != sources[0] {
-		r.problems.Addf("WithScalingMetrics", "a metric has %d sources and the type %q; give it one source, such as External or Pods, and no type", len(sources), metric.Type)
+		r.problems.Addf("WithScalingMetrics", "a metric has %d sources and the type %q; "+
+			"give it one source, such as External or Pods, and no type", len(sources), metric.Type)
 		return metric
 	}
 	metric.Type = sources[0]

@@ -15,13 +15,15 @@ import (
 )
 
 // Constructor hands an object to Pulumi, with the outputs of table in place of its placeholders.
-type Constructor func(ctx *pulumi.Context, name string, table outputs.Table, value any, opts ...pulumi.ResourceOption) (pulumi.CustomResource, error)
+type Constructor func(ctx *pulumi.Context, name string, table outputs.Table, value any, opts ...option) (pulumi.CustomResource, error)
+
+type option = pulumi.ResourceOption
 
 var converter = outputs.NewConverter(pod.WorkloadTypes()...)
 
 // typed adapts one of the SDK's constructors.
-func typed[A any, R pulumi.CustomResource](construct func(*pulumi.Context, string, *A, ...pulumi.ResourceOption) (R, error)) Constructor {
-	return func(ctx *pulumi.Context, name string, table outputs.Table, value any, opts ...pulumi.ResourceOption) (pulumi.CustomResource, error) {
+func typed[A any, R pulumi.CustomResource](construct func(*pulumi.Context, string, *A, ...option) (R, error)) Constructor {
+	return func(ctx *pulumi.Context, name string, table outputs.Table, value any, opts ...option) (pulumi.CustomResource, error) {
 		args, err := outputs.Args[A](converter, table, value)
 		if err != nil {
 			return nil, err
@@ -30,12 +32,12 @@ func typed[A any, R pulumi.CustomResource](construct func(*pulumi.Context, strin
 	}
 }
 
-// Custom is a custom resource. Its spec is a tree, which spares users the module of its API.
+// Custom is a custom resource. Its spec is plain maps, so that users need not download the Go module of its API.
 type Custom struct {
-	metav1.TypeMeta
-	Metadata metav1.ObjectMeta
-	Spec     map[string]any
-	// Fields take the place of Spec in an object of the user's.
+	APIVersion, Kind string
+	Metadata         metav1.ObjectMeta
+	Spec             map[string]any
+	// Fields are the top-level fields of an object from WithObject, which has no Spec.
 	Fields pulumi.Map
 }
 
@@ -48,14 +50,15 @@ func KindOf(value any) string {
 }
 
 // custom is the Constructor of every *Custom.
-func custom(ctx *pulumi.Context, name string, table outputs.Table, value any, opts ...pulumi.ResourceOption) (pulumi.CustomResource, error) {
+func custom(ctx *pulumi.Context, name string, table outputs.Table, value any, opts ...option) (pulumi.CustomResource, error) {
 	object := value.(*Custom)
 	metadata, err := outputs.Args[pmetav1.ObjectMetaArgs](converter, table, object.Metadata)
 	if err != nil {
 		return nil, err
 	}
 	inputs := pulumi.Map{"apiVersion": pulumi.String(object.APIVersion), "kind": pulumi.String(object.Kind), "metadata": metadata}
-	if maps.Copy(inputs, object.Fields); object.Spec != nil {
+	maps.Copy(inputs, object.Fields)
+	if object.Spec != nil {
 		inputs["spec"] = table.Untyped(outputs.Tree(object.Spec))
 	}
 	// NewCustomResource cannot name the core group.
@@ -63,7 +66,8 @@ func custom(ctx *pulumi.Context, name string, table outputs.Table, value any, op
 	if group == "v1" {
 		group = "core/v1"
 	}
+	// Without the SDK's version in the options, Pulumi would start a second default provider.
+	opts = utilities.PkgResourceDefaultOpts(opts)
 	resource := &apiextensions.CustomResource{}
-	// Without the SDK's version, it would get a second default provider.
-	return resource, ctx.RegisterResource("kubernetes:"+group+":"+object.Kind, name, inputs, resource, utilities.PkgResourceDefaultOpts(opts)...)
+	return resource, ctx.RegisterResource("kubernetes:"+group+":"+object.Kind, name, inputs, resource, opts...)
 }

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"slices"
 
 	pbatchv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/batch/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -15,7 +14,7 @@ import (
 // cronJobNameLimit leaves room for the time that the controller adds to each run's name.
 const cronJobNameLimit = 52
 
-// Schedule converts from the builder's, which documents the fields.
+// Schedule has the fields of servicedeploy.Schedule.
 type Schedule struct {
 	Cron, TimeZone            string
 	KeepSucceeded, KeepFailed *int
@@ -28,12 +27,16 @@ func renderCronJob(r *renderer) runtime.Object {
 		r.warnf("%s", warning)
 	}
 	spec.Suspend = new(r.def.Workload.Suspended)
-	if !slices.Contains([]batchv1.ConcurrencyPolicy{"", batchv1.AllowConcurrent, batchv1.ForbidConcurrent, batchv1.ReplaceConcurrent}, runs.Concurrency) {
+	switch runs.Concurrency {
+	case "":
+	case batchv1.AllowConcurrent, batchv1.ForbidConcurrent, batchv1.ReplaceConcurrent:
+		spec.ConcurrencyPolicy = runs.Concurrency
+	default:
 		r.problems.Addf("WithConcurrency", "%q is not a policy; use Allow, Forbid or Replace", runs.Concurrency)
 	}
-	spec.ConcurrencyPolicy = cmp.Or(runs.Concurrency, spec.ConcurrencyPolicy)
 	if storage := r.def.singleWriter(); storage != nil && runs.Concurrency == batchv1.AllowConcurrent {
-		r.problems.Addf("WithConcurrency", "overlapping runs cannot share the %s volume %q; use Forbid, or ReadWriteMany", storage.AccessMode, storage.Name)
+		r.problems.Addf("WithConcurrency", "overlapping runs cannot share the %s volume %q; use Forbid, or ReadWriteMany",
+			storage.AccessMode, storage.Name)
 	}
 	if keep := runs.Schedule.KeepSucceeded; keep != nil {
 		spec.SuccessfulJobsHistoryLimit = new(pod.Count(&r.problems, "Schedule.KeepSucceeded", *keep, 0))
@@ -47,7 +50,7 @@ func renderCronJob(r *renderer) runtime.Object {
 		spec.StartingDeadlineSeconds = new(int64(pod.Seconds(&r.problems, "WithStartingDeadline", *runs.StartingDeadline, shortest)))
 	}
 	cronJob := &batchv1.CronJob{ObjectMeta: r.ownMetadata(r.workloadAnnotations()), Spec: spec}
-	edit[pbatchv1.CronJobArgs](r, "EditCronJob", cronJob, r.def.Edits.CronJob, reserved{[]string{"spec", "jobTemplate", "spec"}, "use EditJob or EditPod"})
+	edit[pbatchv1.CronJobArgs](r, "EditCronJob", cronJob, r.def.Edits.CronJob, reserved{"spec.jobTemplate.spec", "use EditJob or EditPod"})
 	cronJob.Spec.ConcurrencyPolicy = unknownInAdoption(r, cmp.Or(cronJob.Spec.ConcurrencyPolicy, batchv1.AllowConcurrent))
 	return cronJob
 }

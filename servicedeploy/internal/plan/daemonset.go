@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"strings"
 
 	pappsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
@@ -19,28 +18,24 @@ func renderDaemonSet(r *renderer) runtime.Object {
 	common := pod.DeploymentSpec(r.def.Name(), r.Template, 0, r.Apps)
 	// An agent usually holds something of its node, so by default the old pod stops first.
 	surge, unavailable := int32(0), int32(1)
-	if strategy := r.def.Scaling.Strategy; strategy != nil && !strategy.Recreate {
-		const call = "WithRollingUpdate"
-		surge, unavailable = pod.Count(&r.problems, call, strategy.MaxSurge, 0), pod.Count(&r.problems, call, strategy.MaxUnavailable, 0)
+	if strategy := r.def.rollingUpdate(); strategy != nil {
+		surge, unavailable = r.rollingCounts(strategy)
 		if (strategy.MaxSurge == 0) == (strategy.MaxUnavailable == 0) {
-			r.problems.Addf(call, "a DaemonSet either adds pods or takes them down; set one of the two to zero, and the other above")
+			r.problems.Addf("WithRollingUpdate", "a DaemonSet either adds pods or takes them down; "+
+				"set one of the two to zero, and the other above")
 		}
 	}
+	rolling := &appsv1.RollingUpdateDaemonSet{MaxSurge: new(intstr.FromInt32(surge)), MaxUnavailable: new(intstr.FromInt32(unavailable))}
 	set := &appsv1.DaemonSet{ObjectMeta: r.runningMetadata(), Spec: appsv1.DaemonSetSpec{
 		Selector: common.Selector, Template: common.Template, MinReadySeconds: common.MinReadySeconds,
-		UpdateStrategy: appsv1.DaemonSetUpdateStrategy{
-			Type:          appsv1.RollingUpdateDaemonSetStrategyType,
-			RollingUpdate: &appsv1.RollingUpdateDaemonSet{MaxSurge: new(intstr.FromInt32(surge)), MaxUnavailable: new(intstr.FromInt32(unavailable))},
-		},
+		UpdateStrategy: appsv1.DaemonSetUpdateStrategy{Type: appsv1.RollingUpdateDaemonSetStrategyType, RollingUpdate: rolling},
 	}}
 	r.refuseForDaemonSet()
 	r.addSafety(&set.Spec.MinReadySeconds, soakedNodes/int(max(surge, unavailable, 1)))
 	editWorkload[pappsv1.DaemonSetArgs](r, set, r.def.Edits.DaemonSet)
-	strategy := &set.Spec.UpdateStrategy
-	r.stopsOldPodsFirst(strategy.RollingUpdate == nil || strings.TrimSuffix(cmp.Or(strategy.RollingUpdate.MaxSurge, new(intstr.IntOrString)).String(), "%") == "0")
-	if strategy.Type != "" {
-		strategy.Type = unknownInAdoption(r, strategy.Type)
-	}
+	rolling = set.Spec.UpdateStrategy.RollingUpdate // An edit may have changed it.
+	r.stopsOldPodsFirst(rolling == nil || rolling.MaxSurge == nil || strings.TrimSuffix(rolling.MaxSurge.String(), "%") == "0")
+	set.Spec.UpdateStrategy.Type = unknownInAdoption(r, set.Spec.UpdateStrategy.Type)
 	return set
 }
 
@@ -50,13 +45,16 @@ func (r *renderer) refuseForDaemonSet() {
 		set  bool
 	}{
 		{"WithReplicas", r.def.Scaling.Replicas != nil}, {"WithAutoscaling", Attached[Autoscaling](r.def) != nil},
-		{"WithExternalScaling", r.def.Scaling.External}, {"WithPDB", Attached[Budget](r.def) != nil}, {"Suspended", r.def.Workload.Suspended},
+		{"WithExternalScaling", r.def.Scaling.External}, {"WithPDB", Attached[Budget](r.def) != nil},
+		{"Suspended", r.def.Workload.Suspended},
 	} {
 		if option.set {
-			r.problems.Addf(option.call, "a DaemonSet has one pod on each node, and no replica count; remove the call, and choose nodes with WithNodeSelector")
+			r.problems.Addf(option.call, "a DaemonSet has one pod on each node, and no replica count; "+
+				"remove the call, and choose nodes with WithNodeSelector")
 		}
 	}
 	if storage := r.def.singleWriter(); storage != nil {
-		r.problems.Addf("WithStorage", "volume %q is %s, and a DaemonSet runs on many nodes; use ReadWriteMany, or podbuilder.HostPath", storage.Name, storage.AccessMode)
+		r.problems.Addf("WithStorage", "volume %q is %s, and a DaemonSet runs on many nodes; use ReadWriteMany, or podbuilder.HostPath",
+			storage.Name, storage.AccessMode)
 	}
 }

@@ -12,7 +12,7 @@ import (
 //
 // Outside Main and Pod, a map, slice or pointer is replaced and never written to, so copies can share it.
 type Definition struct {
-	// Main is the service's own container. Pod holds the others, and all misuse that is not Main's.
+	// Main is the service's own container. Pod holds the other containers, and the mistakes of all other calls.
 	Main pod.Container
 	Pod  pod.Pod
 

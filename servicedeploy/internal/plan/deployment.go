@@ -22,7 +22,7 @@ const progressDeadline = 10 * time.Minute
 type Scaling struct {
 	Replicas *int
 	Strategy *Strategy
-	// External leaves the count to a scaler that is not the service's own.
+	// External leaves the count to another scaler, such as KEDA.
 	External bool
 	// Metrics and Behavior are for the service's own autoscaler.
 	Metrics  []autoscalingv2.MetricSpec
@@ -36,22 +36,23 @@ type Strategy struct {
 }
 
 func renderDeployment(r *renderer) runtime.Object {
-	awake := r.scale()
-	deployment := &appsv1.Deployment{ObjectMeta: r.runningMetadata(), Spec: pod.DeploymentSpec(r.def.Name(), r.Template, awake.Least, r.Apps)}
+	scale := r.scale()
+	deployment := &appsv1.Deployment{ObjectMeta: r.runningMetadata()}
 	spec := &deployment.Spec
+	*spec = pod.DeploymentSpec(r.def.Name(), r.Template, scale.Least, r.Apps)
 	deployment.Labels[stored.MonopodLabel] = "false"
-	spec.Replicas = r.replicas(&deployment.ObjectMeta, awake)
-	if awake.External {
+	spec.Replicas = r.replicas(&deployment.ObjectMeta, scale)
+	if scale.External {
 		spec.Strategy.RollingUpdate.MaxSurge = new(intstr.FromString("25%"))
 	}
-	r.setStrategy(spec, awake.Most)
+	r.setStrategy(spec, scale.Most)
 
 	// Each batch of pods soaks before the next one starts.
 	batches := 1
 	if strategy := r.def.Scaling.Strategy; strategy != nil && !r.def.Recreates() {
 		size := max(strategy.MaxSurge+strategy.MaxUnavailable, 1)
-		batches = (int(awake.Most) + size - 1) / size
-	} else if awake.External {
+		batches = (int(scale.Most) + size - 1) / size
+	} else if scale.External {
 		batches = 4
 	}
 	r.addSafety(&spec.MinReadySeconds, batches)
@@ -64,9 +65,7 @@ func renderDeployment(r *renderer) runtime.Object {
 	}
 	editWorkload[pappsv1.DeploymentArgs](r, deployment, r.def.Edits.Deployment)
 	r.stopsOldPodsFirst(spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType)
-	if spec.Strategy.Type != "" {
-		spec.Strategy.Type = unknownInAdoption(r, spec.Strategy.Type)
-	}
+	spec.Strategy.Type = unknownInAdoption(r, spec.Strategy.Type)
 	return deployment
 }
 
@@ -83,30 +82,41 @@ func (r *renderer) stopsOldPodsFirst(stops bool) {
 		safe.Recreates = stops
 	}
 	if !stops && len(r.def.Network.HostPorts) > 0 {
-		r.problems.Addf("WithHostPort", "a new pod could not start beside the old one that holds the port; use WithRecreate, or DeployAsDaemonSet without a surge")
+		r.problems.Addf("WithHostPort", "a new pod could not start beside the old one that holds the port; "+
+			"use WithRecreate, or DeployAsDaemonSet without a surge")
 	}
 }
 
 func (r *renderer) setStrategy(spec *appsv1.DeploymentSpec, mostReplicas int32) {
-	strategy := r.def.Scaling.Strategy
-	rolling := strategy != nil && !strategy.Recreate
-	if rolling {
-		const call = "WithRollingUpdate"
-		surge, unavailable := pod.Count(&r.problems, call, strategy.MaxSurge, 0), pod.Count(&r.problems, call, strategy.MaxUnavailable, 0)
+	strategy := r.def.rollingUpdate()
+	if strategy != nil {
+		spec.Strategy = pod.RollingUpdate(r.rollingCounts(strategy))
 		if strategy.MaxSurge == 0 && strategy.MaxUnavailable == 0 {
-			r.problems.Addf(call, "with no surge and none unavailable, no pod could ever be replaced; raise one of them")
+			r.problems.Addf("WithRollingUpdate", "with no surge and none unavailable, no pod could ever be replaced; raise one of them")
 		}
-		spec.Strategy = pod.RollingUpdate(surge, unavailable)
 	}
 	if storage := r.def.singleWriter(); storage != nil {
 		r.checkWriters(storage, mostReplicas)
-		if rolling {
+		if strategy != nil {
 			r.warnf("WithRollingUpdate is ignored, because volume %q has a single writer", storage.Name)
 		}
 	}
 	if r.def.Recreates() {
 		spec.Strategy = appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}
 	}
+}
+
+// rollingUpdate returns what WithRollingUpdate set, or nil.
+func (d *Definition) rollingUpdate() *Strategy {
+	if strategy := d.Scaling.Strategy; strategy != nil && !strategy.Recreate {
+		return strategy
+	}
+	return nil
+}
+
+func (r *renderer) rollingCounts(strategy *Strategy) (surge, unavailable int32) {
+	const call = "WithRollingUpdate"
+	return pod.Count(&r.problems, call, strategy.MaxSurge, 0), pod.Count(&r.problems, call, strategy.MaxUnavailable, 0)
 }
 
 // Recreates reports whether the old pods must stop before new ones start.

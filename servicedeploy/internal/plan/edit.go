@@ -16,7 +16,7 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
 )
 
-// Edits are the user's last word on an object. Those for another kind have no effect.
+// Edits are the functions of the Edit calls, which change a finished object. Those for another kind have no effect.
 type Edits struct {
 	Service     []func(*corev1.Service)
 	Deployment  []func(*appsv1.Deployment)
@@ -26,32 +26,26 @@ type Edits struct {
 	CronJob     []func(*batchv1.CronJob)
 }
 
-// reserved is a field that an edit must leave alone, since other objects or steps go by it.
-type reserved struct {
-	path []string
-	fix  string
-}
+// reserved is a field that an edit must not change, because the library relies on it. Its path has dots.
+type reserved struct{ path, fix string }
 
-const leaveIt = "leave it as it is"
-
-var (
-	reservedMetadata = []reserved{
-		{[]string{"metadata", "name"}, leaveIt}, {[]string{"metadata", "generateName"}, "use WithAutoNaming"},
-		{[]string{"metadata", "namespace"}, "use InNamespace"}, {[]string{"status"}, leaveIt},
-	}
-	reservedInWorkload = []reserved{
-		{[]string{"spec", "selector"}, leaveIt}, {[]string{"spec", "template"}, "use EditPod, WithLabels or WithPodAnnotations"},
-		{[]string{"spec", "replicas"}, "use WithReplicas or WithExternalScaling"},
-	}
+const (
+	leaveIt = "leave it as it is"
+	editPod = "use EditPod, WithLabels or WithPodAnnotations"
 )
 
-// edit applies edits to value, which A is the SDK's type for. It reports whether the result can be used.
+var reservedMetadata = []reserved{
+	{"metadata.name", leaveIt}, {"metadata.generateName", "use WithAutoNaming"},
+	{"metadata.namespace", "use InNamespace"}, {"status", leaveIt},
+}
+
+// edit applies edits to value, and reports whether the result is valid. A is the Pulumi SDK's argument type for T.
 func edit[A, T any](r *renderer, call string, value *T, edits []func(*T), fields ...reserved) bool {
 	if len(edits) == 0 {
 		return true
 	}
 	before, problems := outputs.Tree(value).(map[string]any), len(r.problems)
-	// Neither the definition nor the caller's own maps and slices may be shared with the plan.
+	// One copy keeps the edits from changing the definition. The other keeps the user's maps and slices out of the plan.
 	*value = *any(value).(interface{ DeepCopy() *T }).DeepCopy()
 	for _, change := range edits {
 		change(value)
@@ -59,9 +53,10 @@ func edit[A, T any](r *renderer, call string, value *T, edits []func(*T), fields
 	*value = *any(value).(interface{ DeepCopy() *T }).DeepCopy()
 	after := outputs.Tree(value).(map[string]any)
 	for _, field := range slices.Concat(reservedMetadata, fields) {
-		was, _, _ := unstructured.NestedFieldNoCopy(before, field.path...)
-		if is, _, _ := unstructured.NestedFieldNoCopy(after, field.path...); !reflect.DeepEqual(was, is) {
-			r.problems.Addf(call, "it changes %s, which the library relies on; %s", strings.Join(field.path, "."), field.fix)
+		path := strings.Split(field.path, ".")
+		was, _, _ := unstructured.NestedFieldNoCopy(before, path...)
+		if is, _, _ := unstructured.NestedFieldNoCopy(after, path...); !reflect.DeepEqual(was, is) {
+			r.problems.Addf(call, "it changes %s, which the library relies on; %s", field.path, field.fix)
 		}
 	}
 	if object, ok := any(value).(metav1.Object); ok {
@@ -96,7 +91,8 @@ func (r *renderer) editedEntries(call string, before map[string]any, field strin
 // editWorkload is edit for a kind that keeps running.
 func editWorkload[A, T any](r *renderer, value *T, edits []func(*T)) bool {
 	call := "Edit" + string(r.kind)
-	usable := edit[A](r, call, value, edits, reservedInWorkload...)
+	usable := edit[A](r, call, value, edits, reserved{"spec.selector", leaveIt}, reserved{"spec.template", editPod},
+		reserved{"spec.replicas", "use WithReplicas or WithExternalScaling"})
 	added := maps.Clone(any(value).(metav1.Object).GetAnnotations())
 	maps.DeleteFunc(added, func(key, _ string) bool { _, checked := r.def.Workload.Annotations[key]; return checked })
 	r.checkGateAnnotations(call, added)

@@ -29,32 +29,33 @@ func (e ExtraService) attach(r *renderer) {
 		return
 	}
 	suffix := r.suffix(call, e.Name)
-	service := r.sideService(r.suffixedMetadata(suffix, noWait(nil)))
+	service := r.otherService(r.suffixedMetadata(suffix, noWait(nil)))
 	if e.Edit != nil && edit[pcorev1.ServiceArgs](r, call, service, []func(*corev1.Service){e.Edit}) {
 		r.checkEditedService(call, service)
 	}
 	if len(service.Spec.Ports) == 0 && service.Spec.ClusterIP != corev1.ClusterIPNone {
 		r.problems.Addf(call, "the Service %q has no port; add one with WithExtraPort", e.Name)
 	}
-	r.addSideService(call, suffix, service)
+	r.addOtherService(call, suffix, service)
 }
 
 // addHeadlessService gives each pod of a StatefulSet its DNS name, also before it is ready, so that peers can find it.
 func (r *renderer) addHeadlessService() {
-	service := r.sideService(r.metadata(r.def.Name()+stored.HeadlessSuffix, noWait(nil)))
+	service := r.otherService(r.metadata(r.def.Name()+stored.HeadlessSuffix, noWait(nil)))
 	service.Spec.ClusterIP, service.Spec.PublishNotReadyAddresses = corev1.ClusterIPNone, true
 	if !r.def.Network.Worker {
 		service.Spec.Ports[0].Port = int32(r.def.Network.ListenPort())
 	}
-	r.addSideService("New", stored.HeadlessSuffix, service)
+	r.addOtherService("New", stored.HeadlessSuffix, service)
 }
 
-func (r *renderer) sideService(metadata metav1.ObjectMeta) *corev1.Service {
+func (r *renderer) otherService(metadata metav1.ObjectMeta) *corev1.Service {
 	metadata.Labels[stored.AppLabel] = r.def.Name()
-	return &corev1.Service{ObjectMeta: metadata, Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeClusterIP, Selector: r.podSelector(), Ports: r.servicePorts()}}
+	spec := corev1.ServiceSpec{Type: corev1.ServiceTypeClusterIP, Selector: r.podSelector(), Ports: r.servicePorts()}
+	return &corev1.Service{ObjectMeta: metadata, Spec: spec}
 }
 
-func (r *renderer) addSideService(call, suffix string, service *corev1.Service) {
+func (r *renderer) addOtherService(call, suffix string, service *corev1.Service) {
 	name := r.def.Name() + suffix
 	if service.Name == "" {
 		name += strings.Repeat("0", configref.AutoNameSuffix)
@@ -63,7 +64,8 @@ func (r *renderer) addSideService(call, suffix string, service *corev1.Service) 
 		r.problems.Check(call, "Service name", r.def.Name()+suffix, validation.IsDNS1035Label(name))
 	}
 	r.adoptPorts(service)
-	object := Object{Suffix: suffix, Stage: Networking, Construct: typed(pcorev1.NewService), Value: service, AdoptFrom: []string{"kubernetes:core/v1:Service"}}
+	object := Object{Suffix: suffix, Stage: Networking, Construct: typed(pcorev1.NewService), Value: service}
+	object.AdoptFrom = []string{"kubernetes:core/v1:Service"}
 	if suffix == stored.HeadlessSuffix && r.kind == StatefulSet {
 		object.Stage = Prerequisite // The first pod may need it to become ready.
 	} else {

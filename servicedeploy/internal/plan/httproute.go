@@ -1,7 +1,6 @@
 package plan
 
 import (
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
@@ -49,7 +48,7 @@ func (route Route) attach(r *renderer) {
 	if len(route.Hosts) > 0 {
 		spec["hostnames"] = route.Hosts
 	}
-	r.addRouting(RouteKey, Object{Suffix: suffix, After: []string{ServiceKey}, Construct: custom, Value: &Custom{
-		TypeMeta: metav1.TypeMeta{APIVersion: "gateway.networking.k8s.io/v1", Kind: "HTTPRoute"}, Metadata: r.suffixedMetadata(suffix, nil), Spec: spec,
+	r.addRouting(RouteKey, Object{Suffix: suffix, Construct: custom, Value: &Custom{
+		APIVersion: "gateway.networking.k8s.io/v1", Kind: "HTTPRoute", Metadata: r.suffixedMetadata(suffix, nil), Spec: spec,
 	}})
 }

@@ -29,7 +29,8 @@ func (i Identity) attach(r *renderer) {
 	name := r.def.Name()
 	pod.CheckAnnotations(&r.problems, call, i.Annotations)
 	r.draft.ServiceAccount = name
-	r.add(Object{Key: AccountKey, Construct: typed(pcorev1.NewServiceAccount), Value: &corev1.ServiceAccount{ObjectMeta: r.metadata(name, i.Annotations)}})
+	account := &corev1.ServiceAccount{ObjectMeta: r.metadata(name, i.Annotations)}
+	r.add(Object{Key: AccountKey, Construct: typed(pcorev1.NewServiceAccount), Value: account})
 	if len(i.Rules) == 0 {
 		return
 	}
@@ -42,11 +43,12 @@ func (i Identity) attach(r *renderer) {
 	}
 	r.draft.Security.APIToken = true // Rules are useless without it.
 	r.add(Object{Key: RoleKey, Construct: typed(prbacv1.NewRole), Value: &rbacv1.Role{ObjectMeta: r.metadata(name, nil), Rules: i.Rules}})
-	// The API server refuses a binding to a missing Role from anyone who is not an administrator.
-	r.add(Object{Key: RoleBindingKey, After: []string{AccountKey, RoleKey}, Construct: typed(prbacv1.NewRoleBinding), Value: &rbacv1.RoleBinding{
+	binding := &rbacv1.RoleBinding{
 		ObjectMeta: r.metadata(name, nil),
 		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: name},
-		// A subject without a namespace is in the binding's.
+		// An empty namespace means that of the binding.
 		Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: name, Namespace: r.def.Pod.Namespace}},
-	}})
+	}
+	// The API server refuses a binding to a missing Role from anyone who is not an administrator.
+	r.add(Object{Key: RoleBindingKey, After: []string{AccountKey, RoleKey}, Construct: typed(prbacv1.NewRoleBinding), Value: binding})
 }

@@ -37,7 +37,7 @@ func (in Ingress) attach(r *renderer) {
 			pathType = networkingv1.PathTypeExact
 		}
 		if port.Name == "" || r.def.Network.PortName != nil {
-			port = networkingv1.ServiceBackendPort{Number: routed.to.Port} // It holds before a rename and after.
+			port = networkingv1.ServiceBackendPort{Number: routed.to.Port} // The number stays valid while the port is renamed.
 		}
 		paths = append(paths, networkingv1.HTTPIngressPath{
 			Path: routed.Path.Path, PathType: &pathType,
@@ -69,10 +69,10 @@ func (in Ingress) attach(r *renderer) {
 		name := in.TLS.NameFor(&r.plan.Outputs, &r.problems, r.plan.Subject, call, namespace)
 		ingress.Spec.TLS = []networkingv1.IngressTLS{{Hosts: in.Hosts, SecretName: name}}
 	}
-	r.addRouting(IngressKey, Object{Suffix: suffix, After: []string{ServiceKey}, Construct: typed(pnetworkingv1.NewIngress), Value: ingress})
+	r.addRouting(IngressKey, Object{Suffix: suffix, Construct: typed(pnetworkingv1.NewIngress), Value: ingress})
 }
 
-// moveServiceAfterIngresses lets them go by the port's number before the Service drops its old name.
+// moveServiceAfterIngresses is for a renamed port: each Ingress must switch to the port's number before the old name is gone.
 func (r *renderer) moveServiceAfterIngresses() {
 	objects := r.plan.Objects
 	at := slices.IndexFunc(objects, func(object Object) bool { return object.Key == ServiceKey })

@@ -13,7 +13,7 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 )
 
-// Runs is how a Job, or each run of a CronJob, goes.
+// Runs has the settings of a Job, or of each run of a CronJob.
 type Runs struct {
 	Retries          int
 	Deadline, TTL    *time.Duration
@@ -31,7 +31,8 @@ type Parallelism struct{ Pods, Completions int }
 
 func renderJob(r *renderer) runtime.Object {
 	spec := r.jobSpec()
-	// Kubernetes would refuse a change to some of these, and apply the rest to a Job that is over.
+	// A change to the remaining settings must make a new Job, so the pod gets their digest. Kubernetes would
+	// refuse to change some of them in place, and would apply the others to a Job that has finished.
 	rest := spec
 	rest.Template, rest.BackoffLimit, rest.ActiveDeadlineSeconds, rest.TTLSecondsAfterFinished = corev1.PodTemplateSpec{}, nil, nil, nil
 	if !reflect.DeepEqual(rest, batchv1.JobSpec{}) {
@@ -59,7 +60,8 @@ func (r *renderer) jobSpec() batchv1.JobSpec {
 	if parallelism := r.def.Runs.Parallelism; parallelism != nil {
 		const call = "WithParallelism"
 		spec.Parallelism = new(pod.Count(&r.problems, call, parallelism.Pods, 1))
-		spec.Completions, spec.CompletionMode = new(pod.Count(&r.problems, call, parallelism.Completions, 1)), new(batchv1.IndexedCompletion)
+		spec.Completions = new(pod.Count(&r.problems, call, parallelism.Completions, 1))
+		spec.CompletionMode = new(batchv1.IndexedCompletion)
 		if storage := r.def.singleWriter(); storage != nil {
 			r.checkWriters(storage, *spec.Parallelism)
 		}
@@ -67,7 +69,7 @@ func (r *renderer) jobSpec() batchv1.JobSpec {
 	if r.def.Runs.RestartOnFailure && r.def.Runs.Retries == 0 {
 		r.problems.Addf("WithRestartOnFailure", "the Job has no retries, so it would fail at the first restart; add WithRetries")
 	}
-	edit[pbatchv1.JobSpecArgs](r, "EditJob", &spec, r.def.Edits.Job, reserved{[]string{"selector"}, leaveIt},
-		reserved{[]string{"template"}, "use EditPod, WithLabels or WithPodAnnotations"}, reserved{[]string{"suspend"}, "use Suspended"})
+	edit[pbatchv1.JobSpecArgs](r, "EditJob", &spec, r.def.Edits.Job,
+		reserved{"selector", leaveIt}, reserved{"template", editPod}, reserved{"suspend", "use Suspended"})
 	return spec
 }

@@ -70,9 +70,9 @@ func (Workload) Template(value any) *corev1.PodTemplateSpec {
 	return reflect.ValueOf(value).Elem().FieldByName("Spec").FieldByName("Template").Addr().Interface().(*corev1.PodTemplateSpec)
 }
 
-// Scale is who sets the replica count.
+// Scale describes the replica count.
 type Scale struct {
-	// Autoscaled says that an autoscaler does, and External that it is not the service's own.
+	// Autoscaled says that an autoscaler sets the count, and External that it is another one, such as KEDA.
 	Autoscaled, External bool
 	// Least and Most bound the count. They are equal if it is fixed, and 1 if it is External.
 	Least, Most int32

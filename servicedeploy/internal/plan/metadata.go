@@ -44,7 +44,7 @@ func (r *renderer) metadata(name string, annotations map[string]string) metav1.O
 		Name:      name,
 		Namespace: r.def.Pod.Namespace,
 		Labels:    pod.Union(stored.RecommendedLabels(r.def.Name()), r.def.Pod.Labels, stored.MemberLabel(r.def.Name())),
-		// The program is the truth: an edit by hand, an autoscaler or a suspend must not block the next update.
+		// Without force, a field that was changed by hand, by an autoscaler or by a suspend would block the next update.
 		Annotations: pod.Union(map[string]string{stored.PatchForce: "true"}, annotations),
 	}
 }
@@ -57,7 +57,7 @@ func (r *renderer) ownMetadata(annotations map[string]string) metav1.ObjectMeta 
 	return r.metadata(r.def.Name(), annotations)
 }
 
-// suffix checks the name that tells an object from the service's others of its kind. It may be empty.
+// suffix checks the Name of an Ingress, a route or the like, and returns what it adds to the service's name.
 func (r *renderer) suffix(call, name string) string {
 	if name == "" {
 		return ""
@@ -75,7 +75,7 @@ func (r *renderer) suffixedMetadata(suffix string, annotations map[string]string
 	return metadata
 }
 
-// workloadAnnotations are the user's, checked.
+// workloadAnnotations checks and returns the annotations that the user gave the workload.
 func (r *renderer) workloadAnnotations() map[string]string {
 	own := r.def.Workload.Annotations
 	pod.CheckAnnotations(&r.problems, "WithAnnotations", own)
@@ -91,8 +91,8 @@ func (r *renderer) checkGateAnnotations(call string, annotations map[string]stri
 	}
 }
 
-// noWait is for objects that the provider would wait on for another controller's sake. An
-// annotation of the user's that asks for a wait turns it back on.
+// noWait adds the annotation that keeps the provider from waiting for another controller, such as a load balancer's.
+// It adds none if the user's own annotations ask for a wait.
 func noWait(own map[string]string) map[string]string {
 	if _, asked := own[stored.WaitFor]; asked {
 		return own

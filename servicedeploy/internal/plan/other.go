@@ -6,13 +6,12 @@ import (
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
 )
 
-// Other is an object that the library knows nothing of.
+// Other is an object of any kind, from WithObject.
 type Other struct {
 	APIVersion, Kind, Name string
 	Annotations            map[string]string
@@ -32,7 +31,8 @@ func (o Other) name() string { return o.Kind + "/" + o.Name }
 func (o Other) attach(r *renderer) {
 	const call = "WithObject"
 	if !apiVersionPattern.MatchString(o.APIVersion) || !kindPattern.MatchString(o.Kind) {
-		r.problems.Addf(call, "%q and %q are not an APIVersion and a Kind; write them as in \"keda.sh/v1alpha1\" and \"ScaledObject\"", o.APIVersion, o.Kind)
+		r.problems.Addf(call, "%q and %q are not an APIVersion and a Kind; "+
+			"write them as in \"keda.sh/v1alpha1\" and \"ScaledObject\"", o.APIVersion, o.Kind)
 	}
 	if o.APIVersion == "v1" && o.Kind == "Secret" {
 		r.problems.Addf(call, "the gate could not mask the values of this Secret; make it with package secrets")
@@ -46,11 +46,11 @@ func (o Other) attach(r *renderer) {
 	}
 	pod.CheckAnnotations(&r.problems, call, o.Annotations)
 	suffix := r.suffix(call, o.Name)
-	object := Object{Suffix: suffix, Stage: Companion, After: []string{WorkloadKey}, Condition: o.Condition, Construct: custom, Value: &Custom{
-		TypeMeta: metav1.TypeMeta{APIVersion: o.APIVersion, Kind: o.Kind}, Metadata: r.suffixedMetadata(suffix, o.Annotations), Fields: o.Fields,
+	object := Object{Suffix: suffix, Stage: Prerequisite, Condition: o.Condition, Construct: custom, Value: &Custom{
+		APIVersion: o.APIVersion, Kind: o.Kind, Metadata: r.suffixedMetadata(suffix, o.Annotations), Fields: o.Fields,
 	}}
-	if o.BeforeWorkload {
-		object.Stage, object.After = Prerequisite, nil
+	if !o.BeforeWorkload {
+		object.Stage, object.After = Companion, []string{WorkloadKey}
 	}
 	r.addExtra(object)
 }

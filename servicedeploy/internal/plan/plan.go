@@ -5,7 +5,7 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
 )
 
-// Placeholders for what only a registered object can tell. Object says which one fills them.
+// Placeholders for names that are known only once the object is registered. See Object.NameSlot.
 var (
 	WorkloadName = outputs.Slot("workload")
 	ServiceName  = outputs.Slot("service")
@@ -18,7 +18,7 @@ type Plan struct {
 	Adopt bool
 	// ExactNames says that the workload and the Service are certain to be named Name.
 	ExactNames bool
-	// GaveURL says that an address with that name has been handed out.
+	// GaveURL says that the program asked the builder for the service's address before the final call.
 	GaveURL bool
 	Address Address
 
@@ -29,8 +29,8 @@ type Plan struct {
 	Claims   []Claim
 	// Mounted names the claims that the service's pod mounts, its own included.
 	Mounted []string
-	// MakesLink and MindsLinks name variables that Kubernetes sets for a Service in the pods of its namespace:
-	// the one for this Service, and those that this pod would take for a port of its own.
+	// Kubernetes sets a variable such as METRICS_PORT in every pod for each Service of its namespace. MakesLink is the one
+	// that this Service causes. MindsLinks are those that this pod would mistake for a port setting of its own.
 	MakesLink  string
 	MindsLinks []string
 
@@ -44,7 +44,7 @@ type Plan struct {
 
 // Object is one Kubernetes object.
 type Object struct {
-	// Key tells it from the plan's others, and Suffix follows the logical name in its URN.
+	// Key is unique in the plan. Suffix follows the service's logical name in the object's URN.
 	Key, Suffix string
 	// Value is a pointer to a k8s.io/api struct, or a *Custom.
 	Value     any
@@ -54,14 +54,14 @@ type Object struct {
 	After []string
 	// NameSlot and UIDSlot are placeholders that stand for its name and UID in later objects.
 	NameSlot, UIDSlot string
-	// Extra says that the result lists it by its key, which is "<kind>/<name>".
+	// Extra says that the result lists it in Others under its key, which is "<kind>/<name>".
 	Extra bool
 	// Condition is the type of a status condition that the gate waits for, or "".
 	Condition string
 	// Retain keeps Pulumi from deleting it.
 	Retain bool
-	// AdoptFrom has the qualified types that it may have had as a resource of the stack, and Ignore
-	// the fields that an adoption leaves as they are.
+	// These are for AdoptExisting. AdoptFrom has the Pulumi types that the object may have had in the old program.
+	// Ignore has the fields that keep their old values.
 	AdoptFrom, Ignore []string
 }
 

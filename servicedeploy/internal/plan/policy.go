@@ -44,7 +44,8 @@ func (p Policy) attach(r *renderer) {
 		rule.From = append(rule.From, peer)
 	}
 	if !p.Anyone && r.serves() && checkspec.AnyCommand(r.def.Safety.Checks) {
-		rule.From = append(rule.From, networkingv1.NetworkPolicyPeer{PodSelector: &metav1.LabelSelector{MatchLabels: map[string]string{stored.CheckLabel: r.def.Name()}}})
+		checks := &metav1.LabelSelector{MatchLabels: map[string]string{stored.CheckLabel: r.def.Name()}}
+		rule.From = append(rule.From, networkingv1.NetworkPolicyPeer{PodSelector: checks})
 	}
 	spec := networkingv1.NetworkPolicySpec{
 		PodSelector: metav1.LabelSelector{MatchLabels: stored.MemberLabel(r.def.Name())},
@@ -53,10 +54,12 @@ func (p Policy) attach(r *renderer) {
 	if p.Anyone || len(rule.From) > 0 {
 		spec.Ingress = []networkingv1.NetworkPolicyIngressRule{rule}
 	}
-	r.add(Object{Key: PolicyKey, Construct: typed(pnetworkingv1.NewNetworkPolicy), Value: &networkingv1.NetworkPolicy{ObjectMeta: r.ownMetadata(nil), Spec: spec}})
+	policy := &networkingv1.NetworkPolicy{ObjectMeta: r.ownMetadata(nil), Spec: spec}
+	r.add(Object{Key: PolicyKey, Construct: typed(pnetworkingv1.NewNetworkPolicy), Value: policy})
 
 	fromOutside := Attached[Ingress](r.def) != nil || Attached[Route](r.def) != nil || r.def.Network.Metrics != nil
-	if fromOutside && r.serves() && !r.def.Network.Worker && !p.Anyone && !slices.ContainsFunc(p.Callers, func(c Caller) bool { return c.Namespace != "" }) {
+	admitsOutside := p.Anyone || slices.ContainsFunc(p.Callers, func(c Caller) bool { return c.Namespace != "" })
+	if fromOutside && !admitsOutside && r.inScope(ForServices) {
 		r.warnf("AllowFrom keeps out an ingress controller, a gateway or Prometheus in another namespace; admit it with AllowFromNamespace")
 	}
 }

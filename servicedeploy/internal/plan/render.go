@@ -35,7 +35,7 @@ func RenderWithoutWorkload(def *Definition) (*Plan, Pod, problem.List) {
 	return plan, r.Pod, problems
 }
 
-// RenderAround plans nothing but a Deployment of a pod that is finished already.
+// RenderAround plans only a Deployment, for a pod that is finished already. A monopod needs that.
 func RenderAround(def *Definition, finished Pod) (*Plan, problem.List) {
 	r := newRenderer(Deployment, def)
 	r.Pod = finished
@@ -99,9 +99,10 @@ func (r *renderer) addWorkload() {
 		AdoptFrom: []string{fmt.Sprintf("kubernetes:%s:%s", r.rules.apiVersion, r.kind)},
 	}
 	if r.kind != StatefulSet && r.def.Network.GavePodHost {
-		r.problems.Addf("PodHost", "only the pods of a StatefulSet have names of their own; deploy it with DeployAsStatefulSet, or use Host")
+		r.problems.Addf("PodHost", "only the pods of a StatefulSet have names of their own; "+
+			"deploy it with DeployAsStatefulSet, or use Host")
 	}
-	if r.rules.lifecycle != RunsOnce { // A Job has no name of ours, so the provider keeps the one it gave.
+	if r.rules.lifecycle != RunsOnce { // The provider names a Job, and keeps that name by itself.
 		object.Ignore = []string{nameField}
 	}
 	r.add(object)
@@ -110,11 +111,12 @@ func (r *renderer) addWorkload() {
 // nameField is left alone in an adoption, so that an object keeps the name it has.
 const nameField = "metadata.name"
 
+// serves reports whether the workload keeps running, unlike a Job or a CronJob.
 func (r *renderer) serves() bool { return r.rules.lifecycle == KeepsRunning }
 
 func (r *renderer) add(object Object) {
 	kind := KindOf(object.Value)
-	if slices.ContainsFunc(r.plan.Objects, func(other Object) bool { return other.Suffix == object.Suffix && KindOf(other.Value) == kind }) {
+	if slices.ContainsFunc(r.plan.Objects, func(o Object) bool { return o.Suffix == object.Suffix && KindOf(o.Value) == kind }) {
 		r.problems.Addf("names", "the service would have two of the %s %q; give one another name", kind, r.def.Name()+object.Suffix)
 	}
 	r.plan.Objects = append(r.plan.Objects, object)
@@ -135,10 +137,10 @@ func (r *renderer) warnf(format string, args ...any) {
 	r.plan.Warnings = append(r.plan.Warnings, r.plan.Subject+": "+fmt.Sprintf(format, args...))
 }
 
-// unknownInAdoption returns text for a field of an object that can be adopted. With a field unknown, the
-// provider makes no dry run. That would keep the fields of the old program, and fail on a valid change.
+// unknownInAdoption returns a placeholder for text that the preview of an adoption treats as unknown. That makes the
+// provider skip its dry run, which would keep the fields of the old program and so refuse a valid change.
 func unknownInAdoption[T ~string](r *renderer, text T) T {
-	if !r.def.Naming.Adopt {
+	if !r.def.Naming.Adopt || text == "" {
 		return text
 	}
 	placeholder := outputs.Slot("adopted " + string(text))

@@ -17,7 +17,7 @@ import (
 // routePath is what both an Ingress and an HTTPRoute accept in a path prefix.
 var routePath = regexp.MustCompile(`^/([-A-Za-z0-9/._~!$&'()*+,;=:@]|%[0-9a-fA-F]{2}){0,300}$`)
 
-// Path converts from the builder's, which documents the fields.
+// Path has the fields of servicedeploy.Path.
 type Path struct {
 	Path  string
 	Exact bool
@@ -29,18 +29,6 @@ type Routing struct {
 	Name  string
 	Hosts []string
 	Paths []Path
-}
-
-// paths fills in the defaults.
-func (r Routing) paths() (paths []Path) {
-	for _, each := range r.Paths {
-		each.Path = cmp.Or(each.Path, "/")
-		paths = append(paths, each)
-	}
-	if paths == nil {
-		return []Path{{Path: "/"}}
-	}
-	return paths
 }
 
 func (Routing) phase() phase   { return withService }
@@ -59,7 +47,11 @@ func (r *renderer) routedPaths(call string, routing Routing) (routed []routedPat
 		return nil
 	}
 	r.checkHosts(call, routing.Hosts)
-	for _, each := range routing.paths() {
+	if len(routing.Paths) == 0 {
+		routing.Paths = []Path{{}}
+	}
+	for _, each := range routing.Paths {
+		each.Path = cmp.Or(each.Path, "/")
 		r.checkPath(call, each.Path)
 		if slices.ContainsFunc(routed, func(other routedPath) bool { return other.Path.Path == each.Path && other.Exact == each.Exact }) {
 			r.problems.Addf(call, "the path %q is listed twice; remove one", each.Path)
@@ -78,7 +70,8 @@ func (r *renderer) routedPaths(call string, routing Routing) (routed []routedPat
 
 // addRouting adds an Ingress or a route. One without a Name gets key, and so a field of its own in the result.
 func (r *renderer) addRouting(key string, object Object) {
-	if object.Stage = Networking; object.Suffix != "" {
+	object.Stage, object.After = Networking, []string{ServiceKey}
+	if object.Suffix != "" {
 		r.addExtra(object)
 	} else {
 		object.Key = key

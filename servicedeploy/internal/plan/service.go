@@ -19,7 +19,7 @@ import (
 // ServiceKey is the key of the Service.
 const ServiceKey = "service"
 
-// Address is where a Service answers. An empty Namespace is left to the provider. That of a pod has no Port.
+// Address is where a Service or a pod answers. An empty Namespace is left to the provider. A pod's address has no Port.
 type Address struct {
 	Namespace string
 	Port      int
@@ -52,8 +52,9 @@ func (d *Definition) Address() Address {
 func (r *renderer) checkGivenURLs() {
 	now := r.def.Address()
 	for _, given := range r.def.Network.GivenURLs {
-		// Two outputs cannot be compared, and the same one is rarely passed twice.
-		moved := given.Namespace != now.Namespace && given.Namespace != "" && (outputs.Known(given.Namespace) || outputs.Known(now.Namespace))
+		// The values of two Pulumi outputs are not known yet, so they count as equal.
+		canCompare := outputs.Known(given.Namespace) || outputs.Known(now.Namespace)
+		moved := canCompare && given.Namespace != "" && given.Namespace != now.Namespace
 		switch {
 		case !r.serves():
 			r.problems.Addf("URL", "a Job or CronJob has no address; deploy it with Deploy, or do not use its URL")
@@ -77,7 +78,8 @@ func (r *renderer) addService() {
 		network.ServiceType = cmp.Or(network.ServiceType, corev1.ServiceTypeNodePort)
 	}
 	serviceType := cmp.Or(network.ServiceType, corev1.ServiceTypeClusterIP)
-	if !slices.Contains([]corev1.ServiceType{corev1.ServiceTypeClusterIP, corev1.ServiceTypeNodePort, corev1.ServiceTypeLoadBalancer}, serviceType) {
+	if serviceType != corev1.ServiceTypeClusterIP && serviceType != corev1.ServiceTypeNodePort &&
+		serviceType != corev1.ServiceTypeLoadBalancer {
 		r.problems.Addf("WithServiceType", "%q cannot be used; use ClusterIP, NodePort or LoadBalancer", serviceType)
 	}
 	if network.ServicePort != nil {
@@ -89,20 +91,24 @@ func (r *renderer) addService() {
 		Spec:       corev1.ServiceSpec{Type: serviceType, Selector: r.podSelector(), Ports: r.servicePorts()},
 	}
 	service.Labels[stored.AppLabel] = r.def.Name()
-	r.setReach(&service.Spec)
-	if edit[pcorev1.ServiceArgs](r, "EditService", service, r.def.Edits.Service, reserved{[]string{"spec", "selector"}, "edit the one of a WithExtraService"}) && len(r.def.Edits.Service) > 0 {
+	r.setExposure(&service.Spec)
+	selector := reserved{"spec.selector", "edit the one of a WithExtraService"}
+	if edits := r.def.Edits.Service; len(edits) > 0 && edit[pcorev1.ServiceArgs](r, "EditService", service, edits, selector) {
 		r.checkEditedService("EditService", service)
-		if number := r.def.Address().Port; !slices.ContainsFunc(service.Spec.Ports, func(port corev1.ServicePort) bool { return int(port.Port) == number }) {
-			r.problems.Addf("EditService", "the service's address has the port %d, and the Service no longer does; use WithServicePort", number)
+		port := r.def.Address().Port
+		if !slices.ContainsFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return int(p.Port) == port }) {
+			r.problems.Addf("EditService", "the service's address has the port %d, and the Service no longer does; "+
+				"use WithServicePort", port)
 		}
 	}
 	r.adoptPorts(service)
 	object := Object{
-		Key: ServiceKey, Stage: Networking, Construct: typed(pcorev1.NewService), Value: service, NameSlot: ServiceName, Ignore: []string{nameField},
+		Key: ServiceKey, Stage: Networking, Construct: typed(pcorev1.NewService), Value: service, NameSlot: ServiceName,
+		Ignore:    []string{nameField},
 		AdoptFrom: []string{"kubernetes:core/v1:Service", "kubernetes:apps/v1:Deployment$kubernetes:core/v1:Service"},
 	}
 	if network.ServiceType == "" && service.Spec.Type == serviceType {
-		object.Ignore = append(object.Ignore, "spec.type") // It keeps its outside address.
+		object.Ignore = append(object.Ignore, "spec.type") // An adopted LoadBalancer stays one, and so keeps its address.
 	}
 	r.add(object)
 }
@@ -120,7 +126,9 @@ func (r *renderer) servicePorts() (ports []corev1.ServicePort) {
 		}
 		isMain := i == 0 && !network.Worker
 		// A bad number is reported with the pod.
-		exposed := corev1.ServicePort{Name: port.Name, Protocol: port.Protocol, Port: int32(port.Number), TargetPort: r.targetPort(target, isMain && network.PortName != nil)}
+		exposed := corev1.ServicePort{Name: port.Name, Protocol: port.Protocol, Port: int32(port.Number)}
+		exposed.TargetPort = r.targetPort(target, isMain && network.PortName != nil)
+		same := func(p corev1.ServicePort) bool { return p.Port == exposed.Port && p.Protocol == port.Protocol }
 		if isMain {
 			exposed.Port, exposed.AppProtocol = int32(r.def.Address().Port), network.AppProtocol
 			if network.AppProtocol != nil {
@@ -128,7 +136,7 @@ func (r *renderer) servicePorts() (ports []corev1.ServicePort) {
 			}
 		} else if network.ServicePort != nil && port.Number == *network.ServicePort && port.Protocol == corev1.ProtocolTCP {
 			r.problems.Addf("WithServicePort", "the extra port %q is %d too; give one another number", port.Name, port.Number)
-		} else if i >= len(r.main.Ports) && slices.ContainsFunc(ports, func(p corev1.ServicePort) bool { return p.Port == exposed.Port && p.Protocol == port.Protocol }) {
+		} else if i >= len(r.main.Ports) && slices.ContainsFunc(ports, same) {
 			r.problems.Addf(port.Call, "the port %d is in the Service already; remove one", port.Number)
 		}
 		ports = append(ports, exposed)
@@ -136,8 +144,8 @@ func (r *renderer) servicePorts() (ports []corev1.ServicePort) {
 	return ports
 }
 
-// setReach applies what only the main Service has.
-func (r *renderer) setReach(spec *corev1.ServiceSpec) {
+// setExposure applies WithHeadlessService and WithNodePort, which are only for the main Service.
+func (r *renderer) setExposure(spec *corev1.ServiceSpec) {
 	network := r.def.Network
 	if network.Headless {
 		const call = "WithHeadlessService"
@@ -155,13 +163,15 @@ func (r *renderer) setReach(spec *corev1.ServiceSpec) {
 	}
 }
 
-// checkEditedService finds what the API server accepts, and no request would get through.
+// checkEditedService refuses ports that the API server would accept, but that lead to no container.
 func (r *renderer) checkEditedService(call string, service *corev1.Service) {
 	listeners := pod.Listeners(&r.Template.Spec)
 	for _, port := range service.Spec.Ports {
 		pod.CheckPort(&r.problems, call, int(port.Port))
-		if target := port.TargetPort.StrVal; target != "" && !slices.ContainsFunc(listeners, func(l pod.Listener) bool { return l.Port.Name == target }) {
-			r.problems.Addf(call, "the Service targets the port %q, which the pod does not have; use a port's name or number", outputs.Show(target))
+		target := port.TargetPort.StrVal
+		if target != "" && !slices.ContainsFunc(listeners, func(l pod.Listener) bool { return l.Port.Name == target }) {
+			r.problems.Addf(call, "the Service targets the port %q, which the pod does not have; use a port's name or number",
+				outputs.Show(target))
 		}
 	}
 }

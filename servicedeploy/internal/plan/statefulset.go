@@ -37,20 +37,21 @@ type Stateful struct {
 }
 
 func renderStatefulSet(r *renderer) runtime.Object {
-	awake := r.scale()
+	scale := r.scale()
 	common := pod.DeploymentSpec(r.def.Name(), r.Template, 0, r.Apps)
 	headless := r.def.Name() + stored.HeadlessSuffix
+	partition := pod.Count(&r.problems, "WithPartition", r.def.Ordering.Partition, 0)
 	set := &appsv1.StatefulSet{ObjectMeta: r.runningMetadata(), Spec: appsv1.StatefulSetSpec{
 		Selector: common.Selector, Template: common.Template, MinReadySeconds: common.MinReadySeconds,
 		ServiceName: headless, PodManagementPolicy: appsv1.OrderedReadyPodManagement,
 		// Without a partition, even of zero, a deleted pod can come back with the old template.
 		UpdateStrategy: appsv1.StatefulSetUpdateStrategy{
 			Type:          appsv1.RollingUpdateStatefulSetStrategyType,
-			RollingUpdate: &appsv1.RollingUpdateStatefulSetStrategy{Partition: new(pod.Count(&r.problems, "WithPartition", r.def.Ordering.Partition, 0))},
+			RollingUpdate: &appsv1.RollingUpdateStatefulSetStrategy{Partition: &partition},
 		},
 	}}
 	spec := &set.Spec
-	spec.Replicas = r.replicas(&set.ObjectMeta, awake)
+	spec.Replicas = r.replicas(&set.ObjectMeta, scale)
 	if r.def.Ordering.Parallel {
 		spec.PodManagementPolicy = appsv1.ParallelPodManagement
 	}
@@ -60,11 +61,11 @@ func renderStatefulSet(r *renderer) runtime.Object {
 				ObjectMeta: metav1.ObjectMeta{Name: storage.Name}, Spec: r.claimSpec(storage),
 			})
 		} else if storage.singleWriter() {
-			r.checkWriters(&storage, awake.Most)
+			r.checkWriters(&storage, scale.Most)
 		}
 	}
-	r.refuseForStatefulSet(awake)
-	r.addSafety(&spec.MinReadySeconds, int(awake.Most))
+	r.refuseForStatefulSet(scale)
+	r.addSafety(&spec.MinReadySeconds, int(scale.Most))
 	r.stopsOldPodsFirst(true)
 	if editWorkload[pappsv1.StatefulSetArgs](r, set, r.def.Edits.StatefulSet) {
 		r.checkClaimTemplates(spec)
@@ -72,48 +73,51 @@ func renderStatefulSet(r *renderer) runtime.Object {
 	if spec.ServiceName == headless {
 		r.addHeadlessService()
 	} else if r.def.Network.GavePodHost {
-		r.problems.Addf("PodHost", "it gave out a name under the Service %q, and an edit has chosen another; use the PodHost of the result", headless)
+		r.problems.Addf("PodHost", "it gave out a name under the Service %q, and an edit has chosen another; "+
+			"use the PodHost of the result", headless)
 	}
 	r.noteFixedFields(set)
-	if spec.UpdateStrategy.Type != "" {
-		spec.UpdateStrategy.Type = unknownInAdoption(r, spec.UpdateStrategy.Type)
-	}
+	spec.UpdateStrategy.Type = unknownInAdoption(r, spec.UpdateStrategy.Type)
 	return set
 }
 
-func (r *renderer) refuseForStatefulSet(awake Scale) {
-	if strategy := r.def.Scaling.Strategy; strategy != nil && !strategy.Recreate {
+func (r *renderer) refuseForStatefulSet(scale Scale) {
+	if r.def.rollingUpdate() != nil {
 		r.problems.Addf("WithRollingUpdate", "a StatefulSet replaces one pod at a time, and cannot add one for that; remove the call")
 	}
 	if r.def.Naming.Auto {
-		r.problems.Addf("WithAutoNaming", "the claims of a StatefulSet are named after it, so a new name would leave their data behind; remove the call")
+		r.problems.Addf("WithAutoNaming", "the claims of a StatefulSet are named after it, "+
+			"so a new name would leave their data behind; remove the call")
 	}
-	if partition := r.def.Ordering.Partition; partition > 0 && partition >= int(awake.Most) && !awake.External {
-		r.warnf("WithPartition(%d) with %d replicas keeps every pod on its old release", partition, awake.Most)
+	if partition := r.def.Ordering.Partition; partition > 0 && partition >= int(scale.Most) && !scale.External {
+		r.warnf("WithPartition(%d) with %d replicas keeps every pod on its old release", partition, scale.Most)
 	}
 }
 
 func (r *renderer) checkClaimTemplates(spec *appsv1.StatefulSetSpec) {
 	for _, name := range r.templateVolumes {
-		if !slices.ContainsFunc(spec.VolumeClaimTemplates, func(template corev1.PersistentVolumeClaim) bool { return template.Name == name }) {
+		if !slices.ContainsFunc(spec.VolumeClaimTemplates, func(claim corev1.PersistentVolumeClaim) bool { return claim.Name == name }) {
 			r.problems.Addf("ClaimTemplate", "the StatefulSet has no template named %q; add one with WithStorage or EditStatefulSet", name)
 		}
 	}
 	if used, _ := r.plan.Outputs.Used([]any{spec.ServiceName, spec.VolumeClaimTemplates}); len(used) > 0 {
-		r.problems.Addf("EditStatefulSet", "the service name and the claim templates can never change, so a preview must know them; use plain text there")
+		r.problems.Addf("EditStatefulSet", "the service name and the claim templates can never change, "+
+			"so a preview must know them; use plain text there")
 	}
 }
 
-// noteFixedFields makes a change to them show in the annotations, since the engine keeps the fields themselves from Pulumi.
+// noteFixedFields writes a digest of the fields that cannot change to an annotation. Pulumi is told to ignore
+// the fields, since it would replace the StatefulSet, so only the annotation shows it that they differ.
 func (r *renderer) noteFixedFields(set *appsv1.StatefulSet) {
 	spec, sizes := set.Spec.DeepCopy(), map[string]resource.Quantity{}
 	fixed := appsv1.StatefulSetSpec{
-		Selector: spec.Selector, ServiceName: spec.ServiceName, PodManagementPolicy: spec.PodManagementPolicy, VolumeClaimTemplates: spec.VolumeClaimTemplates,
+		Selector: spec.Selector, ServiceName: spec.ServiceName, PodManagementPolicy: spec.PodManagementPolicy,
+		VolumeClaimTemplates: spec.VolumeClaimTemplates,
 	}
 	for _, template := range spec.VolumeClaimTemplates {
 		sizes[template.Name] = *template.Spec.Resources.Requests.Storage()
 	}
-	// Both hold only text and numbers.
+	// Neither can fail: both hold only text and numbers.
 	sizesText, _ := json.Marshal(sizes)
 	fixedText, _ := json.Marshal(outputs.Tree(fixed))
 	digest := sha256.Sum256(fixedText)

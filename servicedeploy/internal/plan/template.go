@@ -35,7 +35,6 @@ func (r *renderer) buildPod() {
 	options := pod.Options{Subject: r.plan.Subject, RunsToCompletion: !r.serves(), ClaimTemplates: r.kind == StatefulSet}
 	options.Finish = func(spec *corev1.PodSpec) {
 		r.setAffinity(spec)
-		r.setAntiAffinity(spec)
 		if r.serves() {
 			r.spread(spec)
 			r.drain(spec)
@@ -64,55 +63,61 @@ func (r *renderer) podSelector() map[string]string {
 }
 
 func (r *renderer) spread(spec *corev1.PodSpec) {
-	for _, key := range slices.Compact(slices.Sorted(slices.Values(r.def.Placement.SpreadKeys))) {
+	for _, key := range distinct(r.def.Placement.SpreadKeys) {
 		spec.TopologySpreadConstraints = append(spec.TopologySpreadConstraints, corev1.TopologySpreadConstraint{
-			MaxSkew: 1, TopologyKey: key, WhenUnsatisfiable: corev1.ScheduleAnyway, LabelSelector: &metav1.LabelSelector{MatchLabels: r.podSelector()},
+			MaxSkew: 1, TopologyKey: key, WhenUnsatisfiable: corev1.ScheduleAnyway,
+			LabelSelector: &metav1.LabelSelector{MatchLabels: r.podSelector()},
 		})
 	}
 }
 
+// nodeOf selects the nodes that run a pod of the named service.
+func nodeOf(service string) corev1.PodAffinityTerm {
+	pods := &metav1.LabelSelector{MatchLabels: stored.MemberLabel(service)}
+	return corev1.PodAffinityTerm{TopologyKey: corev1.LabelHostname, LabelSelector: pods}
+}
+
+func distinct(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
+
 func (r *renderer) setAffinity(spec *corev1.PodSpec) {
-	beside := func(name string) corev1.PodAffinityTerm {
-		return corev1.PodAffinityTerm{TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: stored.MemberLabel(name)}}
-	}
 	var required []corev1.PodAffinityTerm
 	var preferred []corev1.WeightedPodAffinityTerm
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(r.def.Placement.SameNodeAs))) {
+	for _, name := range distinct(r.def.Placement.SameNodeAs) {
 		r.problems.Check("OnSameNodeAs", "service name", name, validation.IsDNS1123Label(name))
-		required = append(required, beside(name))
+		required = append(required, nodeOf(name))
 	}
 	if r.def.singleWriter() != nil && r.kind != StatefulSet {
-		// A Job's next version, or the service in another kind, starts while the volume is still attached to this node.
-		preferred = []corev1.WeightedPodAffinityTerm{{Weight: 100, PodAffinityTerm: beside(r.def.Name())}}
+		// The volume is still attached to the old pod's node when a new Job, or the service as another kind, starts.
+		preferred = []corev1.WeightedPodAffinityTerm{{Weight: 100, PodAffinityTerm: nodeOf(r.def.Name())}}
 	}
 	if required != nil || preferred != nil {
 		spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{
 			RequiredDuringSchedulingIgnoredDuringExecution: required, PreferredDuringSchedulingIgnoredDuringExecution: preferred,
 		}}
 	}
+	if avoided := r.avoidedNodes(); avoided != nil {
+		spec.Affinity = cmp.Or(spec.Affinity, &corev1.Affinity{})
+		spec.Affinity.PodAntiAffinity = &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: avoided}
+	}
 }
 
-func (r *renderer) setAntiAffinity(spec *corev1.PodSpec) {
-	var terms []corev1.PodAffinityTerm
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(r.def.Placement.NotSameNodeAs))) {
-		const call = "NotOnSameNodeAs"
+func (r *renderer) avoidedNodes() (terms []corev1.PodAffinityTerm) {
+	const call = "NotOnSameNodeAs"
+	for _, name := range distinct(r.def.Placement.NotSameNodeAs) {
 		r.problems.Check(call, "service name", name, validation.IsDNS1123Label(name))
 		if slices.Contains(r.def.Placement.SameNodeAs, name) {
 			r.problems.Addf(call, "OnSameNodeAs names %q too, so no node would do; remove one of the calls", name)
 		}
-		term := corev1.PodAffinityTerm{TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: stored.MemberLabel(name)}}
+		term := nodeOf(name)
 		if name == r.def.Name() && r.serves() {
-			// Only pods of one release, or a service with a pod on every node could never be updated.
+			if r.kind == DaemonSet {
+				continue // It has one pod on each node anyway.
+			}
+			// Only pods of the same release avoid each other. Otherwise a service on every node could never be updated.
 			term.LabelSelector.MatchLabels = r.podSelector()
 			term.MatchLabelKeys = []string{appsv1.DefaultDeploymentUniqueLabelKey}
-			if r.kind == DaemonSet {
-				continue
-			}
 		}
 		terms = append(terms, term)
 	}
-	if terms != nil {
-		spec.Affinity = cmp.Or(spec.Affinity, &corev1.Affinity{})
-		spec.Affinity.PodAntiAffinity = &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: terms}
-	}
+	return terms
 }
