@@ -19,7 +19,7 @@ help:
 	@echo 'make lint                  golangci-lint'
 	@echo 'make demo                  deploy the quickstart to a throwaway local cluster (Debian, root)'
 	@echo 'make demo CONTEXT=<name>   the same, with that kubectl context and your Pulumi login'
-	@echo 'make apicheck [BASE=<rev>] fail if the exported API breaks users of the last release, or of that commit'
+	@echo 'make apicheck [BASE=<rev>] fail on an API break since the last release, or that commit, that CHANGELOG.md does not name'
 	@echo 'make bench [CASES=<names>] the library beside plain Pulumi, Helm and kubectl (Debian, root)'
 
 # Vet is off in both because lint runs it, and here it would analyse every dependency again.
@@ -50,6 +50,7 @@ endif
 
 apicheck: BASE = $(shell cat test/last-release)
 apicheck:
+	@test/lab/apicheck-test
 	@test/lab/apicheck '$(BASE)'
 
 # docs/benchmarks.md describes the cases.
