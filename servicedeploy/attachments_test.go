@@ -21,10 +21,12 @@ func TestStorage(t *testing.T) {
 	stack := deploytest.Run(t, deploying(service("db").
 		WithStorage(servicedeploy.Storage{Size: "1024Mi", Class: "fast", MountPath: "/data"}).
 		WithStorage(servicedeploy.Storage{Name: "cache", Size: "1Gi", MountPath: "/cache", DeleteWithService: true}).
-		WithStorage(servicedeploy.Storage{Name: "media", ExistingClaim: pulumi.String("shared"), AccessMode: corev1.ReadOnlyMany, MountPath: "/media"})))
+		WithStorage(servicedeploy.Storage{Name: "media", ExistingClaim: pulumi.String("shared"), AccessMode: corev1.ReadOnlyMany,
+			MountPath: "/media"})))
 	assert.Len(t, deploytest.All[corev1.PersistentVolumeClaim](t, stack), 2)
 	claim := deploytest.Get[corev1.PersistentVolumeClaim](t, stack, "db-data")
-	assert.Equal(t, []any{"1Gi", "fast", corev1.ReadWriteOnce}, []any{claim.Spec.Resources.Requests.Storage().String(), *claim.Spec.StorageClassName, claim.Spec.AccessModes[0]})
+	assert.Equal(t, []any{"1Gi", "fast", corev1.ReadWriteOnce},
+		[]any{claim.Spec.Resources.Requests.Storage().String(), *claim.Spec.StorageClassName, claim.Spec.AccessModes[0]})
 	assert.Empty(t, claim.OwnerReferences)
 	owner := deploytest.Get[corev1.PersistentVolumeClaim](t, stack, "db-cache").OwnerReferences[0]
 	assert.NotNil(t, deploytest.Get[corev1.ConfigMap](t, stack, owner.Name))
@@ -32,17 +34,20 @@ func TestStorage(t *testing.T) {
 	spec := deploytest.Get[appsv1.Deployment](t, stack, "db").Spec
 	assert.Equal(t, appsv1.RecreateDeploymentStrategyType, spec.Strategy.Type)
 	assert.Equal(t, "shared", spec.Template.Spec.Volumes[2].PersistentVolumeClaim.ClaimName)
-	assert.Contains(t, spec.Template.Spec.Containers[0].VolumeMounts, corev1.VolumeMount{Name: "media", MountPath: "/media", ReadOnly: true})
+	assert.Contains(t, spec.Template.Spec.Containers[0].VolumeMounts,
+		corev1.VolumeMount{Name: "media", MountPath: "/media", ReadOnly: true})
 	assert.Contains(t, dependencies(stack)["Deployment db"], "PersistentVolumeClaimPatch db-data")
 
-	shared := service("web").WithReplicas(3).WithStorage(servicedeploy.Storage{Size: "1Gi", MountPath: "/data", AccessMode: corev1.ReadWriteMany})
+	shared := service("web").WithReplicas(3).
+		WithStorage(servicedeploy.Storage{Size: "1Gi", MountPath: "/data", AccessMode: corev1.ReadWriteMany})
 	assert.Equal(t, appsv1.RollingUpdateDeploymentStrategyType, deployed(t, shared).Spec.Strategy.Type)
 }
 
 func TestServiceAndRoutes(t *testing.T) {
 	hosts := pulumi.StringArray{pulumi.String("shop.example.com").ToStringOutput()}
 	stack := deploytest.Run(t, deploying(service("api").WithPort(8080).WithServicePort(80).WithExtraUDPPort("dns", 53).WithMetrics().
-		WithServiceType(corev1.ServiceTypeLoadBalancer).WithServiceAnnotations(pulumi.StringMap{"pulumi.com/waitFor": pulumi.String("condition=X")}).
+		WithServiceType(corev1.ServiceTypeLoadBalancer).
+		WithServiceAnnotations(pulumi.StringMap{"pulumi.com/waitFor": pulumi.String("condition=X")}).
 		WithIngress(servicedeploy.Ingress{Hosts: hosts, Class: "nginx", TLS: secrets.Existing[string](pulumi.String("shop-tls"))}).
 		WithHTTPRoute(servicedeploy.HTTPRoute{
 			Gateway: pulumi.String("public"), Listener: "https", Hosts: hosts, Paths: []servicedeploy.Path{{Path: "/api"}},
@@ -59,7 +64,8 @@ func TestServiceAndRoutes(t *testing.T) {
 	ingress := deploytest.Get[networkingv1.Ingress](t, stack, "api").Spec
 	assert.Equal(t, []networkingv1.IngressTLS{{Hosts: []string{"shop.example.com"}, SecretName: "shop-tls"}}, ingress.TLS)
 	assert.Equal(t, "nginx", *ingress.IngressClassName)
-	assert.Equal(t, &networkingv1.IngressServiceBackend{Name: "api", Port: networkingv1.ServiceBackendPort{Name: "http"}}, ingress.Rules[0].HTTP.Paths[0].Backend.Service)
+	assert.Equal(t, &networkingv1.IngressServiceBackend{Name: "api", Port: networkingv1.ServiceBackendPort{Name: "http"}},
+		ingress.Rules[0].HTTP.Paths[0].Backend.Service)
 
 	assert.Contains(t, stack.YAML(), `spec:
   hostnames:
@@ -82,7 +88,8 @@ func TestNetworkPolicy(t *testing.T) {
 	policy := func(b *builder) networkingv1.NetworkPolicySpec {
 		return deploytest.Get[networkingv1.NetworkPolicy](t, deploytest.Run(t, deploying(b)), "api").Spec
 	}
-	from := policy(service("api").AllowFrom("web").AllowFromNamespace(pulumi.String("edge")).AllowFromNamespace(pulumi.String("ops"), "backup")).Ingress[0].From
+	from := policy(service("api").AllowFrom("web").AllowFromNamespace(pulumi.String("edge")).
+		AllowFromNamespace(pulumi.String("ops"), "backup")).Ingress[0].From
 	require.Len(t, from, 3)
 	assert.Subset(t, deployed(t, service("web")).Spec.Template.Labels, from[0].PodSelector.MatchLabels)
 	assert.Nil(t, from[0].NamespaceSelector)
@@ -105,7 +112,8 @@ func TestIdentity(t *testing.T) {
 	stack := deploytest.Run(t, deploying(b))
 	assert.Equal(t, "arn", deploytest.Get[corev1.ServiceAccount](t, stack, "api").Annotations["role"])
 	assert.Equal(t, rules, deploytest.Get[rbacv1.Role](t, stack, "api").Rules)
-	assert.Equal(t, []rbacv1.Subject{{Kind: "ServiceAccount", Name: "api", Namespace: "shop"}}, deploytest.Get[rbacv1.RoleBinding](t, stack, "api").Subjects)
+	assert.Equal(t, []rbacv1.Subject{{Kind: "ServiceAccount", Name: "api", Namespace: "shop"}},
+		deploytest.Get[rbacv1.RoleBinding](t, stack, "api").Subjects)
 	assert.Equal(t, "api", deploytest.Get[appsv1.Deployment](t, stack, "api").Spec.Template.Spec.ServiceAccountName)
 	assert.Contains(t, dependencies(stack)["Deployment api"], "RoleBinding api")
 

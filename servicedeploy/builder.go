@@ -1,6 +1,7 @@
 package servicedeploy
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
@@ -27,7 +28,8 @@ type state struct {
 // New starts a service that runs image. name is the name of its workload, its Service and its
 // main container, and its pods have the label app=name.
 func New(name string, image pulumi.StringInput) *ServiceDeployment {
-	return opaque.New[ServiceDeployment](state{definition: plan.Definition{Main: pod.NewContainer("New", name, image), Pod: pod.Pod{Name: name}}})
+	definition := plan.Definition{Main: pod.NewContainer("New", name, image), Pod: pod.Pod{Name: name}}
+	return opaque.New[ServiceDeployment](state{definition: definition})
 }
 
 func (b *ServiceDeployment) state() *state              { return opaque.Open((*opaque.Box[state])(b)) }
@@ -37,7 +39,7 @@ func (b *ServiceDeployment) main() *pod.Container       { return &b.model().Main
 func (b *ServiceDeployment) pod() *pod.Pod              { return &b.model().Pod }
 func (b *ServiceDeployment) problems() *problem.List    { return &b.pod().Problems }
 
-// Clone returns an independent copy. An address that URL has given out binds only the original.
+// Clone returns an independent copy. The copy may move to another namespace or port, even if URL was called on the original.
 func (b *ServiceDeployment) Clone() *ServiceDeployment {
 	clone := b.snapshot()
 	clone.model().Network.GivenURLs, clone.model().Network.GavePodHost = nil, false
@@ -51,7 +53,7 @@ func (b *ServiceDeployment) snapshot() *ServiceDeployment {
 }
 
 // With applies shared defaults, in order. Later calls override what they set. Nil ones are skipped.
-// Defaults may hold calls for any kind of workload. Outside them, a call that has no effect gets a warning.
+// A call that has no effect on the kind of workload gets a warning, unless it is in shared defaults.
 func (b *ServiceDeployment) With(defaults ...func(*ServiceDeployment)) *ServiceDeployment {
 	s := b.state()
 	outer, routings := s.inDefaults, s.routings
@@ -71,6 +73,10 @@ func (b *ServiceDeployment) only(call string, scope plan.Scope) *ServiceDeployme
 		model.Scoped = append(slices.Clip(model.Scoped), plan.ScopedCall{Call: call, Scope: scope})
 	}
 	return b
+}
+
+func (b *ServiceDeployment) warnf(format string, args ...any) {
+	b.model().Warnings = append(slices.Clip(b.model().Warnings), fmt.Sprintf(format, args...))
 }
 
 // InNamespace sets the namespace of everything that the service creates. The default is the provider's.

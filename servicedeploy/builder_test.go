@@ -26,9 +26,11 @@ import (
 // everything asks for every kind of child.
 func everything(b *builder) {
 	hosts := pulumi.ToStringArray([]string{"example.com"})
-	b.WithResources(podbuilder.Resources{CPURequest: "1"}).WithAutoscaling(servicedeploy.Autoscaling{MaxReplicas: 2, CPUPercent: 50}).WithPDB().
+	b.WithResources(podbuilder.Resources{CPURequest: "1"}).WithAutoscaling(servicedeploy.Autoscaling{MaxReplicas: 2, CPUPercent: 50}).
+		WithPDB().
 		WithStorage(servicedeploy.Storage{Size: "1Gi", MountPath: "/data", AccessMode: corev1.ReadWriteMany, DeleteWithService: true}).
-		WithIdentity(servicedeploy.Identity{Rules: []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"get"}}}}).
+		WithIdentity(servicedeploy.Identity{Rules: []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{"pods"},
+			Verbs: []string{"get"}}}}).
 		WithIngress(servicedeploy.Ingress{Hosts: hosts}).WithHTTPRoute(servicedeploy.HTTPRoute{Gateway: pulumi.String("public")}).
 		AllowFromNamespace(pulumi.String("edge"))
 }
@@ -46,7 +48,8 @@ func TestParentProviderNamespaceAndDependenciesReachEveryChild(t *testing.T) {
 			jobs = append(jobs, job)
 		}
 		var failed *servicedeploy.Job
-		return errorOf(service("api").With(everything).WithLabels(pulumi.StringMap{"team": pulumi.String("a")}).DependsOn(nil, jobs[0], failed).
+		return errorOf(service("api").With(everything).WithLabels(pulumi.StringMap{"team": pulumi.String("a")}).
+			DependsOn(nil, jobs[0], failed).
 			Deploy(ctx, pulumi.Parent(&parent), pulumi.Provider(provider),
 				pulumi.DependsOn([]pulumi.Resource{jobs[1]}), pulumi.DependsOn([]pulumi.Resource{failed}),
 				pulumi.DependsOnInputs(pulumi.NewResourceArray(jobs[2]))))
@@ -65,8 +68,10 @@ func TestParentProviderNamespaceAndDependenciesReachEveryChild(t *testing.T) {
 	}
 	// These are in users' state: a change here replaces their resources.
 	assert.ElementsMatch(t, []string{
-		"Deployment api", "Service api", "HorizontalPodAutoscaler api-autoscaler", "PodDisruptionBudget api-pdb", "Ingress api", "HTTPRoute api",
-		"NetworkPolicy api", "ServiceAccount api", "Role api", "RoleBinding api", "PersistentVolumeClaimPatch api-data", "ConfigMap api-data-claim-owner",
+		"Deployment api", "Service api", "HorizontalPodAutoscaler api-autoscaler", "PodDisruptionBudget api-pdb", "Ingress api",
+		"HTTPRoute api",
+		"NetworkPolicy api", "ServiceAccount api", "Role api", "RoleBinding api", "PersistentVolumeClaimPatch api-data",
+		"ConfigMap api-data-claim-owner",
 	}, children)
 	assert.Subset(t, direct["Stash api"], children, "the marker comes last")
 
@@ -86,8 +91,10 @@ func TestPreviewShowsAllButTheUnknown(t *testing.T) {
 	stack := deploytest.Run(t, func(ctx *pulumi.Context) error {
 		db, err := secrets.New("db", pulumi.StringMap{"url": deploytest.Unknown()}).InNamespace(shop).Deploy(ctx)
 		require.NoError(t, err)
-		api, err := servicedeploy.New("api", deploytest.Unknown()).InNamespace(shop).With(everything).WithArgs(pulumi.String("serve"), deploytest.Unknown()).
-			WithEnv("A", deploytest.Unknown()).WithEnv("B", pulumi.String("known").ToStringOutput()).WithSecret("URL", db.Key("url")).Deploy(ctx)
+		api, err := servicedeploy.New("api", deploytest.Unknown()).InNamespace(shop).With(everything).
+			WithArgs(pulumi.String("serve"), deploytest.Unknown()).
+			WithEnv("A", deploytest.Unknown()).WithEnv("B", pulumi.String("known").ToStringOutput()).WithSecret("URL", db.Key("url")).
+			Deploy(ctx)
 		require.NoError(t, err)
 		ctx.Export("url", api.URL)
 		return errorOf(service("elsewhere").InNamespace(deploytest.Unknown()).WithSecret("URL", db.Key("url")).DeployAsJob(ctx))
@@ -104,10 +111,12 @@ func TestPreviewShowsAllButTheUnknown(t *testing.T) {
 func TestFinalCallTakesASnapshot(t *testing.T) {
 	defaults := func(b *builder) { b.WithReplicas(2).WithEnv("A", pulumi.String("default")) }
 	stack := deploytest.Run(t, func(ctx *pulumi.Context) error {
-		b := service("api").With(defaults, nil).WithHardening().WithStorage(servicedeploy.Storage{Size: "1Gi", MountPath: "/d", AccessMode: corev1.ReadWriteMany})
+		b := service("api").With(defaults, nil).WithHardening().
+			WithStorage(servicedeploy.Storage{Size: "1Gi", MountPath: "/d", AccessMode: corev1.ReadWriteMany})
 		clone := b.Clone()
 		first := errorOf(b.Deploy(ctx))
-		second := errorOf(b.WithEnv("A", pulumi.String("changed")).WithReplicas(5).WithLogicalName("second").InNamespace(pulumi.String("two")).Deploy(ctx))
+		second := errorOf(b.WithEnv("A", pulumi.String("changed")).WithReplicas(5).WithLogicalName("second").
+			InNamespace(pulumi.String("two")).Deploy(ctx))
 		return errors.Join(first, second, errorOf(clone.WithLogicalName("third").InNamespace(pulumi.String("three")).Deploy(ctx)))
 	})
 	spec := func(namespace string) appsv1.DeploymentSpec {

@@ -120,7 +120,8 @@ spec:
 }
 
 func TestDefaultVariablesCanBeOverridden(t *testing.T) {
-	main := deployed(t, service("api").WithEnv("PORT", pulumi.String("http")).WithPort(80).WithEnv("POD_NAME", pulumi.String(""))).Spec.Template.Spec.Containers[0]
+	main := deployed(t, service("api").WithEnv("PORT", pulumi.String("http")).WithPort(80).
+		WithEnv("POD_NAME", pulumi.String(""))).Spec.Template.Spec.Containers[0]
 	assert.Equal(t, map[string]string{"PORT": "http", "POD_NAME": ""}, env(main))
 
 	imported := deployed(t, service("api").WithSecretEnv(secrets.Existing(pulumi.String("env"), "PORT"))).Spec.Template.Spec.Containers[0]
@@ -137,7 +138,8 @@ func TestProbes(t *testing.T) {
 	assert.EqualValues(t, 60, *main.LivenessProbe.TerminationGracePeriodSeconds)
 	assert.Equal(t, []int32{10, 15, 5, 5}, timing(main.ReadinessProbe))
 	assert.Equal(t, []int32{20, 30, 10, 10}, timing(main.StartupProbe))
-	assert.Equal(t, []int32{4000, 4000, 4000}, []int32{main.LivenessProbe.HTTPGet.Port.IntVal, main.ReadinessProbe.TCPSocket.Port.IntVal, main.StartupProbe.GRPC.Port})
+	assert.Equal(t, []int32{4000, 4000, 4000},
+		[]int32{main.LivenessProbe.HTTPGet.Port.IntVal, main.ReadinessProbe.TCPSocket.Port.IntVal, main.StartupProbe.GRPC.Port})
 
 	stack := deploytest.Run(t, deploying(service("api").WithHealthCheck("/healthz").WithProbePort(9000)))
 	checked := deploytest.Get[appsv1.Deployment](t, stack, "api").Spec
@@ -154,12 +156,14 @@ func TestProbes(t *testing.T) {
 
 func TestMetrics(t *testing.T) {
 	template := deployed(t, service("api").WithMetrics()).Spec.Template
-	assert.Equal(t, map[string]string{"prometheus.io/scrape": "true", "prometheus.io/port": "10254", "prometheus.io/path": "/metrics"}, template.Annotations)
+	assert.Equal(t, map[string]string{"prometheus.io/scrape": "true", "prometheus.io/port": "10254", "prometheus.io/path": "/metrics"},
+		template.Annotations)
 	assert.Contains(t, template.Spec.Containers[0].Ports, corev1.ContainerPort{Name: "metrics", ContainerPort: 10254, Protocol: "TCP"})
 	assert.Equal(t, "1", env(template.Spec.Containers[0])["PROMETHEUS_METRICS"])
 
 	template = deployed(t, service("api").WithMetricsAt(3000, "/stats")).Spec.Template
-	assert.Equal(t, map[string]string{"prometheus.io/scrape": "true", "prometheus.io/port": "3000", "prometheus.io/path": "/stats"}, template.Annotations)
+	assert.Equal(t, map[string]string{"prometheus.io/scrape": "true", "prometheus.io/port": "3000", "prometheus.io/path": "/stats"},
+		template.Annotations)
 	assert.Len(t, template.Spec.Containers[0].Ports, 1)
 }
 
@@ -192,18 +196,23 @@ func TestDrainFitsTheGrace(t *testing.T) {
 
 func TestAutoscaling(t *testing.T) {
 	scaled := func(b *builder, scaling servicedeploy.Autoscaling) (*appsv1.Deployment, autoscalingv2.HorizontalPodAutoscalerSpec) {
-		stack := deploytest.Run(t, deploying(b.WithResources(podbuilder.Resources{CPURequest: "1", MemoryLimit: "1Gi"}).WithAutoscaling(scaling)))
+		stack := deploytest.Run(t,
+			deploying(b.WithResources(podbuilder.Resources{CPURequest: "1", MemoryLimit: "1Gi"}).WithAutoscaling(scaling)))
 		return deploytest.Get[appsv1.Deployment](t, stack, "api"), deploytest.All[autoscalingv2.HorizontalPodAutoscaler](t, stack)[0].Spec
 	}
-	deployment, autoscaler := scaled(service("api").WithReplicas(3), servicedeploy.Autoscaling{MaxReplicas: 9, CPUPercent: 60, MemoryPercent: 70})
+	deployment, autoscaler := scaled(service("api").WithReplicas(3),
+		servicedeploy.Autoscaling{MaxReplicas: 9, CPUPercent: 60, MemoryPercent: 70})
 	assert.Nil(t, deployment.Spec.Replicas)
-	assert.Equal(t, autoscalingv2.CrossVersionObjectReference{APIVersion: "apps/v1", Kind: "Deployment", Name: "api"}, autoscaler.ScaleTargetRef)
+	assert.Equal(t, autoscalingv2.CrossVersionObjectReference{APIVersion: "apps/v1", Kind: "Deployment", Name: "api"},
+		autoscaler.ScaleTargetRef)
 	assert.Equal(t, []int32{3, 9, 60, 70}, []int32{
 		*autoscaler.MinReplicas, autoscaler.MaxReplicas,
-		*autoscaler.Metrics[0].ContainerResource.Target.AverageUtilization, *autoscaler.Metrics[1].ContainerResource.Target.AverageUtilization,
+		*autoscaler.Metrics[0].ContainerResource.Target.AverageUtilization,
+		*autoscaler.Metrics[1].ContainerResource.Target.AverageUtilization,
 	})
 
-	deployment, autoscaler = scaled(service("api").Suspended(true).WithAutoNaming().WithSidecar(container("proxy")), servicedeploy.Autoscaling{MaxReplicas: 2, MemoryPercent: 70})
+	deployment, autoscaler = scaled(service("api").Suspended(true).WithAutoNaming().WithSidecar(container("proxy")),
+		servicedeploy.Autoscaling{MaxReplicas: 2, MemoryPercent: 70})
 	assert.Zero(t, *deployment.Spec.Replicas)
 	assert.EqualValues(t, 1, *autoscaler.MinReplicas)
 	assert.Equal(t, "api-00000000", autoscaler.ScaleTargetRef.Name)
@@ -229,7 +238,8 @@ func TestPlacement(t *testing.T) {
 	require.Len(t, spec.TopologySpreadConstraints, 2)
 	for i, key := range []string{"kubernetes.io/hostname", "topology.kubernetes.io/zone"} {
 		spread := spec.TopologySpreadConstraints[i]
-		assert.Equal(t, []any{key, int32(1), corev1.ScheduleAnyway, "api"}, []any{spread.TopologyKey, spread.MaxSkew, spread.WhenUnsatisfiable, spread.LabelSelector.MatchLabels["app"]})
+		assert.Equal(t, []any{key, int32(1), corev1.ScheduleAnyway, "api"},
+			[]any{spread.TopologyKey, spread.MaxSkew, spread.WhenUnsatisfiable, spread.LabelSelector.MatchLabels["app"]})
 	}
 	assert.Equal(t, map[string]string{"pool": "web"}, spec.NodeSelector)
 	assert.Equal(t, []corev1.Toleration{toleration}, spec.Tolerations)
@@ -248,14 +258,16 @@ func TestConditionalSecret(t *testing.T) {
 		WithConditionalSecret(true, "WANTED", absent.Key("token"))))
 	assert.Equal(t, map[string]string{"BOUND": "secret keys/token", "POD_NAME": "field metadata.name", "PORT": "3000"},
 		env(deploytest.Get[appsv1.Deployment](t, stack, "api").Spec.Template.Spec.Containers[0]))
-	assert.Equal(t, []string{`service "api": WithConditionalSecret("WANTED") is enabled, but there is no Secret, so nothing is bound`}, stack.Warnings())
+	assert.Equal(t, []string{`service "api": WithConditionalSecret("WANTED") is enabled, but there is no Secret, so nothing is bound`},
+		stack.Warnings())
 }
 
 func TestEditsRunLastAndTakeOutputs(t *testing.T) {
 	b := service("api")
 	class := b.Placeholder(pulumi.String("high").ToStringOutput())
 	spec := deployed(t, b.EditPod(func(spec *corev1.PodSpec) { spec.PriorityClassName = "very-" + class }).
-		EditContainer(func(c *corev1.Container) { c.SecurityContext.ReadOnlyRootFilesystem = new(false) }).WithHardening()).Spec.Template.Spec
+		EditContainer(func(c *corev1.Container) { c.SecurityContext.ReadOnlyRootFilesystem = new(false) }).
+		WithHardening()).Spec.Template.Spec
 	assert.Equal(t, "very-high", spec.PriorityClassName)
 	assert.False(t, *spec.Containers[0].SecurityContext.ReadOnlyRootFilesystem)
 }
@@ -265,7 +277,8 @@ func TestWaitAndSyncAnnotations(t *testing.T) {
 	assert.Contains(t, deployed(t, service("api").WithWait(servicedeploy.WaitNever)).Annotations, "pulumi.com/waitFor")
 	assert.EqualValues(t, 3600, *deployed(t, service("api").WithTimeout(time.Hour)).Spec.ProgressDeadlineSeconds)
 
-	synced := deployed(t, service("api").WithSync(servicedeploy.Sync{Schedule: servicedeploy.Schedule{Cron: "@hourly"}, Policy: servicedeploy.SyncApply}))
+	synced := deployed(t, service("api").
+		WithSync(servicedeploy.Sync{Schedule: servicedeploy.Schedule{Cron: "@hourly"}, Policy: servicedeploy.SyncApply}))
 	assert.Subset(t, synced.Annotations, map[string]string{
 		"sync.servicedeploy/enabled": "true", "sync.servicedeploy/schedule": "@hourly", "sync.servicedeploy/policy": "apply",
 	})

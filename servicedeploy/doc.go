@@ -1,19 +1,68 @@
-// Package servicedeploy runs services on Kubernetes from a Pulumi program.
+// Package servicedeploy runs services on Kubernetes from a Pulumi program. Most services need only these calls:
 //
-// [New] starts a builder. Chained calls change it and return it, and a final call
-// registers a snapshot of it: [ServiceDeployment.Deploy], [ServiceDeployment.DeployAsStatefulSet],
-// [ServiceDeployment.DeployAsDaemonSet], [ServiceDeployment.DeployAsJob] or
-// [ServiceDeployment.DeployAsCronJob]. Misuse is collected while chaining. The final call returns
-// all of it in one error, before anything is registered.
+//   - [New] starts a builder, with the service's name and image.
+//   - [ServiceDeployment.InNamespace] says where it runs.
+//   - [ServiceDeployment.WithPort] says what it listens on.
+//   - [ServiceDeployment.WithEnv] sets a variable.
+//   - [ServiceDeployment.WithSecret] sets one from a Secret.
+//   - [ServiceDeployment.WithHealthCheck] says how to tell that it works.
+//   - [ServiceDeployment.WithResources] gives it CPU and memory.
+//   - [ServiceDeployment.WithReplicas] sets the number of pods.
+//   - [ServiceDeployment.WithIngress] lets requests in from outside.
+//   - [ServiceDeployment.WithRollback] goes back after a failed release.
+//   - [ServiceDeployment.DependsOn] holds it back until a migration or another service is done.
+//   - [ServiceDeployment.Deploy] is the final call, which registers it with Pulumi.
 //
-// Each result is a [pulumi.Resource] that counts as done only when its rollout is ready or its Job
-// has completed. A release that cannot work fails within seconds with the reason and the
-// container's last output. It stays failed until it is fixed, what depends on it is left alone,
-// and the old pods keep serving.
+// Chained calls change the builder and return it. The final call reports all their mistakes in one
+// error, before anything is registered.
 //
-// A [Group] runs the same definitions as separate Deployments or in one pod. [DeployGated] and
-// [AwaitCondition] put the gate on resources that you declare yourself, and [AwaitRollout] on a
-// workload that something else makes.
+// Its result is a [pulumi.Resource] that counts as done only when the rollout is ready, or the Job has
+// completed. That wait is called the gate. A release that cannot work fails it within seconds, with the
+// reason and the container's last output, and whatever depends on the service is left alone.
+//
+// # The other calls, by topic
+//
+// All are methods of [ServiceDeployment]. The example under a linked one shows the topic.
+//
+//   - Shared defaults: [ServiceDeployment.With], Clone.
+//   - Names and labels: [ServiceDeployment.AdoptExisting], WithLogicalName, WithAutoNaming, WithLabels, WithAnnotations,
+//     WithPodAnnotations.
+//   - The main container: WithCommand, WithArgs, WithPullPolicy, WithPostStart, WithPreStop, WithTerminationGrace,
+//     WithImagePullSecret.
+//   - Variables: WithEnvMap, WithFieldEnv, WithConditionalSecret, WithSecretEnv, WithConfig, WithConfigEnv, WithoutServiceLinks.
+//   - Files: WithSecretFile, WithSecretFiles, WithConfigFile, WithConfigFiles, WithFileMode.
+//   - Volumes: [ServiceDeployment.WithStorage], WithVolume, WithMount, WithReadOnlyMount, WithSubPathMount.
+//   - Other containers: WithSidecar, WithNativeSidecar, WithInitContainer.
+//   - Probes: WithReadinessProbe, WithLivenessProbe, WithStartupProbe, WithProbePort.
+//   - Ports: AsWorker, WithPortName, WithAppProtocol, WithExtraPort, WithExtraUDPPort, WithHostPort.
+//   - Services: [ServiceDeployment.WithExtraService], WithServicePort, WithServiceType, WithNodePort, WithHeadlessService,
+//     WithServiceAnnotations.
+//   - The address, before the final call: URL, Host, Address, PodHost.
+//   - Who may connect: WithHTTPRoute, AllowFrom, AllowFromNamespace.
+//   - Metrics: WithMetrics, WithMetricsAt, WithServiceMonitor.
+//   - Security: [ServiceDeployment.WithIdentity], WithServiceAccount, WithAPIToken, WithHardening, WithUser, WithFSGroup,
+//     WithCapabilities.
+//   - Scaling: WithAutoscaling, WithScalingMetrics, WithScalingBehavior, WithExternalScaling, Suspended, WithPDB,
+//     WithPDBMinAvailable.
+//   - Nodes: WithNodeSelector, WithTolerations, WithPriorityClass, SpreadOverNodes, SpreadOverZones, OnSameNodeAs,
+//     NotOnSameNodeAs.
+//   - Replacing pods: WithRollingUpdate, WithRecreate, WithDrainDelay.
+//   - The gate: WithTimeout, ReadyWithin, WithLogStreaming, WithWait, WithRolloutOptions.
+//   - Safe releases: [ServiceDeployment.WithChecks], [ServiceDeployment.WithCanary], WithSoak, OnCheckFailure.
+//   - Jobs: [ServiceDeployment.DeployAsJob], WithRetries, WithRestartOnFailure, WithDeadline, WithTTL, WithParallelism,
+//     WithRerunTrigger.
+//   - CronJobs: [ServiceDeployment.DeployAsCronJob], WithConcurrency, WithStartingDeadline.
+//   - StatefulSets and DaemonSets: [ServiceDeployment.DeployAsStatefulSet], WithParallelStart, WithPartition,
+//     [ServiceDeployment.DeployAsDaemonSet].
+//   - Drift: WithSync.
+//   - Any other field or object: [ServiceDeployment.EditPod], EditContainer, EditService, EditDeployment, EditStatefulSet,
+//     EditDaemonSet, EditJob, EditCronJob, Placeholder, [ServiceDeployment.WithObject].
+//
+// # Beyond one service
+//
+// A [Group] runs several services as separate Deployments or in one pod, in the order that After gives.
+// [NewScope] lets one stack hold several copies of an application. [DeployGated] and [AwaitCondition] put the
+// gate on resources that you declare yourself, and [AwaitRollout] on a workload that something else makes.
 //
 // Types named corev1, appsv1 and the like in the builder's calls are those of k8s.io/api. The
 // fields of results are resources of Pulumi's Kubernetes SDK, whose packages have a p in front.

@@ -23,7 +23,8 @@ func asMonopod(members ...*builder) pulumi.RunFunc {
 
 func TestTheServiceFollowsAnEditedPort(t *testing.T) {
 	renamed := service("api").EditContainer(func(c *corev1.Container) { c.Ports[0].Name = "grpc" })
-	renumbered := service("api").WithEnv("PORT", pulumi.String("8080")).EditContainer(func(c *corev1.Container) { c.Ports[0].ContainerPort = 8080 })
+	renumbered := service("api").WithEnv("PORT", pulumi.String("8080")).
+		EditContainer(func(c *corev1.Container) { c.Ports[0].ContainerPort = 8080 })
 	for name, test := range map[string]struct {
 		program pulumi.RunFunc
 		want    intstr.IntOrString
@@ -52,14 +53,19 @@ func TestAnEditThatLeavesAReferenceBehindIsRefused(t *testing.T) {
 	requireRefused(t, map[string]misuse{
 		"port removed": {edited(service("api"), func(c *corev1.Container) { c.Ports = nil }), `the Service targets the port "http" (3000)`},
 		"variable":     {edited(service("api"), renumber), "is no longer 3000, and the variable PORT still is"},
-		"probe":        {edited(service("api").WithEnv("PORT", pulumi.String("8080")).WithHealthCheck("/"), renumber), "a probe's port still is"},
-		"scrape":       {edited(service("api").WithMetrics(), renumber), "the port that Prometheus scrapes still is"},
-		"named probe": {edited(service("api").WithHealthCheck("/"), func(c *corev1.Container) { c.ReadinessProbe.HTTPGet.Port = intstr.FromString("web") }),
+		"probe": {
+			edited(service("api").WithEnv("PORT", pulumi.String("8080")).WithHealthCheck("/"), renumber), "a probe's port still is",
+		},
+		"scrape": {edited(service("api").WithMetrics(), renumber), "the port that Prometheus scrapes still is"},
+		"named probe": {edited(service("api").WithHealthCheck("/"),
+			func(c *corev1.Container) { c.ReadinessProbe.HTTPGet.Port = intstr.FromString("web") }),
 			`asks the port "web"`},
 		"container": {edited(service("api"), func(c *corev1.Container) {
-			c.Env[0].ValueFrom = &corev1.EnvVarSource{ResourceFieldRef: &corev1.ResourceFieldSelector{ContainerName: "gone", Resource: "limits.cpu"}}
+			c.Env[0].ValueFrom = &corev1.EnvVarSource{ResourceFieldRef: &corev1.ResourceFieldSelector{ContainerName: "gone",
+				Resource: "limits.cpu"}}
 		}), `reads the container "gone"`},
-		"device": {edited(service("api"), func(c *corev1.Container) { c.VolumeDevices = []corev1.VolumeDevice{{Name: "disk"}} }), `the device "disk"`},
+		"device": {edited(service("api"), func(c *corev1.Container) { c.VolumeDevices = []corev1.VolumeDevice{{Name: "disk"}} }),
+			`the device "disk"`},
 		"volume": {deploying(service("api").WithVolume(podbuilder.EmptyDir("a")).WithMount("a", "/a").
 			EditPod(func(p *corev1.PodSpec) { p.Volumes[0].Name = "b" })), `no volume is named "a"`},
 	})

@@ -1,9 +1,6 @@
 package servicedeploy
 
 import (
-	"fmt"
-	"slices"
-
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/configmaps"
@@ -41,12 +38,12 @@ func (b *ServiceDeployment) WithSecret(name string, key secrets.Ref) *ServiceDep
 // WithConditionalSecret is WithSecret if enabled is true and key came from a Secret that is not
 // nil. If it is enabled and there is no Secret, it warns and binds nothing.
 func (b *ServiceDeployment) WithConditionalSecret(enabled bool, name string, key secrets.Ref) *ServiceDeployment {
-	switch model := b.model(); {
+	switch {
 	case !enabled:
 	case opaque.Value(key).Object == nil:
-		model.Warnings = append(slices.Clip(model.Warnings), fmt.Sprintf("WithConditionalSecret(%q) is enabled, but there is no Secret, so nothing is bound", name))
+		b.warnf("WithConditionalSecret(%q) is enabled, but there is no Secret, so nothing is bound", name)
 	default:
-		model.Main.SetEnvKey("WithConditionalSecret", name, opaque.Value(key))
+		b.main().SetEnvKey("WithConditionalSecret", name, opaque.Value(key))
 	}
 	return b
 }

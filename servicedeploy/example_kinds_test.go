@@ -80,7 +80,9 @@ func ExampleServiceDeployment_WithObject() {
 				APIVersion: "keda.sh/v1alpha1", Kind: "ScaledObject", Condition: "Ready",
 				Fields: pulumi.ToMap(map[string]any{"spec": map[string]any{
 					"scaleTargetRef": map[string]any{"name": "mailer"},
-					"triggers":       []any{map[string]any{"type": "redis", "metadata": map[string]any{"address": "queue:6379", "listName": "mail"}}},
+					"triggers": []any{map[string]any{
+						"type": "redis", "metadata": map[string]any{"address": "queue:6379", "listName": "mail"},
+					}},
 				}}),
 			}).
 			Deploy(ctx)

@@ -86,7 +86,9 @@ type Condition struct {
 //
 // object is any resource of the Kubernetes provider, custom resources included. For one that the
 // stack does not manage, pass the result of the SDK's Get function. The gate is a child of object.
-func AwaitCondition(ctx *pulumi.Context, name string, object pulumi.CustomResource, condition Condition, opts ...pulumi.ResourceOption) (*Gate, error) {
+func AwaitCondition(
+	ctx *pulumi.Context, name string, object pulumi.CustomResource, condition Condition, opts ...pulumi.ResourceOption,
+) (*Gate, error) {
 	const call = "AwaitCondition"
 	var problems problem.List
 	opts = checkFinalCall(&problems, call, ctx, opts)
@@ -94,11 +96,12 @@ func AwaitCondition(ctx *pulumi.Context, name string, object pulumi.CustomResour
 	if condition.Type == "" {
 		problems.Addf(call, "the condition's type is empty; name one, such as \"Ready\"")
 	}
-	if !slices.Contains([]metav1.ConditionStatus{"", metav1.ConditionTrue, metav1.ConditionFalse, metav1.ConditionUnknown}, condition.Status) {
+	if !slices.Contains([]metav1.ConditionStatus{"", "True", "False", "Unknown"}, condition.Status) {
 		problems.Addf(call, "%q is not a status; use True, False or Unknown", condition.Status)
 	}
 	if !engine.IsObject(object) {
-		problems.Addf(call, "the object is nil or not a Kubernetes resource; pass one such as a Service's Deployment field, or a custom resource")
+		problems.Addf(call, "the object is nil or not a Kubernetes resource; "+
+			"pass one such as a Service's Deployment field, or a custom resource")
 	}
 	if err := problems.Err(fmt.Sprintf("gate %q", name)); err != nil {
 		return nil, err
@@ -130,7 +133,8 @@ func AwaitRollout(ctx *pulumi.Context, name string, workload Rollout, opts ...pu
 	var problems problem.List
 	opts = checkFinalCall(&problems, call, ctx, opts)
 	checkRolloutOptions(&problems, call, workload.Options)
-	if !slices.Contains([]rollout.Kind{rollout.KindDeployment, rollout.KindStatefulSet, rollout.KindDaemonSet, rollout.KindJob}, workload.Kind) {
+	kinds := []rollout.Kind{rollout.KindDeployment, rollout.KindStatefulSet, rollout.KindDaemonSet, rollout.KindJob}
+	if !slices.Contains(kinds, workload.Kind) {
 		problems.Addf(call, "%q is not a kind of workload; use Deployment, StatefulSet, DaemonSet or Job, or AwaitCondition", workload.Kind)
 	}
 	var table outputs.Table
@@ -143,7 +147,8 @@ func AwaitRollout(ctx *pulumi.Context, name string, workload Rollout, opts ...pu
 	if err := problems.Err(fmt.Sprintf("gate %q", name)); err != nil {
 		return nil, err
 	}
-	marker, err := engine.AwaitRollout(ctx, name, workload.Kind, pulumi.StringArray{workload.Namespace, workload.Name}, workload.Options, opts)
+	target := pulumi.StringArray{workload.Namespace, workload.Name}
+	marker, err := engine.AwaitRollout(ctx, name, workload.Kind, target, workload.Options, opts)
 	if err != nil {
 		return nil, err
 	}

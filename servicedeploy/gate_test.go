@@ -27,11 +27,13 @@ func TestDeployGatedKeepsTheUsersMetadataAndURN(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			stack := deploytest.Run(t, func(ctx *pulumi.Context) error {
-				db, err := servicedeploy.DeployGated(ctx, "db", pappsv1.NewStatefulSet, &pappsv1.StatefulSetArgs{Metadata: metadata}, rollout.Options{})
+				db, err := servicedeploy.DeployGated(ctx, "db", pappsv1.NewStatefulSet, &pappsv1.StatefulSetArgs{Metadata: metadata},
+					rollout.Options{})
 				require.NoError(t, err)
 				return errorOf(service("seed").DependsOn(db).DeployAsJob(ctx))
 			})
-			assert.Equal(t, map[string]string{"own": "kept", "pulumi.com/skipAwait": "true", "pulumi.com/waitFor": "jsonpath={.metadata.uid}"},
+			assert.Equal(t, map[string]string{"own": "kept", "pulumi.com/skipAwait": "true",
+				"pulumi.com/waitFor": "jsonpath={.metadata.uid}"},
 				deploytest.Get[appsv1.StatefulSet](t, stack, "db").Annotations)
 			assert.Len(t, own, 1, "the caller's map was modified")
 			assert.Equal(t, "urn:pulumi:test::project::kubernetes:apps/v1:StatefulSet::db", stack.Resources()[1].URN)
@@ -81,7 +83,8 @@ func TestDeployGatedLeavesAWaitOfTheUsersOwn(t *testing.T) {
 			args := &pappsv1.DeploymentArgs{Metadata: pmetav1.ObjectMetaArgs{Annotations: annotations}}
 			return errorOf(servicedeploy.DeployGated(ctx, "own", pappsv1.NewDeployment, args, rollout.Options{}))
 		})
-		assert.Equal(t, map[string]string{"pulumi.com/waitFor": "condition=Available"}, deploytest.All[appsv1.Deployment](t, stack)[0].Annotations)
+		assert.Equal(t, map[string]string{"pulumi.com/waitFor": "condition=Available"},
+			deploytest.All[appsv1.Deployment](t, stack)[0].Annotations)
 	}
 }
 
@@ -102,7 +105,9 @@ func TestTheProviderGetsTheTimeout(t *testing.T) {
 		},
 	} {
 		var got string
-		record := pulumi.Transformations([]pulumi.ResourceTransformation{func(args *pulumi.ResourceTransformationArgs) *pulumi.ResourceTransformationResult {
+		record := pulumi.Transformations([]pulumi.ResourceTransformation{func(
+			args *pulumi.ResourceTransformationArgs,
+		) *pulumi.ResourceTransformationResult {
 			if options, _ := pulumi.NewResourceOptions(args.Opts...); options.CustomTimeouts != nil {
 				got = options.CustomTimeouts.Create
 			}
@@ -124,8 +129,10 @@ func TestMisusedWaits(t *testing.T) {
 		return func(ctx *pulumi.Context) error { return errorOf(servicedeploy.AwaitRollout(ctx, "db", workload)) }
 	}
 	requireRefused(t, map[string]misuse{
-		"a second timeout": {deploying(service("api").WithRolloutOptions(rollout.Options{Timeout: time.Hour})), "pass its value to WithTimeout"},
-		"a second soak":    {deploying(service("api").WithRolloutOptions(rollout.Options{Soak: time.Hour})), "pass its value to WithSoak"},
+		"a second timeout": {
+			deploying(service("api").WithRolloutOptions(rollout.Options{Timeout: time.Hour})), "pass its value to WithTimeout",
+		},
+		"a second soak": {deploying(service("api").WithRolloutOptions(rollout.Options{Soak: time.Hour})), "pass its value to WithSoak"},
 		"Pulumi's timeout": {func(ctx *pulumi.Context) error {
 			return errorOf(service("api").Deploy(ctx, pulumi.Timeouts(&pulumi.CustomTimeouts{Update: "30m"})))
 		}, "pass 30m to WithTimeout"},
@@ -135,6 +142,7 @@ func TestMisusedWaits(t *testing.T) {
 		"no time":      {deploying(service("api").ReadyWithin(30)), "30ns is too short"},
 		"kind":         {awaiting(servicedeploy.Rollout{Kind: "Pod", Namespace: shop, Name: shop}), `"Pod" is not a kind of workload`},
 		"no namespace": {awaiting(servicedeploy.Rollout{Kind: rollout.KindJob, Name: shop}), "Namespace: the value is nil"},
-		"name":         {awaiting(servicedeploy.Rollout{Kind: rollout.KindJob, Namespace: shop, Name: pulumi.String("a/b")}), `"a/b" is not a valid name`},
+		"name": {awaiting(servicedeploy.Rollout{Kind: rollout.KindJob, Namespace: shop, Name: pulumi.String("a/b")}),
+			`"a/b" is not a valid name`},
 	})
 }

@@ -92,7 +92,7 @@ func (g *Group) Deploy(ctx *pulumi.Context, opts ...pulumi.ResourceOption) (*Dep
 	var all problem.List
 	all.Include(fmt.Sprintf("group %q", g.name), problems)
 
-	// A monopod refuses what separate Deployments would, so that the switch alone never breaks a program.
+	// Members of a monopod are checked as separate Deployments too, so that turning AsMonopod off never breaks a program.
 	plans := make([]*plan.Plan, len(members))
 	logicalNames := map[string]bool{g.name: true}
 	for i, member := range members {
@@ -129,7 +129,9 @@ func (g *Group) Deploy(ctx *pulumi.Context, opts ...pulumi.ResourceOption) (*Dep
 	return &DeployedGroup{Gate: newGate(marker), Services: services}, nil
 }
 
-func deploySeparately(ctx *pulumi.Context, members []*ServiceDeployment, plans []*plan.Plan, opts []pulumi.ResourceOption) (map[string]*Service, error) {
+func deploySeparately(
+	ctx *pulumi.Context, members []*ServiceDeployment, plans []*plan.Plan, opts []pulumi.ResourceOption,
+) (map[string]*Service, error) {
 	deployed := map[string]*Service{}
 	for i, member := range members {
 		for _, name := range member.model().After {
@@ -174,7 +176,8 @@ func (g *Group) snapshot() ([]*ServiceDeployment, problem.List) {
 			if !names[needed] {
 				problems.Addf("After", "%q is after %q, which is not a member; add it to the group, or use DependsOn", name, needed)
 			} else if !placed[needed] {
-				problems.Addf("After", "%q is after %q, which waits in a circle; remove an After (giving each other's URL needs none)", name, needed)
+				problems.Addf("After", "%q is after %q, which waits in a circle; "+
+					"remove an After (giving each other's URL needs none)", name, needed)
 			}
 		}
 		placed[name] = true
@@ -182,7 +185,9 @@ func (g *Group) snapshot() ([]*ServiceDeployment, problem.List) {
 	return members, problems
 }
 
-func (g *Group) deployMonopod(ctx *pulumi.Context, members []*ServiceDeployment, opts []pulumi.ResourceOption) (map[string]*Service, error) {
+func (g *Group) deployMonopod(
+	ctx *pulumi.Context, members []*ServiceDeployment, opts []pulumi.ResourceOption,
+) (map[string]*Service, error) {
 	definitions := make([]*plan.Definition, len(members))
 	settings := make([]engine.Settings, len(members))
 	for i, member := range members {

@@ -80,7 +80,8 @@ func TestEachMemberIsReachedOnAPortOfItsOwn(t *testing.T) {
 		containers := slices.Concat(monopod.Spec.Template.Spec.Containers, monopod.Spec.Template.Spec.InitContainers)
 		listening := map[int32]bool{}
 		for _, svc := range deploytest.All[corev1.Service](t, stack) {
-			require.Equal(t, deploytest.Get[corev1.Service](t, apart, svc.Name).Spec.Ports[0].Port, svc.Spec.Ports[0].Port, "seed %d: the URL changed", seed)
+			require.Equal(t, deploytest.Get[corev1.Service](t, apart, svc.Name).Spec.Ports[0].Port, svc.Spec.Ports[0].Port,
+				"seed %d: the URL changed", seed)
 			require.Subset(t, monopod.Spec.Template.Labels, svc.Spec.Selector)
 			own := containers[slices.Index(names(containers), svc.Name)]
 			require.Equal(t, own.Ports[0].Name, svc.Spec.Ports[0].TargetPort.StrVal)
@@ -115,14 +116,16 @@ func TestMonopodMetadata(t *testing.T) {
 
 func TestMonopodSharesWhatMembersShare(t *testing.T) {
 	stack := deploytest.Run(t, func(ctx *pulumi.Context) error {
-		login, err := secrets.NewRegistry("login", secrets.RegistryLogin{Server: shop, Username: shop, Password: shop}).InNamespace(shop).Deploy(ctx)
+		login, err := secrets.NewRegistry("login", secrets.RegistryLogin{Server: shop, Username: shop, Password: shop}).InNamespace(shop).
+			Deploy(ctx)
 		require.NoError(t, err)
 		member := func(name string) *builder {
 			return service(name).InNamespace(shop.ToStringOutput()).WithImagePullSecret(login).SpreadOverNodes().WithHardening()
 		}
 		return grouped(true,
 			member("db").WithStorage(servicedeploy.Storage{Size: "1Gi", MountPath: "/data"}),
-			member("backup").OnSameNodeAs("db").WithStorage(servicedeploy.Storage{ExistingClaim: pulumi.String("db-data"), MountPath: "/from"}),
+			member("backup").OnSameNodeAs("db").
+				WithStorage(servicedeploy.Storage{ExistingClaim: pulumi.String("db-data"), MountPath: "/from"}),
 			member("web").WithReplicas(2).WithPDB())(ctx)
 	})
 	spec := deploytest.Get[appsv1.Deployment](t, stack, "all").Spec
@@ -169,12 +172,19 @@ func TestGroupMisuse(t *testing.T) {
 	a, b := func() *builder { return service("a") }, func() *builder { return service("b") }
 	pool := func(name string) map[string]string { return map[string]string{"pool": name} }
 	requireRefused(t, map[string]misuse{
-		"a port both set":   {grouped(true, a().WithPort(80), b().WithPort(80)), `members "a" and "b" both set port 80`},
-		"PORT both set":     {grouped(true, a().WithEnv("PORT", pulumi.String("3000")), b().WithPort(3000)), `members "a" and "b" both set port 3000`},
-		"container names":   {grouped(true, a().WithSidecar(container("b")), service("a-b")), `members "a" and "a-b" both have a container`},
-		"volume names":      {grouped(true, a().WithVolume(podbuilder.EmptyDir("b-c")), service("a-b").WithVolume(podbuilder.EmptyDir("c"))), "both have a volume"},
-		"service accounts":  {grouped(true, a().WithIdentity(servicedeploy.Identity{}), b().WithServiceAccount(shop)), `members "a" and "b" set spec.serviceAccountName`},
-		"placement":         {grouped(true, a().WithNodeSelector(pool("x")), b().WithNodeSelector(pool("y"))), `members "a" and "b" set spec.nodeSelector["pool"]`},
+		"a port both set": {grouped(true, a().WithPort(80), b().WithPort(80)), `members "a" and "b" both set port 80`},
+		"PORT both set": {
+			grouped(true, a().WithEnv("PORT", pulumi.String("3000")), b().WithPort(3000)), `members "a" and "b" both set port 3000`,
+		},
+		"container names": {
+			grouped(true, a().WithSidecar(container("b")), service("a-b")), `members "a" and "a-b" both have a container`,
+		},
+		"volume names": {grouped(true, a().WithVolume(podbuilder.EmptyDir("b-c")),
+			service("a-b").WithVolume(podbuilder.EmptyDir("c"))), "both have a volume"},
+		"service accounts": {grouped(true, a().WithIdentity(servicedeploy.Identity{}), b().WithServiceAccount(shop)),
+			`members "a" and "b" set spec.serviceAccountName`},
+		"placement": {grouped(true, a().WithNodeSelector(pool("x")), b().WithNodeSelector(pool("y"))),
+			`members "a" and "b" set spec.nodeSelector["pool"]`},
 		"namespaces":        {grouped(true, a(), b().InNamespace(pulumi.String("other"))), `members "a" and "b" are in the namespaces`},
 		"a member's own":    {grouped(false, a(), b().WithPort(0)), `service "b": WithPort`},
 		"no members":        {grouped(false), "no members"},
@@ -186,6 +196,7 @@ func TestGroupMisuse(t *testing.T) {
 		"same logical name": {grouped(false, a().WithLogicalName("b"), b()), `logical name "b"`},
 	})
 
-	_, err := deploytest.Try(grouped(true, a().InNamespace(shop.ToStringOutput()), b().InNamespace(pulumi.String("other").ToStringOutput())))
+	_, err := deploytest.Try(grouped(true, a().InNamespace(shop.ToStringOutput()),
+		b().InNamespace(pulumi.String("other").ToStringOutput())))
 	require.ErrorContains(t, err, `members "a" and "b" are in the namespaces "shop" and "other"`)
 }

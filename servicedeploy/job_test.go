@@ -49,14 +49,16 @@ func TestJobSettings(t *testing.T) {
 func TestCronJob(t *testing.T) {
 	cronJob := deploytest.Get[batchv1.CronJob](t, deploytest.Run(t, asCronJob(service("report"), "@daily", "")), "report")
 	spec := cronJob.Spec
-	assert.Equal(t, []any{"report", "@daily", "UTC", batchv1.ForbidConcurrent, false}, []any{cronJob.Name, spec.Schedule, *spec.TimeZone, spec.ConcurrencyPolicy, *spec.Suspend})
+	assert.Equal(t, []any{"report", "@daily", "UTC", batchv1.ForbidConcurrent, false},
+		[]any{cronJob.Name, spec.Schedule, *spec.TimeZone, spec.ConcurrencyPolicy, *spec.Suspend})
 
 	b := service("report").WithConcurrency(batchv1.ReplaceConcurrent).WithStartingDeadline(time.Minute).Suspended(true)
 	weekly := servicedeploy.Schedule{Cron: "0 3 * * 1", TimeZone: "Asia/Tokyo", KeepSucceeded: new(0), KeepFailed: new(5)}
 	stack := deploytest.Run(t, func(ctx *pulumi.Context) error { return errorOf(b.DeployAsCronJob(ctx, weekly)) })
 	spec = deploytest.Get[batchv1.CronJob](t, stack, "report").Spec
 	assert.Equal(t, []any{"Asia/Tokyo", batchv1.ReplaceConcurrent, int32(0), int32(5), int64(60), true}, []any{
-		*spec.TimeZone, spec.ConcurrencyPolicy, *spec.SuccessfulJobsHistoryLimit, *spec.FailedJobsHistoryLimit, *spec.StartingDeadlineSeconds, *spec.Suspend,
+		*spec.TimeZone, spec.ConcurrencyPolicy, *spec.SuccessfulJobsHistoryLimit, *spec.FailedJobsHistoryLimit,
+		*spec.StartingDeadlineSeconds, *spec.Suspend,
 	})
 }
 
@@ -70,7 +72,8 @@ func TestClaimKeepsItsURNInEveryKind(t *testing.T) {
 		for _, resource := range deploytest.Run(t, program).Resources() {
 			urns = append(urns, resource.URN)
 		}
-		assert.Contains(t, urns, "urn:pulumi:test::project::servicedeploy:index:ServiceDeployment$kubernetes:core/v1:PersistentVolumeClaimPatch::db-data")
+		assert.Contains(t, urns,
+			"urn:pulumi:test::project::servicedeploy:index:ServiceDeployment$kubernetes:core/v1:PersistentVolumeClaimPatch::db-data")
 	}
 }
 

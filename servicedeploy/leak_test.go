@@ -35,12 +35,14 @@ func TestOutputIsKeptFromAProviderThatWaits(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			api := service("api").WithWait(test.wait).With(test.reads)
 			deployment := deploytest.Get[appsv1.Deployment](t, deploytest.Run(t, deploying(api), deploytest.RevealSecrets()), "api")
-			assert.Equal(t, test.exposed, deployment.Spec.Template.Spec.Containers[0].TerminationMessagePolicy == corev1.TerminationMessageReadFile)
+			assert.Equal(t, test.exposed,
+				deployment.Spec.Template.Spec.Containers[0].TerminationMessagePolicy == corev1.TerminationMessageReadFile)
 			assert.Equal(t, test.wait != servicedeploy.WaitByProvider, deployment.Annotations["pulumi.com/skipAwait"] == "true")
 
 			stack := deploytest.Run(t, asJob(api), deploytest.RevealSecrets())
 			assert.Equal(t, corev1.TerminationMessageFallbackToLogsOnError,
-				deploytest.All[batchv1.Job](t, stack)[0].Spec.Template.Spec.Containers[0].TerminationMessagePolicy, "the Job would run again")
+				deploytest.All[batchv1.Job](t, stack)[0].Spec.Template.Spec.Containers[0].TerminationMessagePolicy,
+				"the Job would run again")
 			if !test.exposed {
 				assert.Empty(t, stack.Warnings())
 				return

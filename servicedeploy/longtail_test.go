@@ -53,7 +53,8 @@ func TestAnEditCannotPutASecretInAnAnnotation(t *testing.T) {
 }
 
 func TestPodSettings(t *testing.T) {
-	spec := deployed(t, service("api").WithPriorityClass(pulumi.String("critical")).WithPreStop("nginx", "-s", "quit").WithSidecar(container("proxy")).
+	spec := deployed(t, service("api").WithPriorityClass(pulumi.String("critical")).WithPreStop("nginx", "-s", "quit").
+		WithSidecar(container("proxy")).
 		WithResources(podbuilder.Resources{GPUs: 2, EphemeralStorageRequest: "0.5Gi"}).NotOnSameNodeAs("db").WithFSGroup(5).
 		WithLivenessProbe(podbuilder.TCP().WithKubernetesDefaults().WithDelay(time.Minute))).Spec.Template.Spec
 	main := spec.Containers[0]
@@ -61,10 +62,12 @@ func TestPodSettings(t *testing.T) {
 	assert.Equal(t, []string{"nginx", "-s", "quit"}, main.Lifecycle.PreStop.Exec.Command)
 	assert.NotNil(t, spec.Containers[1].Lifecycle.PreStop.Sleep, "the sidecar still drains")
 	assert.Equal(t, "2 512Mi", fmt.Sprint(new(main.Resources.Limits["nvidia.com/gpu"]), main.Resources.Requests.StorageEphemeral()))
-	assert.Contains(t, spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0].LabelSelector.MatchLabels, "member.servicedeploy/db")
+	assert.Contains(t, spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0].LabelSelector.MatchLabels,
+		"member.servicedeploy/db")
 	assert.EqualValues(t, 5, *spec.SecurityContext.FSGroup)
 	assert.Nil(t, main.SecurityContext, "the image chooses the user")
-	assert.Equal(t, &corev1.Probe{ProbeHandler: main.LivenessProbe.ProbeHandler, InitialDelaySeconds: 60, PeriodSeconds: 10, TimeoutSeconds: 1, FailureThreshold: 3}, main.LivenessProbe)
+	assert.Equal(t, &corev1.Probe{ProbeHandler: main.LivenessProbe.ProbeHandler, InitialDelaySeconds: 60, PeriodSeconds: 10,
+		TimeoutSeconds: 1, FailureThreshold: 3}, main.LivenessProbe)
 }
 
 func TestAnAutoscalerTakesOtherMetrics(t *testing.T) {
@@ -97,14 +100,18 @@ func TestLongTailMisuse(t *testing.T) {
 	main := func(edit func(*corev1.Service)) pulumi.RunFunc { return deploying(api().EditService(edit)) }
 	object := func(o servicedeploy.Object) pulumi.RunFunc { return deploying(api().WithObject(o)) }
 	requireRefused(t, map[string]misuse{
-		"nil edit":            {deployment(nil), "the function is nil"},
-		"edited name":         {deployment(func(d *appsv1.Deployment) { d.Name = "other" }), "it changes metadata.name"},
-		"edited selector":     {deployment(func(d *appsv1.Deployment) { d.Spec.Selector = nil }), "it changes spec.selector"},
-		"edited pod":          {deployment(func(d *appsv1.Deployment) { d.Spec.Template.Spec.Hostname = "a" }), "use EditPod"},
-		"edited count":        {deployment(func(d *appsv1.Deployment) { *d.Spec.Replicas = 3 }), "use WithReplicas"},
-		"edited label":        {deployment(func(d *appsv1.Deployment) { d.Labels["app"] = "other" }), "may only add labels"},
-		"edited wait":         {deployment(func(d *appsv1.Deployment) { d.Annotations["pulumi.com/skipAwait"] = "false" }), "the gate relies on"},
-		"edited target":       {main(func(s *corev1.Service) { s.Spec.Ports[0].TargetPort = intstr.FromString("web") }), "which the pod does not have"},
+		"nil edit":        {deployment(nil), "the function is nil"},
+		"edited name":     {deployment(func(d *appsv1.Deployment) { d.Name = "other" }), "it changes metadata.name"},
+		"edited selector": {deployment(func(d *appsv1.Deployment) { d.Spec.Selector = nil }), "it changes spec.selector"},
+		"edited pod":      {deployment(func(d *appsv1.Deployment) { d.Spec.Template.Spec.Hostname = "a" }), "use EditPod"},
+		"edited count":    {deployment(func(d *appsv1.Deployment) { *d.Spec.Replicas = 3 }), "use WithReplicas"},
+		"edited label":    {deployment(func(d *appsv1.Deployment) { d.Labels["app"] = "other" }), "may only add labels"},
+		"edited wait": {
+			deployment(func(d *appsv1.Deployment) { d.Annotations["pulumi.com/skipAwait"] = "false" }), "the gate relies on",
+		},
+		"edited target": {
+			main(func(s *corev1.Service) { s.Spec.Ports[0].TargetPort = intstr.FromString("web") }), "which the pod does not have",
+		},
 		"edited address":      {main(func(s *corev1.Service) { s.Spec.Ports = nil }), "use WithServicePort"},
 		"edited Job pod":      {asJob(api().EditJob(func(j *batchv1.JobSpec) { j.Template = corev1.PodTemplateSpec{} })), "use EditPod"},
 		"short TTL":           {asJob(api().WithTTL(time.Second)), "WithTTL"},
@@ -112,14 +119,20 @@ func TestLongTailMisuse(t *testing.T) {
 		"two groups":          {deploying(api().WithUser(4, 5, 6)), "runs as one group"},
 		"capability":          {deploying(api().WithCapabilities("CAP_NET_ADMIN")), "without CAP_"},
 		"decimal mode":        {deploying(api().WithFileMode(400)), "write it in octal"},
-		"sub-path outside":    {deploying(api().WithVolume(podbuilder.EmptyDir("a")).WithSubPathMount("a", "../b", "/b")), "is not inside volume"},
-		"empty hook":          {deploying(api().WithPreStop()), "WithPreStop"},
-		"near and far":        {deploying(api().OnSameNodeAs("db").NotOnSameNodeAs("db")), "no node would do"},
-		"behaviour alone":     {deploying(api().WithScalingBehavior(autoscalingv2.HorizontalPodAutoscalerBehavior{})), "add WithAutoscaling"},
-		"empty metric":        {deploying(api().WithAutoscaling(servicedeploy.Autoscaling{MaxReplicas: 2}).WithScalingMetrics(autoscalingv2.MetricSpec{})), "0 sources"},
+		"sub-path outside": {
+			deploying(api().WithVolume(podbuilder.EmptyDir("a")).WithSubPathMount("a", "../b", "/b")), "is not inside volume",
+		},
+		"empty hook":   {deploying(api().WithPreStop()), "WithPreStop"},
+		"near and far": {deploying(api().OnSameNodeAs("db").NotOnSameNodeAs("db")), "no node would do"},
+		"behaviour alone": {
+			deploying(api().WithScalingBehavior(autoscalingv2.HorizontalPodAutoscalerBehavior{})), "add WithAutoscaling",
+		},
+		"empty metric": {deploying(api().WithAutoscaling(servicedeploy.Autoscaling{MaxReplicas: 2}).
+			WithScalingMetrics(autoscalingv2.MetricSpec{})), "0 sources"},
 		"object without kind": {object(servicedeploy.Object{APIVersion: "v1"}), "are not an APIVersion and a Kind"},
 		"Secret as an object": {object(servicedeploy.Object{APIVersion: "v1", Kind: "Secret"}), "package secrets"},
-		"object's metadata":   {object(servicedeploy.Object{APIVersion: "v1", Kind: "ConfigMap", Fields: pulumi.Map{"metadata": pulumi.Map{}}}), "remove it from Fields"},
-		"second Service":      {object(servicedeploy.Object{APIVersion: "v1", Kind: "Service"}), `two of the Service "api"`},
+		"object's metadata": {object(servicedeploy.Object{APIVersion: "v1", Kind: "ConfigMap",
+			Fields: pulumi.Map{"metadata": pulumi.Map{}}}), "remove it from Fields"},
+		"second Service": {object(servicedeploy.Object{APIVersion: "v1", Kind: "Service"}), `two of the Service "api"`},
 	})
 }

@@ -61,7 +61,8 @@ func TestAnUpgradeKeepsEveryMarkersInput(t *testing.T) {
 		}},
 		{"AwaitCondition", awaitingCondition(pmetav1.ObjectMetaArgs{}, "")},
 		{"AwaitCondition, False", awaitingCondition(pmetav1.ObjectMetaArgs{}, metav1.ConditionFalse)},
-		{"AwaitCondition, never written by Pulumi", awaitingCondition(pmetav1.ObjectMetaArgs{ManagedFields: pmetav1.ManagedFieldsEntryArray{}}, "")},
+		{"AwaitCondition, never written by Pulumi",
+			awaitingCondition(pmetav1.ObjectMetaArgs{ManagedFields: pmetav1.ManagedFieldsEntryArray{}}, "")},
 	} {
 		fmt.Fprintln(&inputs, c.name)
 		markers := 0

@@ -57,40 +57,59 @@ func TestMisuse(t *testing.T) {
 		"nil image":                       {deploying(servicedeploy.New("api", nil)), "New: image: the value is nil"},
 		"bad image":                       {deploying(servicedeploy.New("api", pulumi.String("My App"))), "is not an image name"},
 		"bad namespace":                   {deploying(api().InNamespace(pulumi.String("Shop"))), `InNamespace: "Shop"`},
-		"port zero":                       {deploying(api().WithPort(0)), `service "api": WithPort: 0 is not a port; pass a number from 1 to 65535`},
-		"port collision":                  {deploying(api().WithExtraPort("admin", 3000)), "are both 3000"},
-		"port collision with a sidecar":   {deploying(api().WithSidecar(container("proxy").WithPort("proxy", 3000))), "are both 3000"},
-		"reserved port name":              {deploying(api().WithExtraPort("http", 81)), `the name "http" is taken`},
-		"Service port collision":          {deploying(api().WithServicePort(81).WithExtraPort("admin", 81)), "WithServicePort"},
-		"probe on a worker":               {deploying(api().AsWorker().WithReadinessProbe(podbuilder.TCP())), "has no port to probe"},
-		"quantity in MB":                  {deploying(api().WithResources(podbuilder.Resources{MemoryLimit: "512MB"})), `MemoryLimit "512MB"`},
-		"memory in millibytes":            {deploying(api().WithResources(podbuilder.Resources{MemoryLimit: "512m"})), `"512Mi"`},
-		"request above limit":             {deploying(api().WithResources(podbuilder.Resources{CPURequest: "2", CPULimit: "1"})), "above its limit"},
-		"variable name":                   {deploying(api().WithEnv("A B", pulumi.String(""))), `WithEnv("A B")`},
-		"missing key":                     {deploying(api().WithSecret("X", db.Key("uri"))), "[url, user]"},
-		"conditional missing key":         {deploying(api().WithConditionalSecret(true, "X", db.Key("uri"))), "[url, user]"},
-		"mount without a volume":          {deploying(api().WithMount("data", "/data")), `no volume is named "data"`},
-		"selector label":                  {deploying(api().WithLabels(pulumi.StringMap{"app": pulumi.String("x")})), "selects the pods"},
-		"annotation that ends the gate":   {deploying(api().WithAnnotations(pulumi.StringMap{"pulumi.com/skipAwait": pulumi.String("true")})), "WithWait"},
-		"negative replicas":               {deploying(api().WithReplicas(-1)), "WithReplicas: -1"},
-		"rollout that cannot move":        {deploying(api().WithRollingUpdate(0, 0)), "no pod could ever be replaced"},
-		"drain past the grace":            {deploying(api().WithDrainDelay(time.Minute)), "WithTerminationGrace"},
-		"timeout without a unit":          {deploying(api().WithTimeout(300)), "WithTimeout: 300ns"},
-		"negative grace":                  {deploying(api().WithRolloutOptions(rollout.Options{Grace: -time.Second})), "WithRolloutOptions"},
-		"unknown wait":                    {deploying(api().WithWait(7)), "WithWait: 7"},
+		"port zero": {
+			deploying(api().WithPort(0)), `service "api": WithPort: 0 is not a port; pass a number from 1 to 65535`,
+		},
+		"port collision":                {deploying(api().WithExtraPort("admin", 3000)), "are both 3000"},
+		"port collision with a sidecar": {deploying(api().WithSidecar(container("proxy").WithPort("proxy", 3000))), "are both 3000"},
+		"reserved port name":            {deploying(api().WithExtraPort("http", 81)), `the name "http" is taken`},
+		"Service port collision":        {deploying(api().WithServicePort(81).WithExtraPort("admin", 81)), "WithServicePort"},
+		"probe on a worker":             {deploying(api().AsWorker().WithReadinessProbe(podbuilder.TCP())), "has no port to probe"},
+		"quantity in MB": {
+			deploying(api().WithResources(podbuilder.Resources{MemoryLimit: "512MB"})), `MemoryLimit "512MB"`,
+		},
+		"memory in millibytes": {deploying(api().WithResources(podbuilder.Resources{MemoryLimit: "512m"})), `"512Mi"`},
+		"request above limit": {
+			deploying(api().WithResources(podbuilder.Resources{CPURequest: "2", CPULimit: "1"})), "above its limit",
+		},
+		"variable name":           {deploying(api().WithEnv("A B", pulumi.String(""))), `WithEnv("A B")`},
+		"missing key":             {deploying(api().WithSecret("X", db.Key("uri"))), "[url, user]"},
+		"conditional missing key": {deploying(api().WithConditionalSecret(true, "X", db.Key("uri"))), "[url, user]"},
+		"mount without a volume":  {deploying(api().WithMount("data", "/data")), `no volume is named "data"`},
+		"selector label":          {deploying(api().WithLabels(pulumi.StringMap{"app": pulumi.String("x")})), "selects the pods"},
+		"annotation that ends the gate": {
+			deploying(api().WithAnnotations(pulumi.StringMap{"pulumi.com/skipAwait": pulumi.String("true")})), "WithWait",
+		},
+		"negative replicas":        {deploying(api().WithReplicas(-1)), "WithReplicas: -1"},
+		"rollout that cannot move": {deploying(api().WithRollingUpdate(0, 0)), "no pod could ever be replaced"},
+		"drain past the grace":     {deploying(api().WithDrainDelay(time.Minute)), "WithTerminationGrace"},
+		"timeout without a unit":   {deploying(api().WithTimeout(300)), "WithTimeout: 300ns"},
+		"negative grace": {
+			deploying(api().WithRolloutOptions(rollout.Options{Grace: -time.Second})), "WithRolloutOptions",
+		},
+		"unknown wait": {deploying(api().WithWait(7)), "WithWait: 7"},
 		"maximum below replicas": {
-			deploying(api().WithResources(cpu).WithReplicas(3).WithAutoscaling(servicedeploy.Autoscaling{MaxReplicas: 2, CPUPercent: 50})), "MaxReplicas: 2",
+			deploying(api().WithResources(cpu).WithReplicas(3).WithAutoscaling(servicedeploy.Autoscaling{MaxReplicas: 2, CPUPercent: 50})),
+			"MaxReplicas: 2",
 		},
-		"scaling on nothing":        {deploying(api().WithAutoscaling(servicedeploy.Autoscaling{MaxReplicas: 2})), "nothing to scale on"},
-		"scaling without a request": {deploying(api().WithResources(cpu).WithAutoscaling(servicedeploy.Autoscaling{MaxReplicas: 2, MemoryPercent: 50})), "MemoryRequest"},
-		"single writer, replicas":   {deploying(api().WithStorage(disk).WithReplicas(2)), "may have 2 replicas"},
+		"scaling on nothing": {deploying(api().WithAutoscaling(servicedeploy.Autoscaling{MaxReplicas: 2})), "nothing to scale on"},
+		"scaling without a request": {deploying(api().WithResources(cpu).
+			WithAutoscaling(servicedeploy.Autoscaling{MaxReplicas: 2, MemoryPercent: 50})), "MemoryRequest"},
+		"single writer, replicas": {deploying(api().WithStorage(disk).WithReplicas(2)), "may have 2 replicas"},
 		"single writer, autoscaler": {
-			deploying(api().WithStorage(disk).WithResources(cpu).WithAutoscaling(servicedeploy.Autoscaling{MaxReplicas: 2, CPUPercent: 50})), "may have 2 replicas",
+			deploying(api().WithStorage(disk).WithResources(cpu).
+				WithAutoscaling(servicedeploy.Autoscaling{MaxReplicas: 2, CPUPercent: 50})), "may have 2 replicas",
 		},
-		"single writer, overlap":   {asCronJob(api().WithStorage(disk).WithConcurrency(batchv1.AllowConcurrent), "@daily", ""), "overlapping runs"},
-		"storage without a size":   {deploying(api().WithStorage(servicedeploy.Storage{MountPath: "/data"})), `Size ""`},
-		"size of an existing one":  {deploying(api().WithStorage(servicedeploy.Storage{ExistingClaim: shop, Size: "1Gi", MountPath: "/d"})), "do not apply"},
-		"storage named as volume":  {deploying(api().WithStorage(disk).WithVolume(podbuilder.EmptyDir("data"))), `two volumes are named "data"`},
+		"single writer, overlap": {
+			asCronJob(api().WithStorage(disk).WithConcurrency(batchv1.AllowConcurrent), "@daily", ""), "overlapping runs",
+		},
+		"storage without a size": {deploying(api().WithStorage(servicedeploy.Storage{MountPath: "/data"})), `Size ""`},
+		"size of an existing one": {
+			deploying(api().WithStorage(servicedeploy.Storage{ExistingClaim: shop, Size: "1Gi", MountPath: "/d"})), "do not apply",
+		},
+		"storage named as volume": {
+			deploying(api().WithStorage(disk).WithVolume(podbuilder.EmptyDir("data"))), `two volumes are named "data"`,
+		},
 		"schedule that never runs": {asCronJob(api(), "0 0 30 2 *", ""), "DeployAsCronJob"},
 		"unknown time zone":        {asCronJob(api(), "@daily", "Mars/Olympus"), "Mars/Olympus"},
 		"short starting deadline":  {asCronJob(api().WithStartingDeadline(time.Second), "@daily", ""), "WithStartingDeadline"},
@@ -100,9 +119,13 @@ func TestMisuse(t *testing.T) {
 		"route without a Gateway":  {deploying(api().WithHTTPRoute(servicedeploy.HTTPRoute{})), "WithHTTPRoute: Gateway"},
 		"external name":            {deploying(api().WithServiceType(corev1.ServiceTypeExternalName)), "WithServiceType"},
 		"empty caller":             {deploying(api().AllowFromNamespace(shop, "")), "a service name is empty"},
-		"rule without verbs":       {deploying(api().WithIdentity(servicedeploy.Identity{Rules: []rbacv1.PolicyRule{{}}})), "Rules[0] is incomplete"},
-		"hardened root":            {deploying(api().WithHardening().WithUser(0)), "forbids root"},
-		"period and schedule":      {deploying(api().WithSync(servicedeploy.Sync{Period: time.Hour, Schedule: servicedeploy.Schedule{Cron: "@daily"}})), "WithSync"},
+		"rule without verbs": {
+			deploying(api().WithIdentity(servicedeploy.Identity{Rules: []rbacv1.PolicyRule{{}}})), "Rules[0] is incomplete",
+		},
+		"hardened root": {deploying(api().WithHardening().WithUser(0)), "forbids root"},
+		"period and schedule": {
+			deploying(api().WithSync(servicedeploy.Sync{Period: time.Hour, Schedule: servicedeploy.Schedule{Cron: "@daily"}})), "WithSync",
+		},
 		"URL before the port":      {deploying(movedAfterURL.WithPort(80)), "call URL after"},
 		"After outside a group":    {deploying(api().After(service("db"))), "deploy the service in one"},
 		"adopting and auto-naming": {deploying(api().AdoptExisting().WithAutoNaming()), "use one of the two"},
@@ -136,7 +159,9 @@ func TestNoCallPanicsOnZeroValues(t *testing.T) {
 			}
 			assert.NotPanics(t, func() { call.Call(args) }, "%s builder: %s", name, method.Name)
 		}
-		for _, program := range []pulumi.RunFunc{deploying(start), asStatefulSet(start), asDaemonSet(start), asJob(start), asCronJob(start, "", "")} {
+		for _, program := range []pulumi.RunFunc{
+			deploying(start), asStatefulSet(start), asDaemonSet(start), asJob(start), asCronJob(start, "", ""),
+		} {
 			stack, err := deploytest.Try(program)
 			assert.Error(t, err)
 			assert.Empty(t, stack.Resources())

@@ -54,7 +54,8 @@ func (b *ServiceDeployment) WithExtraUDPPort(name string, port int) *ServiceDepl
 func (b *ServiceDeployment) WithHostPort(name string, port int) *ServiceDeployment {
 	ports := map[string]int{}
 	maps.Copy(ports, b.model().Network.HostPorts)
-	ports[name], b.model().Network.HostPorts = port, ports
+	ports[name] = port
+	b.model().Network.HostPorts = ports
 	return b.only("WithHostPort", plan.ForRunning)
 }
 
@@ -71,8 +72,8 @@ func (b *ServiceDeployment) WithMetrics() *ServiceDeployment {
 	return b.only("WithMetrics", plan.ForRunning)
 }
 
-// WithMetricsAt is WithMetrics with another port or path. The port may be the service's own, or a
-// sidecar's, which sets no variable. Whenever another one is not 10254, the variable METRICS_PORT holds it.
+// WithMetricsAt is WithMetrics with another port or path. The main container finds a port other than
+// 10254 in the variable METRICS_PORT. If a sidecar has declared the port, no variable is set.
 func (b *ServiceDeployment) WithMetricsAt(port int, path string) *ServiceDeployment {
 	b.model().Network.Metrics = &plan.Metrics{Port: &port, Path: path}
 	return b.only("WithMetricsAt", plan.ForRunning)

@@ -16,9 +16,9 @@ type Object struct {
 	Name string
 	// Annotations go on the object.
 	Annotations pulumi.StringMap
-	// Fields are those beside its metadata, such as "spec".
+	// Fields are its top-level fields other than the metadata, such as "spec".
 	Fields pulumi.Map
-	// BeforeWorkload writes it before the workload. By default it follows that.
+	// BeforeWorkload writes it before the workload. By default it is written after the workload.
 	BeforeWorkload bool
 	// Condition is the type of a status condition, such as "Ready", that must be True before the gate opens.
 	Condition string

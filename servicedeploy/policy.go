@@ -13,7 +13,7 @@ import (
 // of other AllowFrom calls, may connect. They may be of any kind, and need not exist yet. With no
 // names, nothing may connect.
 func (b *ServiceDeployment) AllowFrom(services ...string) *ServiceDeployment {
-	return b.allow(b.callers("", services)...)
+	return b.allow("", services)
 }
 
 // AllowFromNamespace is AllowFrom for the services of another namespace. With no names, it admits
@@ -23,13 +23,14 @@ func (b *ServiceDeployment) AllowFromNamespace(namespace pulumi.StringInput, ser
 	if ok && text == "" {
 		b.problems().Addf("AllowFromNamespace", "the namespace is empty; name one, or use AllowFrom")
 	}
-	if len(services) == 0 && text != "" {
-		return b.allow(plan.Caller{Namespace: text})
-	}
-	return b.allow(b.callers(text, services)...)
+	return b.allow(text, services)
 }
 
-func (b *ServiceDeployment) callers(namespace string, services []string) (callers []plan.Caller) {
+func (b *ServiceDeployment) allow(namespace string, services []string) *ServiceDeployment {
+	callers := slices.Clone(ptr.Deref(plan.Attached[plan.Policy](b.model()), plan.Policy{}).Callers)
+	if len(services) == 0 && namespace != "" {
+		callers = append(callers, plan.Caller{Namespace: namespace})
+	}
 	for _, name := range services {
 		if name == "" {
 			b.problems().Addf("AllowFrom", "a service name is empty; remove it")
@@ -37,11 +38,6 @@ func (b *ServiceDeployment) callers(namespace string, services []string) (caller
 			callers = append(callers, plan.Caller{Namespace: namespace, Name: name})
 		}
 	}
-	return callers
-}
-
-func (b *ServiceDeployment) allow(callers ...plan.Caller) *ServiceDeployment {
-	earlier := ptr.Deref(plan.Attached[plan.Policy](b.model()), plan.Policy{})
-	plan.Attach(b.model(), plan.Policy{Callers: slices.Concat(earlier.Callers, callers)})
+	plan.Attach(b.model(), plan.Policy{Callers: callers})
 	return b
 }

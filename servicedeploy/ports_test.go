@@ -32,7 +32,8 @@ func TestARenamedPortIsReachedByNumber(t *testing.T) {
 	assert.Equal(t, []string{"grpc 3000 to 3000", "http 8080 to http"}, ports(main))
 	assert.Equal(t, "grpc", *main.Spec.Ports[0].AppProtocol)
 	assert.Equal(t, "grpc", deploytest.Get[appsv1.Deployment](t, stack, "api").Spec.Template.Spec.Containers[0].Ports[0].Name)
-	assert.EqualValues(t, 3000, deploytest.Get[networkingv1.Ingress](t, stack, "api").Spec.Rules[0].HTTP.Paths[0].Backend.Service.Port.Number)
+	assert.EqualValues(t, 3000,
+		deploytest.Get[networkingv1.Ingress](t, stack, "api").Spec.Rules[0].HTTP.Paths[0].Backend.Service.Port.Number)
 	assert.Contains(t, dependencies(stack)["Service api"], "Ingress api")
 }
 
@@ -46,7 +47,8 @@ func TestASidecarsPortIsExposedAndScraped(t *testing.T) {
 	}
 	api := func() *builder {
 		return service("api").WithSidecar(container("proxy").WithPort("console", 9901).WithPort("stats", 9102)).
-			WithExtraPort("admin", 9901).WithMetricsAt(9102, "/stats").WithServiceMonitor(pulumi.StringMap{"release": pulumi.String("prometheus")})
+			WithExtraPort("admin", 9901).WithMetricsAt(9102, "/stats").
+			WithServiceMonitor(pulumi.StringMap{"release": pulumi.String("prometheus")})
 	}
 	stack := deploytest.Run(t, deploying(api()))
 	assert.Equal(t, []string{"http 3000 to http", "admin 9901 to console"}, ports(deploytest.Get[corev1.Service](t, stack, "api")))
@@ -62,10 +64,12 @@ func TestASidecarsPortIsExposedAndScraped(t *testing.T) {
 	assert.Subset(t, scraped.Labels, monitor.Spec.Selector.MatchLabels)
 
 	shared := deploytest.Run(t, func(ctx *pulumi.Context) error {
-		return errorOf(servicedeploy.NewGroup("all", service("a"), api().WithPortName("grpc").WithExtraService("public", nil)).AsMonopod(true).Deploy(ctx))
+		return errorOf(servicedeploy.NewGroup("all", service("a"), api().WithPortName("grpc").WithExtraService("public", nil)).
+			AsMonopod(true).Deploy(ctx))
 	})
 	for _, name := range []string{"api", "api-public"} {
-		assert.Equal(t, []string{"grpc 3000 to api-grpc", "admin 9901 to api-console"}, ports(deploytest.Get[corev1.Service](t, shared, name)))
+		assert.Equal(t, []string{"grpc 3000 to api-grpc", "admin 9901 to api-console"},
+			ports(deploytest.Get[corev1.Service](t, shared, name)))
 	}
 }
 
@@ -75,16 +79,19 @@ func TestAnIngressReplacesOnlyOneOfItsName(t *testing.T) {
 	}
 	stack := deploytest.Run(t, deploying(service("api").WithExtraPort("admin", 81).
 		With(func(b *builder) { b.WithIngress(on("", "first.example.com")) }).
-		WithIngress(on("staff", "staff.example.com", servicedeploy.Path{Path: "/login", Exact: true}, servicedeploy.Path{Path: "/admin", Port: "admin"})).
+		WithIngress(on("staff", "staff.example.com", servicedeploy.Path{Path: "/login", Exact: true},
+			servicedeploy.Path{Path: "/admin", Port: "admin"})).
 		WithIngress(on("", "second.example.com"))))
 	var routes []string
 	for _, ingress := range deploytest.All[networkingv1.Ingress](t, stack) {
 		for _, path := range ingress.Spec.Rules[0].HTTP.Paths {
-			routes = append(routes, fmt.Sprint(ingress.Name, " ", ingress.Spec.Rules[0].Host, path.Path, " ", *path.PathType, " ", path.Backend.Service.Port.Name))
+			routes = append(routes, fmt.Sprint(ingress.Name, " ", ingress.Spec.Rules[0].Host, path.Path, " ", *path.PathType, " ",
+				path.Backend.Service.Port.Name))
 		}
 	}
 	assert.Equal(t, []string{
-		"api second.example.com/ Prefix http", "api-staff staff.example.com/login Exact http", "api-staff staff.example.com/admin Prefix admin",
+		"api second.example.com/ Prefix http", "api-staff staff.example.com/login Exact http",
+		"api-staff staff.example.com/admin Prefix admin",
 	}, routes)
 }
 
@@ -124,11 +131,14 @@ func TestAServiceLinkThatLooksLikeAPortIsWarnedOf(t *testing.T) {
 			return err
 		}, deploytest.Preview()).Warnings()
 	}
-	for _, found := range [][]string{warnings(service("metrics"), service("api").WithMetrics()), warnings(service("api").WithMetrics(), service("metrics"))} {
+	for _, found := range [][]string{
+		warnings(service("metrics"), service("api").WithMetrics()), warnings(service("api").WithMetrics(), service("metrics")),
+	} {
 		require.Len(t, found, 1)
 		assert.Contains(t, found[0], `service "api": the Service "metrics" makes Kubernetes set METRICS_PORT=tcp://`)
 	}
-	assert.Empty(t, warnings(service("metrics"), service("a").WithMetrics().WithoutServiceLinks(), service("b").WithMetricsAt(9000, "/metrics"),
+	assert.Empty(t, warnings(service("metrics"), service("a").WithMetrics().WithoutServiceLinks(),
+		service("b").WithMetricsAt(9000, "/metrics"),
 		service("c").WithMetrics().InNamespace(pulumi.String("other")), service("d")))
 }
 
@@ -138,17 +148,21 @@ func TestPortMisuse(t *testing.T) {
 		return deploying(api().WithHTTPRoute(servicedeploy.HTTPRoute{Gateway: shop, Paths: paths}))
 	}
 	requireRefused(t, map[string]misuse{
-		"bad name":               {deploying(api().WithPortName("gRPC")), `WithPortName: "gRPC"`},
-		"reserved name":          {deploying(api().WithPortName("metrics")), "for another port"},
-		"bad protocol":           {deploying(api().WithAppProtocol("a b")), "WithAppProtocol"},
-		"headless and mapped":    {deploying(api().WithHeadlessService().WithServicePort(80)), "remove WithServicePort"},
-		"headless node port":     {deploying(api().WithHeadlessService().WithNodePort(30080)), "needs an address of its own"},
-		"node port of ClusterIP": {deploying(api().WithServiceType(corev1.ServiceTypeClusterIP).WithNodePort(30080)), "no port on the nodes"},
-		"rolling host port":      {deploying(api().WithHostPort("http", 80)), "use WithRecreate"},
-		"nameless Service":       {deploying(api().WithExtraService("", nil)), "the name is empty"},
-		"long Service name":      {deploying(api().WithExtraService(strings.Repeat("a", 60), nil)), "not a valid Service name"},
-		"taken Service name":     {deploying(api().WithServiceMonitor(nil).WithExtraService("metrics", nil)), `two of the Service "api-metrics"`},
-		"unknown port":           {routed(servicedeploy.Path{Port: "admin"}), `no port named "admin"`},
-		"path twice":             {routed(servicedeploy.Path{}, servicedeploy.Path{Path: "/"}), "listed twice"},
+		"bad name":            {deploying(api().WithPortName("gRPC")), `WithPortName: "gRPC"`},
+		"reserved name":       {deploying(api().WithPortName("metrics")), "for another port"},
+		"bad protocol":        {deploying(api().WithAppProtocol("a b")), "WithAppProtocol"},
+		"headless and mapped": {deploying(api().WithHeadlessService().WithServicePort(80)), "remove WithServicePort"},
+		"headless node port":  {deploying(api().WithHeadlessService().WithNodePort(30080)), "needs an address of its own"},
+		"node port of ClusterIP": {
+			deploying(api().WithServiceType(corev1.ServiceTypeClusterIP).WithNodePort(30080)), "no port on the nodes",
+		},
+		"rolling host port": {deploying(api().WithHostPort("http", 80)), "use WithRecreate"},
+		"nameless Service":  {deploying(api().WithExtraService("", nil)), "the name is empty"},
+		"long Service name": {deploying(api().WithExtraService(strings.Repeat("a", 60), nil)), "not a valid Service name"},
+		"taken Service name": {
+			deploying(api().WithServiceMonitor(nil).WithExtraService("metrics", nil)), `two of the Service "api-metrics"`,
+		},
+		"unknown port": {routed(servicedeploy.Path{Port: "admin"}), `no port named "admin"`},
+		"path twice":   {routed(servicedeploy.Path{}, servicedeploy.Path{Path: "/"}), "listed twice"},
 	})
 }

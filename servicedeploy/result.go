@@ -19,7 +19,7 @@ import (
 // in an input, to be held back until then. Its URN is that of the marker that waits, which is the
 // child of a service's component.
 type Gate struct {
-	// A component would not do: the SDK attaches its children late, so dependents could slip past.
+	// It is not the component, because the SDK attaches children to that late, and a dependent could start before them.
 	pulumi.CustomResource
 
 	// Ready resolves to true once the wait has passed. A preview does not wait.
@@ -64,8 +64,9 @@ func newWorkload(r *engine.Result) Workload {
 		NetworkPolicy:  registered[*pnetworkingv1.NetworkPolicy](r, plan.PolicyKey),
 	}
 	for _, claim := range r.Claims {
-		w.Claims[claim.Storage] = r.Resources[claim.Key()]
-		w.ClaimNames[claim.Storage] = r.Resources[claim.Key()].URN().ApplyT(func(pulumi.URN) string { return claim.Name }).(pulumi.StringOutput)
+		resource := r.Resources[claim.Key()]
+		w.Claims[claim.Storage] = resource
+		w.ClaimNames[claim.Storage] = resource.URN().ApplyT(func(pulumi.URN) string { return claim.Name }).(pulumi.StringOutput)
 	}
 	return w
 }

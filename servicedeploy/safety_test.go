@@ -18,7 +18,8 @@ import (
 )
 
 func allSafeguards(b *builder) {
-	b.WithChecks(check.HTTP("/"), check.Command("./smoke")).WithCanary(servicedeploy.Step{Percent: 10, Hold: time.Minute}).WithSoak(time.Minute).WithRollback()
+	b.WithChecks(check.HTTP("/"), check.Command("./smoke")).WithCanary(servicedeploy.Step{Percent: 10, Hold: time.Minute}).
+		WithSoak(time.Minute).WithRollback()
 }
 
 func TestSafetyMisuse(t *testing.T) {
@@ -48,10 +49,12 @@ func TestSafetyMisuse(t *testing.T) {
 		"NaN bound":            {checking(query.AtMost(math.NaN())), "correct the bounds"},
 		"samples of all pods":  {checking(query.AtMost(1).MinSamples(5, "up")), "MinSamples"},
 
-		"all of the pods":         {steps(servicedeploy.Step{Percent: 100}), "pass 1 to 99"},
-		"falling steps":           {steps(servicedeploy.Step{Percent: 50}, servicedeploy.Step{Percent: 10}), "rising order"},
-		"hold with no unit":       {steps(servicedeploy.Step{Percent: 10, Hold: 60}), "holds for 60ns"},
-		"canary, single writer":   {deploying(api().WithCanary().WithStorage(servicedeploy.Storage{Size: "1Gi", MountPath: "/d"})), "has a single writer"},
+		"all of the pods":   {steps(servicedeploy.Step{Percent: 100}), "pass 1 to 99"},
+		"falling steps":     {steps(servicedeploy.Step{Percent: 50}, servicedeploy.Step{Percent: 10}), "rising order"},
+		"hold with no unit": {steps(servicedeploy.Step{Percent: 10, Hold: 60}), "holds for 60ns"},
+		"canary, single writer": {
+			deploying(api().WithCanary().WithStorage(servicedeploy.Storage{Size: "1Gi", MountPath: "/d"})), "has a single writer",
+		},
 		"canary, Recreate":        {deploying(api().WithCanary().WithRecreate()), "use WithRollback"},
 		"soak with no unit":       {deploying(api().WithSoak(30)), "WithSoak"},
 		"negative soak":           {deploying(api().WithSoak(-time.Second)), "WithSoak"},
@@ -83,7 +86,8 @@ func TestOnlyWhatMakesOrRemembersSomethingHasARecord(t *testing.T) {
 }
 
 func TestSharedSafeguardsLeaveJobsAlone(t *testing.T) {
-	assert.Equal(t, deploytest.Run(t, asJob(service("migrate"))).YAML(), deploytest.Run(t, asJob(service("migrate").With(allSafeguards))).YAML())
+	assert.Equal(t, deploytest.Run(t, asJob(service("migrate"))).YAML(),
+		deploytest.Run(t, asJob(service("migrate").With(allSafeguards))).YAML())
 }
 
 func TestAWorkersCanaryIsAnnounced(t *testing.T) {

@@ -42,7 +42,8 @@ func TestAStatefulSetGivesEachPodAClaimAndAName(t *testing.T) {
 	assert.Equal(t, corev1.ClusterIPNone, headless.ClusterIP)
 	assert.True(t, headless.PublishNotReadyAddresses)
 	assert.EqualValues(t, 5432, headless.Ports[0].Port)
-	assert.Equal(t, "db-2.db-headless.shop.svc.cluster.local db.shop.svc.cluster.local db.shop.svc.cluster.local:80", stack.Output(t, "addresses"))
+	assert.Equal(t, "db-2.db-headless.shop.svc.cluster.local db.shop.svc.cluster.local db.shop.svc.cluster.local:80",
+		stack.Output(t, "addresses"))
 }
 
 func TestADaemonSetStopsTheOldPodFirstUnlessItMaySurge(t *testing.T) {
@@ -60,13 +61,15 @@ func TestWhatCannotApplyToASetIsRefused(t *testing.T) {
 	named.PodHost(0)
 	disk := servicedeploy.Storage{Size: "1Gi", MountPath: "/data"}
 	requireRefused(t, map[string]misuse{
-		"long name":             {asStatefulSet(service(strings.Repeat("a", 53))), "this StatefulSet allows 52"},
-		"stateful canary":       {asStatefulSet(db().WithCanary()), "use WithPartition"},
-		"stateful surge":        {asStatefulSet(db().WithRollingUpdate(1, 0)), "one pod at a time"},
-		"auto-naming":           {asStatefulSet(db().WithAutoNaming()), "would leave their data behind"},
-		"negative partition":    {asStatefulSet(db().WithPartition(-1)), "WithPartition: -1"},
-		"deleted claims":        {asStatefulSet(db().WithStorage(servicedeploy.Storage{Size: "1Gi", MountPath: "/data", DeleteWithService: true})), "even when it is only replaced"},
-		"one claim for all":     {asStatefulSet(db().WithReplicas(2).WithStorage(servicedeploy.Storage{ExistingClaim: shop, MountPath: "/data"})), "may have 2 replicas"},
+		"long name":          {asStatefulSet(service(strings.Repeat("a", 53))), "this StatefulSet allows 52"},
+		"stateful canary":    {asStatefulSet(db().WithCanary()), "use WithPartition"},
+		"stateful surge":     {asStatefulSet(db().WithRollingUpdate(1, 0)), "one pod at a time"},
+		"auto-naming":        {asStatefulSet(db().WithAutoNaming()), "would leave their data behind"},
+		"negative partition": {asStatefulSet(db().WithPartition(-1)), "WithPartition: -1"},
+		"deleted claims": {asStatefulSet(db().
+			WithStorage(servicedeploy.Storage{Size: "1Gi", MountPath: "/data", DeleteWithService: true})), "even when it is only replaced"},
+		"one claim for all": {asStatefulSet(db().WithReplicas(2).
+			WithStorage(servicedeploy.Storage{ExistingClaim: shop, MountPath: "/data"})), "may have 2 replicas"},
 		"template without one":  {asStatefulSet(db().WithVolume(podbuilder.ClaimTemplate("data"))), `no template named "data"`},
 		"template elsewhere":    {deploying(db().WithVolume(podbuilder.ClaimTemplate("data"))), "only a StatefulSet"},
 		"pod of a Deployment":   {deploying(named), "only the pods of a StatefulSet"},

@@ -1,7 +1,6 @@
 package servicedeploy
 
 import (
-	"slices"
 	"time"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/schedule"
@@ -34,7 +33,8 @@ type Sync struct {
 // WithSync writes an enabled sync spec to the workload's annotations. That rolls no pod.
 func (b *ServiceDeployment) WithSync(sync Sync) *ServiceDeployment {
 	annotations, err := syncspec.Spec{
-		Enabled: true, Period: sync.Period, Schedule: sync.Schedule.Cron, TimeZone: sync.Schedule.TimeZone, Policy: syncspec.Policy(sync.Policy),
+		Enabled: true, Period: sync.Period, Schedule: sync.Schedule.Cron, TimeZone: sync.Schedule.TimeZone,
+		Policy: syncspec.Policy(sync.Policy),
 	}.Annotations(sync.Prefix)
 	if err != nil {
 		b.problems().Addf("WithSync", "%v", err)
@@ -43,7 +43,7 @@ func (b *ServiceDeployment) WithSync(sync Sync) *ServiceDeployment {
 		b.problems().Addf("WithSync", "only a CronJob keeps runs; remove KeepSucceeded and KeepFailed")
 	}
 	if warning := schedule.Warning(sync.Schedule.Cron); warning != "" {
-		b.model().Warnings = append(slices.Clip(b.model().Warnings), "WithSync: "+warning)
+		b.warnf("WithSync: %s", warning)
 	}
 	b.model().Workload.SyncAnnotations = annotations
 	return b

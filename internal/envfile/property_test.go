@@ -72,7 +72,8 @@ func TestBareValueIsKeptOrRefused(t *testing.T) {
 
 func TestWrappedBase64IsAlwaysRefused(t *testing.T) {
 	r := seeded()
-	encoders := []func([]byte) string{base64.StdEncoding.EncodeToString, base64.URLEncoding.EncodeToString, base32.StdEncoding.EncodeToString}
+	encoders := []func([]byte) string{base64.StdEncoding.EncodeToString, base64.URLEncoding.EncodeToString,
+		base32.StdEncoding.EncodeToString}
 	for range rounds {
 		secret := make([]byte, 26+r.IntN(90))
 		for i := range secret {

@@ -18,8 +18,9 @@ func unexpanded(entries []entry, setAt map[string]int) (warnings []string) {
 			} else if len(warnings) == maxProblems {
 				return append(warnings, "more such lines follow")
 			}
-			warnings = append(warnings, fmt.Sprintf("line %d: the value has ${...} around the name that line %d sets, and nothing is expanded: "+
-				"write the value out, unless the app expands it", e.line, line))
+			warnings = append(warnings,
+				fmt.Sprintf("line %d: the value has ${...} around the name that line %d sets, and nothing is expanded: "+
+					"write the value out, unless the app expands it", e.line, line))
 			break
 		}
 	}

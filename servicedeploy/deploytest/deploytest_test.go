@@ -194,7 +194,8 @@ func TestObjectsLandInTheirProvidersNamespace(t *testing.T) {
 		require.NoError(t, err)
 		first, err := pcorev1.NewConfigMap(ctx, "first", nil)
 		require.NoError(t, err)
-		second, err := pcorev1.NewConfigMap(ctx, "second", nil, pulumi.Provider(provider), pulumi.Parent(first), pulumi.DependsOn([]pulumi.Resource{provider}))
+		second, err := pcorev1.NewConfigMap(ctx, "second", nil, pulumi.Provider(provider), pulumi.Parent(first),
+			pulumi.DependsOn([]pulumi.Resource{provider}))
 		require.NoError(t, err)
 		ctx.Export("namespaces", pulumi.Sprintf("%s %s", first.Metadata.Namespace().Elem(), second.Metadata.Namespace().Elem()))
 		ctx.Export("urn", second.URN())
@@ -263,17 +264,22 @@ func TestFailureMessages(t *testing.T) {
 		check func(testing.TB)
 		want  string
 	}{
-		"nil program":          {func(t testing.TB) { deploytest.Run(t, nil) }, "the program is nil"},
-		"duplicate URN":        {func(t testing.TB) { deploytest.Run(t, configMaps("a", "a")) }, "two resources have the URN"},
-		"unknown in an update": {func(t testing.TB) { deploytest.Run(t, podWith(deploytest.Unknown(), pulumi.Int(1).ToIntOutput())) }, "deploytest.Preview"},
-		"missing object":       {func(t testing.TB) { deploytest.Get[corev1.ConfigMap](t, stack, "ap") }, `no ConfigMap is named "ap"; the program has ["a/app" "b/app"]`},
-		"ambiguous name":       {func(t testing.TB) { deploytest.Get[corev1.ConfigMap](t, stack, "app") }, `write "namespace/name"`},
-		"nil stack":            {func(t testing.TB) { deploytest.Get[corev1.ConfigMap](t, nil, "app") }, "no ConfigMap is named"},
-		"wrong shape":          {func(t testing.TB) { deploytest.Get[ConfigMap](t, stack, "a/app") }, "does not fit deploytest_test.ConfigMap"},
-		"pointer type":         {func(t testing.TB) { deploytest.All[*corev1.ConfigMap](t, stack) }, noKind},
-		"Pulumi's type":        {func(t testing.TB) { deploytest.All[pcorev1.ConfigMap](t, stack) }, noKind},
-		"unstructured":         {func(t testing.TB) { deploytest.All[unstructured.Unstructured](t, stack) }, noKind},
-		"missing output":       {func(t testing.TB) { stack.Output(t, "url") }, `exports no "url"`},
+		"nil program":   {func(t testing.TB) { deploytest.Run(t, nil) }, "the program is nil"},
+		"duplicate URN": {func(t testing.TB) { deploytest.Run(t, configMaps("a", "a")) }, "two resources have the URN"},
+		"unknown in an update": {
+			func(t testing.TB) { deploytest.Run(t, podWith(deploytest.Unknown(), pulumi.Int(1).ToIntOutput())) }, "deploytest.Preview",
+		},
+		"missing object": {func(t testing.TB) { deploytest.Get[corev1.ConfigMap](t, stack, "ap") },
+			`no ConfigMap is named "ap"; the program has ["a/app" "b/app"]`},
+		"ambiguous name": {func(t testing.TB) { deploytest.Get[corev1.ConfigMap](t, stack, "app") }, `write "namespace/name"`},
+		"nil stack":      {func(t testing.TB) { deploytest.Get[corev1.ConfigMap](t, nil, "app") }, "no ConfigMap is named"},
+		"wrong shape": {
+			func(t testing.TB) { deploytest.Get[ConfigMap](t, stack, "a/app") }, "does not fit deploytest_test.ConfigMap",
+		},
+		"pointer type":   {func(t testing.TB) { deploytest.All[*corev1.ConfigMap](t, stack) }, noKind},
+		"Pulumi's type":  {func(t testing.TB) { deploytest.All[pcorev1.ConfigMap](t, stack) }, noKind},
+		"unstructured":   {func(t testing.TB) { deploytest.All[unstructured.Unstructured](t, stack) }, noKind},
+		"missing output": {func(t testing.TB) { stack.Output(t, "url") }, `exports no "url"`},
 	} {
 		t.Run(name, func(t *testing.T) { assert.Contains(t, failure(t, c.check), c.want) })
 	}

@@ -51,12 +51,14 @@ func (r *recorder) NewResource(args pulumi.MockResourceArgs) (string, resource.P
 		return args.ID, args.Inputs, nil
 	}
 	// args.Inputs lacks the unknown values.
-	inputs, err := plugin.UnmarshalProperties(request.GetObject(), plugin.MarshalOptions{KeepUnknowns: true, KeepSecrets: true, SkipNulls: true})
+	options := plugin.MarshalOptions{KeepUnknowns: true, KeepSecrets: true, SkipNulls: true}
+	inputs, err := plugin.UnmarshalProperties(request.GetObject(), options)
 	if err != nil {
 		return "", nil, err
 	}
 	if !r.preview && inputs.ContainsUnknowns() {
-		return "", nil, fmt.Errorf("deploytest: %s has an unknown value, which only a preview allows; add deploytest.Preview()", r.urnOf(args))
+		return "", nil, fmt.Errorf("deploytest: %s has an unknown value, which only a preview allows; "+
+			"add deploytest.Preview()", r.urnOf(args))
 	}
 	added := record{Resource: Resource{
 		URN: r.urnOf(args), Type: args.TypeToken, Name: args.Name, Parent: request.GetParent(), Provider: args.Provider,

@@ -100,7 +100,8 @@ func Try(program pulumi.RunFunc, options ...Option) (*Stack, error) {
 		return &Stack{}, errors.New("deploytest: the program is nil; pass the function that you give to pulumi.Run")
 	}
 	if _, err := tokens.ParseStackName(s.stack); err != nil || tokens.ValidateProjectName(s.project) != nil {
-		return &Stack{}, fmt.Errorf("deploytest: InStack(%q, %q): use letters, digits, -, _ and . in both, and leave out the organization", s.project, s.stack)
+		return &Stack{}, fmt.Errorf("deploytest: InStack(%q, %q): use letters, digits, -, _ and . in both, "+
+			"and leave out the organization", s.project, s.stack)
 	}
 	config := s.qualifiedConfig()
 	recorder := &recorder{settings: s}

@@ -60,7 +60,8 @@ func (s *Stack) Output(t testing.TB, name string) string {
 func (s *Stack) checkURNs() error {
 	for i := 1; i < len(s.records); i++ {
 		if s.records[i].URN == s.records[i-1].URN {
-			return fmt.Errorf("deploytest: two resources have the URN %s; rename one, or put a copy of an application in a servicedeploy.NewScope", s.records[i].URN)
+			return fmt.Errorf("deploytest: two resources have the URN %s; "+
+				"rename one, or put a copy of an application in a servicedeploy.NewScope", s.records[i].URN)
 		}
 	}
 	return nil

@@ -17,7 +17,7 @@ import (
 func TestRegisteringLeavesThePlanAlone(t *testing.T) {
 	for _, kind := range []plan.Kind{plan.Deployment, plan.Job, plan.CronJob} {
 		def := &plan.Definition{Main: pod.NewContainer("New", "api", pulumi.String("app:1")), Pod: pod.Pod{Name: "api"}}
-		def.Naming.Adopt, def.Runs.Cron = true, "@daily"
+		def.Naming.Adopt, def.Runs.Schedule.Cron = true, "@daily"
 		def.Storage = []plan.Storage{{Name: "data", MountPath: "/data", Size: "1Gi", AccessMode: corev1.ReadWriteOnce, DeleteWithService: true}}
 		plan.Attach(def, plan.Budget{})
 		rendered, problems := plan.Render(kind, def)

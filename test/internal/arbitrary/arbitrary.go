@@ -33,8 +33,10 @@ func Program(namespace string) *rapid.Generator[pulumi.RunFunc] {
 			return func(ctx *pulumi.Context) error { _, err := b.DeployAsJob(ctx); return err }
 		case "cronjob":
 			schedule := servicedeploy.Schedule{
-				Cron:     mostly(d, []string{"@daily", "*/5 * * * *", "0 0 29 2 *", "@every 1h", " 0 3 * * MON "}, "", "* * * * * *", "TZ=UTC @daily", "0 0 30 2 *", "61 * * * *"),
-				TimeZone: mostly(d, []string{"", "UTC", "Europe/Berlin", "Etc/GMT+5"}, "Local", "europe/berlin", "Mars/Olympus", "../UTC", " "),
+				Cron: mostly(d, []string{"@daily", "*/5 * * * *", "0 0 29 2 *", "@every 1h", " 0 3 * * MON "}, "", "* * * * * *",
+					"TZ=UTC @daily", "0 0 30 2 *", "61 * * * *"),
+				TimeZone: mostly(d, []string{"", "UTC", "Europe/Berlin", "Etc/GMT+5"}, "Local", "europe/berlin", "Mars/Olympus", "../UTC",
+					" "),
 			}
 			return func(ctx *pulumi.Context) error { _, err := b.DeployAsCronJob(ctx, schedule); return err }
 		case "monopod":
@@ -65,7 +67,8 @@ func long(n int) string { return strings.Repeat("a", n) }
 
 func (d drawer) name() string {
 	return mostly(d, []string{"api", "web", "a", "b-1", "data", "http-2", long(15), long(20)},
-		"", "API", "1st", "a.b", "a_b", "-a", "a--b", "http", "metrics", "123", long(16), long(52), long(53), long(54), long(55), long(63), long(64))
+		"", "API", "1st", "a.b", "a_b", "-a", "a--b", "http", "metrics", "123", long(16), long(52), long(53), long(54), long(55), long(63),
+		long(64))
 }
 
 func (d drawer) port() int {
@@ -77,20 +80,25 @@ func (d drawer) count() int {
 }
 
 func (d drawer) duration() time.Duration {
-	return mostly(d, []time.Duration{time.Second, 10 * time.Second, 30 * time.Second}, 0, -time.Second, 1500*time.Millisecond, 5, time.Hour, math.MaxInt64)
+	return mostly(d, []time.Duration{time.Second, 10 * time.Second, 30 * time.Second}, 0, -time.Second, 1500*time.Millisecond, 5, time.Hour,
+		math.MaxInt64)
 }
 
 func (d drawer) path() string {
-	return mostly(d, []string{"/data", "/a/b", "/tmp", "/data/"}, "", "/", "data", "/a b", "//", "/a/../b", "/a%2Fb", "/a#b", "/a:b", "/é", "/.")
+	return mostly(d, []string{"/data", "/a/b", "/tmp", "/data/"}, "", "/", "data", "/a b", "//", "/a/../b", "/a%2Fb", "/a#b", "/a:b", "/é",
+		"/.")
 }
 
 func (d drawer) text() pulumi.StringInput {
-	return mostly[pulumi.StringInput](d, []pulumi.StringInput{pulumi.String("x"), pulumi.String(""), pulumi.String("v1.2"), pulumi.String("y").ToStringOutput()},
-		nil, pulumi.StringOutput{}, pulumi.String("$(A)"), pulumi.String("a b"), pulumi.String("\x00"), pulumi.String("\xff"), pulumi.String(long(64)))
+	return mostly[pulumi.StringInput](d,
+		[]pulumi.StringInput{pulumi.String("x"), pulumi.String(""), pulumi.String("v1.2"), pulumi.String("y").ToStringOutput()},
+		nil, pulumi.StringOutput{}, pulumi.String("$(A)"), pulumi.String("a b"), pulumi.String("\x00"), pulumi.String("\xff"),
+		pulumi.String(long(64)))
 }
 
 func (d drawer) key() string {
-	return mostly(d, []string{"A", "B_1", "a.b", "team"}, "", "1A", "A=B", "a b", "..", "app", "example.com/Key", "Example.com/key", "a/b/c", long(64))
+	return mostly(d, []string{"A", "B_1", "a.b", "team"}, "", "1A", "A=B", "a b", "..", "app", "example.com/Key", "Example.com/key",
+		"a/b/c", long(64))
 }
 
 func (d drawer) set() pulumi.StringMap { return pulumi.StringMap{d.key(): d.text()} }
@@ -108,7 +116,8 @@ func (d drawer) resources() podbuilder.Resources {
 func (d drawer) probe() podbuilder.Probe {
 	probe := mostly(d, []podbuilder.Probe{podbuilder.HTTP(d.path()), podbuilder.TCP(), podbuilder.GRPC(), podbuilder.Exec("true")},
 		podbuilder.Probe{}, podbuilder.Exec())
-	return pick(d, probe, probe.WithDelay(d.duration()), probe.WithPeriod(d.duration()), probe.WithTimeout(d.duration()), probe.WithGrace(d.duration()),
+	return pick(d, probe, probe.WithDelay(d.duration()), probe.WithPeriod(d.duration()), probe.WithTimeout(d.duration()),
+		probe.WithGrace(d.duration()),
 		probe.WithFailures(d.count()), probe.WithSuccesses(d.count()), probe.OnPort(d.port()), probe.WithHeader(d.key(), "v"))
 }
 
@@ -121,11 +130,13 @@ func (d drawer) container() *podbuilder.Container {
 
 func (d drawer) hosts() pulumi.StringArray {
 	return pulumi.ToStringArray(mostly(d, [][]string{{"a.example.com"}, {"*.example.com", "b"}},
-		nil, []string{""}, []string{"127.0.0.1"}, []string{"127.0.0.01"}, []string{"A.com"}, []string{"*"}, []string{"a.*.com"}, []string{"a:80"}, []string{"a", "a"}))
+		nil, []string{""}, []string{"127.0.0.1"}, []string{"127.0.0.01"}, []string{"A.com"}, []string{"*"}, []string{"a.*.com"},
+		[]string{"a:80"}, []string{"a", "a"}))
 }
 
 func (d drawer) service() *builder {
-	b := servicedeploy.New(d.name(), mostly[pulumi.StringInput](d, []pulumi.StringInput{pulumi.String("busybox:1.37")}, nil, pulumi.String(""), pulumi.String(" a"), pulumi.String("A/B")))
+	b := servicedeploy.New(d.name(), mostly[pulumi.StringInput](d, []pulumi.StringInput{pulumi.String("busybox:1.37")}, nil,
+		pulumi.String(""), pulumi.String(" a"), pulumi.String("A/B")))
 	calls := d.calls(b)
 	names := slices.Sorted(maps.Keys(calls))
 	for range pick(d, 1, 2, 3, 4, 6) {
@@ -149,7 +160,8 @@ func (d drawer) calls(b *builder) map[string]func() {
 		"env":          func() { b.WithEnv(d.key(), d.text()) },
 		"args":         func() { b.WithArgs(d.text(), d.text()) },
 		"field": func() {
-			b.WithFieldEnv(d.key(), mostly(d, []string{"status.podIP", "metadata.labels['a']"}, "", "spec.x", "metadata.labels", "metadata.labels['A/']"))
+			b.WithFieldEnv(d.key(),
+				mostly(d, []string{"status.podIP", "metadata.labels['a']"}, "", "spec.x", "metadata.labels", "metadata.labels['A/']"))
 		},
 		"secret":         func() { b.WithSecret(d.key(), secret().Key(d.key())) },
 		"secret env":     func() { b.WithSecretEnv(secret()) },
@@ -197,7 +209,8 @@ func (d drawer) calls(b *builder) map[string]func() {
 			b.WithSync(servicedeploy.Sync{Period: d.duration(), Prefix: mostly(d, []string{""}, "A", "a/b", "a.b")})
 		},
 		"ingress": func() {
-			b.WithIngress(servicedeploy.Ingress{Hosts: d.hosts(), Paths: []servicedeploy.Path{{Path: d.path()}}, Class: d.name(), TLS: secret()})
+			b.WithIngress(servicedeploy.Ingress{Hosts: d.hosts(), Paths: []servicedeploy.Path{{Path: d.path()}}, Class: d.name(),
+				TLS: secret()})
 		},
 		"route": func() {
 			b.WithHTTPRoute(servicedeploy.HTTPRoute{
@@ -206,12 +219,14 @@ func (d drawer) calls(b *builder) map[string]func() {
 		},
 		"autoscaling": func() {
 			b.WithResources(podbuilder.Resources{CPURequest: "1"}).WithAutoscaling(servicedeploy.Autoscaling{
-				MinReplicas: mostly(d, []int{0, 1}, d.count()), MaxReplicas: d.count(), CPUPercent: d.count(), MemoryPercent: mostly(d, []int{0}, 50, -1),
+				MinReplicas: mostly(d, []int{0, 1}, d.count()), MaxReplicas: d.count(), CPUPercent: d.count(),
+				MemoryPercent: mostly(d, []int{0}, 50, -1),
 			})
 		},
 		"storage": func() {
 			b.WithStorage(servicedeploy.Storage{
-				Name: d.name(), MountPath: d.path(), Size: mostly(d, []string{"1Gi", "1.5G"}, "", "0", "1GB", "-1Gi"), Class: mostly(d, []string{"", "fast"}, "Fast"),
+				Name: d.name(), MountPath: d.path(), Size: mostly(d, []string{"1Gi", "1.5G"}, "", "0", "1GB", "-1Gi"),
+				Class:      mostly(d, []string{"", "fast"}, "Fast"),
 				AccessMode: mostly(d, []corev1.PersistentVolumeAccessMode{"", "ReadWriteMany", "ReadOnlyMany", "ReadWriteOncePod"}, "RWO"),
 			})
 		},
@@ -222,8 +237,10 @@ func (d drawer) calls(b *builder) map[string]func() {
 		},
 		"toleration": func() {
 			b.WithTolerations(corev1.Toleration{
-				Key: d.key(), Value: mostly(d, []string{""}, "a", "a b"), Operator: mostly(d, []corev1.TolerationOperator{"", "Exists"}, "In"),
-				Effect: mostly(d, []corev1.TaintEffect{"", "NoExecute"}, "Never"), TolerationSeconds: mostly(d, []*int64{nil}, new(int64(5))),
+				Key: d.key(), Value: mostly(d, []string{""}, "a", "a b"),
+				Operator:          mostly(d, []corev1.TolerationOperator{"", "Exists"}, "In"),
+				Effect:            mostly(d, []corev1.TaintEffect{"", "NoExecute"}, "Never"),
+				TolerationSeconds: mostly(d, []*int64{nil}, new(int64(5))),
 			})
 		},
 	}
