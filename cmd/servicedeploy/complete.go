@@ -8,9 +8,10 @@ import (
 
 // completeFlag gives the shell the values of a flag that cmd has.
 func completeFlag(cmd *cobra.Command, flag string, values func(*cobra.Command) []string) {
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+	complete := func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
 		return values(cmd), cobra.ShellCompDirectiveNoFileComp
-	}))
+	}
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, complete))
 }
 
 func (s *selection) completeArguments(cmd *cobra.Command, args []string, typed string) (choices []string, _ cobra.ShellCompDirective) {

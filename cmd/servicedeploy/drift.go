@@ -27,7 +27,8 @@ type driftCommand struct {
 func newDrift() *cobra.Command {
 	d := &driftCommand{}
 	cmd := &cobra.Command{
-		Use: "drift --stack NAME", Short: "Compare the cluster with a Pulumi stack's program, once or on a schedule", Args: cobra.NoArgs, RunE: d.run,
+		Use: "drift --stack NAME", Args: cobra.NoArgs, RunE: d.run,
+		Short:   "Compare the cluster with a Pulumi stack's program, once or on a schedule",
 		Example: "  servicedeploy drift --stack prod\n  servicedeploy drift --stack prod --policy apply --period 10m",
 	}
 	d.output.addTo(cmd)
@@ -38,7 +39,7 @@ func newDrift() *cobra.Command {
 	flags.StringVar(&d.period, "period", "", "keep running, with this `pause` between checks, such as 10m or 1d")
 	flags.StringVar(&d.spec.Schedule, "schedule", "", "keep running, on this `cron` schedule")
 	flags.StringVar(&d.spec.TimeZone, "time-zone", "", "the schedule's `zone` (default UTC)")
-	flags.StringVar(&d.statusDir, "status-dir", "", "the `directory` for the status of a run that keeps going (default: .drift in the project)")
+	flags.StringVar(&d.statusDir, "status-dir", "", "the `directory` for the status of a repeating run (default: .drift in the project)")
 	flags.BoolVarP(&d.verbose, "verbose", "v", false, "show Pulumi's output, which can hold values")
 	completeFlag(cmd, "policy", func(*cobra.Command) []string { return []string{string(syncer.Observe), string(syncer.Apply)} })
 	cobra.CheckErr(cmd.MarkFlagRequired("stack"))
@@ -67,7 +68,8 @@ func (d *driftCommand) run(cmd *cobra.Command, _ []string) error {
 	}
 	stack, err := auto.SelectStackLocalSource(cmd.Context(), d.stack, d.dir)
 	if err != nil {
-		return fmt.Errorf("the project in %s has no stack %q that can be opened; check --cwd, --stack and 'pulumi login': %w", d.dir, d.stack, err)
+		return fmt.Errorf("the project in %s has no stack %q that can be opened; check --cwd, --stack and 'pulumi login': %w",
+			d.dir, d.stack, err)
 	}
 	options := drift.Options{Logger: slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelDebug}))}
 	if d.verbose {

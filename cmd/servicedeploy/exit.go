@@ -43,6 +43,7 @@ func exitCode(ctx context.Context, err error) int {
 		}
 		return code
 	}
+	noVerdict := []rollout.Reason{rollout.ReasonNotFound, rollout.ReasonAccessDenied, rollout.ReasonAPIError}
 	report, judged := errors.AsType[*rollout.Error](err)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
@@ -51,7 +52,7 @@ func exitCode(ctx context.Context, err error) int {
 		return exitLocked
 	case errors.Is(err, syncer.ErrOutOfSync):
 		return exitFailed
-	case judged && !slices.Contains([]rollout.Reason{rollout.ReasonNotFound, rollout.ReasonAccessDenied, rollout.ReasonAPIError}, report.Reason):
+	case judged && !slices.Contains(noVerdict, report.Reason):
 		return exitFailed
 	default:
 		return exitError

@@ -81,8 +81,8 @@ func TestDriftAsJSON(t *testing.T) {
 	var out strings.Builder
 	report := drift.Report{Differences: []drift.Difference{{URN: "a", Kind: drift.Changed, Fields: []string{"spec"}, Held: "why"}}}
 	require.NoError(t, (&driftCommand{output: "json"}).print(&out, report))
-	assert.JSONEq(t, `{"inSync": false, "repaired": [], "differences": [{"urn": "a", "kind": "changed", "fields": ["spec"], "held": "why"}]}`,
-		out.String())
+	assert.JSONEq(t, `{"inSync": false, "repaired": [],
+		"differences": [{"urn": "a", "kind": "changed", "fields": ["spec"], "held": "why"}]}`, out.String())
 }
 
 func TestItIsAKubectlPlugin(t *testing.T) {

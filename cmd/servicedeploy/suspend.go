@@ -99,7 +99,8 @@ func showProgress(ctx context.Context, waiter *rollout.Waiter, o object, shown *
 	var following sync.WaitGroup
 	following.Go(func() {
 		target := rollout.Target{Kind: rollout.Kind(o.kind.Kind), Namespace: o.namespace, Name: o.name, UntilPodsGone: true}
-		_ = waiter.Wait(ctx, target, rollout.Options{Timeout: rollout.None, OnProgress: func(line string) { shown.progress(o.String(), line) }})
+		show := func(line string) { shown.progress(o.String(), line) }
+		_ = waiter.Wait(ctx, target, rollout.Options{Timeout: rollout.None, OnProgress: show})
 	})
 	return func() {
 		cancel()

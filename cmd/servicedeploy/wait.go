@@ -15,8 +15,8 @@ import (
 
 // judged lists the kinds that have a rollout, each with the status to print when it succeeds.
 var judged = map[schema.GroupKind]string{
-	{Group: "apps", Kind: "Deployment"}: "ready", {Group: "apps", Kind: "StatefulSet"}: "ready", {Group: "apps", Kind: "DaemonSet"}: "ready",
-	{Group: "batch", Kind: "Job"}: "complete",
+	{Group: "apps", Kind: "Deployment"}: "ready", {Group: "apps", Kind: "StatefulSet"}: "ready",
+	{Group: "apps", Kind: "DaemonSet"}: "ready", {Group: "batch", Kind: "Job"}: "complete",
 }
 
 type waitCommand struct {
@@ -42,7 +42,8 @@ func newWait() *cobra.Command {
 	w.output.addTo(cmd)
 	flags := cmd.Flags()
 	flags.DurationVar(&w.options.Timeout, "timeout", 10*time.Minute, "how long to wait")
-	flags.DurationVar(&w.options.ProbeGrace, "ready-within", 0, "fail a pod that is unschedulable or not ready for this long (default: the timeout)")
+	flags.DurationVar(&w.options.ProbeGrace, "ready-within", 0,
+		"fail a pod that is unschedulable or not ready for this long (default: the timeout)")
 	flags.DurationVar(&w.options.Soak, "soak", 0, "how long each pod must stay ready")
 	flags.StringVar(&w.condition, "for", "", "wait for `condition=TYPE[=STATUS]` on any kind, in place of a rollout")
 	flags.BoolVar(&w.trust, "trust-unknown-generation", false, "accept a condition that does not say which generation it describes")
@@ -79,7 +80,8 @@ func (w *waitCommand) run(cmd *cobra.Command, args []string) error {
 		}
 		if condition.Type == "" {
 			r.Status = judged[o.kind.GroupKind()]
-			return waiter.Wait(cmd.Context(), rollout.Target{Kind: rollout.Kind(o.kind.Kind), Namespace: o.namespace, Name: o.name}, options)
+			target := rollout.Target{Kind: rollout.Kind(o.kind.Kind), Namespace: o.namespace, Name: o.name}
+			return waiter.Wait(cmd.Context(), target, options)
 		}
 		wanted := condition
 		wanted.APIVersion, wanted.Kind = o.kind.ToAPIVersionAndKind()

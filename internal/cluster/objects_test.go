@@ -61,7 +61,8 @@ func TestPatches(t *testing.T) {
 	assert.Equal(t, new(int32(2)), merged.Spec.Replicas)
 	assert.EqualValues(t, 2, merged.Generation)
 
-	replaced, err := shop.Patch(t.Context(), "web", types.JSONPatchType, []map[string]any{{"op": "replace", "path": "/spec/replicas", "value": 3}}, "us")
+	replaced, err := shop.Patch(t.Context(), "web", types.JSONPatchType,
+		[]map[string]any{{"op": "replace", "path": "/spec/replicas", "value": 3}}, "us")
 	require.NoError(t, err)
 	assert.Equal(t, new(int32(3)), replaced.Spec.Replicas)
 
@@ -80,7 +81,9 @@ func TestPatches(t *testing.T) {
 	for _, r := range s.Writes() {
 		sent = append(sent, r.Verb+" "+r.Query.Encode())
 	}
-	assert.Equal(t, []string{"patch fieldManager=us", "patch fieldManager=us", "apply fieldManager=us&force=false", "apply fieldManager=us&force=true"}, sent)
+	assert.Equal(t, []string{
+		"patch fieldManager=us", "patch fieldManager=us", "apply fieldManager=us&force=false", "apply fieldManager=us&force=true",
+	}, sent)
 }
 
 func TestCreateAndDelete(t *testing.T) {

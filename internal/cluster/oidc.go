@@ -9,7 +9,8 @@ import (
 
 // loginExpired matches the failures of an OIDC login that only a new login
 // cures. The plugin gives them no type.
-var loginExpired = regexp.MustCompile(`No valid id-token|ID Token is not a valid JWT|did not contain an id_token|failed to refresh token: .*(invalid_grant|invalid_client|: 40[013] )`)
+var loginExpired = regexp.MustCompile(`No valid id-token|ID Token is not a valid JWT|did not contain an id_token|` +
+	`failed to refresh token: .*(invalid_grant|invalid_client|: 40[013] )`)
 
 // keepInMemory stands in where a config has no file to save renewed tokens to.
 // The plugin would panic without it.

@@ -53,8 +53,10 @@ func TestOIDC(t *testing.T) {
 			api := httptest.NewTLSServer(s)
 			defer api.Close()
 			config, err := Settings{Kubeconfig: fmt.Sprintf(`{apiVersion: v1, kind: Config, current-context: a,
-				contexts: [{name: a, context: {cluster: a, user: a}}], clusters: [{name: a, cluster: {server: %q, insecure-skip-tls-verify: true}}],
-				users: [{name: a, user: {auth-provider: {name: oidc, config: {idp-issuer-url: %q, client-id: %q, id-token: %q, refresh-token: %q}}}}]}`,
+				contexts: [{name: a, context: {cluster: a, user: a}}],
+				clusters: [{name: a, cluster: {server: %q, insecure-skip-tls-verify: true}}],
+				users: [{name: a, user: {auth-provider: {name: oidc,
+					config: {idp-issuer-url: %q, client-id: %q, id-token: %q, refresh-token: %q}}}}]}`,
 				api.URL, issuer.URL, name, c.token, c.refresh)}.RESTConfig()
 			require.NoError(t, err)
 			if c.noFile {

@@ -23,8 +23,8 @@ type Source struct {
 	Mirror bool
 }
 
-// Filter picks a view's objects: by selectors when listing, and by Match from
-// the watch. The two must agree.
+// Filter picks a view's objects. A list sends Labels and Fields to the server, and
+// Match tests the changes that the watch delivers. Both must pick the same objects.
 type Filter struct {
 	Labels, Fields string
 	Match          func(metav1.Object) bool
@@ -46,8 +46,8 @@ func Selected(selector labels.Selector) Filter {
 	}
 }
 
-// View is one caller's share of a watch. Use it from one goroutine at a time,
-// and never change its objects, which other views hold too.
+// View holds the objects of a shared watch that one caller's Filter picks.
+// Use it from one goroutine at a time, and never change its objects, which other views hold too.
 type View struct {
 	watch   *sharedWatch
 	filter  Filter
@@ -69,7 +69,9 @@ func (c *Connection) Watch(source Source, filter Filter, changed chan<- struct{}
 	w := c.watches[source]
 	if w == nil {
 		ctx, stop := context.WithCancel(context.Background())
-		w = &sharedWatch{conn: c, source: source, stop: stop, tried: make(chan struct{}), done: make(chan struct{}), views: map[*View]bool{}}
+		w = &sharedWatch{
+			conn: c, source: source, stop: stop, tried: make(chan struct{}), done: make(chan struct{}), views: map[*View]bool{},
+		}
 		c.watches[source] = w
 		go w.run(ctx)
 	}

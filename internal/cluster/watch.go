@@ -23,7 +23,7 @@ const (
 	pageSize    = "500"
 )
 
-// sharedWatch is the one watch of a Source. It hands each change to the views
+// sharedWatch serves all views of a Source. It hands each change to the views
 // that select the object, and each view lists its own objects to begin with. So
 // a large namespace is never listed or cached.
 type sharedWatch struct {

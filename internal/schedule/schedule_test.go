@@ -19,16 +19,21 @@ func TestNext(t *testing.T) {
 		cron, zone, from string
 		want             []string
 	}{
-		"UTC by default":         {"0 9 * * *", "", "2026-01-01T09:30:00+05:00", []string{"2026-01-01T09:00:00Z"}},
-		"strictly after":         {"@hourly", "", "2026-01-01T09:00:00Z", []string{"2026-01-01T10:00:00Z"}},
-		"zone":                   {"@daily", "Asia/Kolkata", "2026-01-01T00:00:00Z", []string{"2026-01-01T18:30:00Z"}},
-		"every":                  {"@every 90m", "", "2026-01-01T00:10:00Z", []string{"2026-01-01T01:40:00Z"}},
-		"day of month or week":   {"0 0 13 * fri", "", "2026-01-08T00:00:00Z", []string{"2026-01-09T00:00:00Z", "2026-01-13T00:00:00Z"}},
-		"missing time skipped":   {"30 2 * * *", "America/New_York", "2026-03-07T08:00:00Z", []string{"2026-03-09T06:30:00Z"}},
-		"repeated time is twice": {"30 1 * * *", "America/New_York", "2026-11-01T00:00:00Z", []string{"2026-11-01T05:30:00Z", "2026-11-01T06:30:00Z", "2026-11-02T06:30:00Z"}},
-		"change at midnight":     {"0 6 * * SAT", "America/Santiago", "2026-09-05T00:00:00Z", []string{"2026-09-05T10:00:00Z", "2026-09-12T09:00:00Z"}},
-		"end of a leap year":     {"0 12 1 1 *", "Europe/Berlin", "2040-12-31T06:00:00Z", []string{"2041-01-01T11:00:00Z"}},
-		"leap day over 2100":     {"0 0 29 2 *", "", "2096-03-01T00:00:00Z", []string{"2104-02-29T00:00:00Z"}},
+		"UTC by default":       {"0 9 * * *", "", "2026-01-01T09:30:00+05:00", []string{"2026-01-01T09:00:00Z"}},
+		"strictly after":       {"@hourly", "", "2026-01-01T09:00:00Z", []string{"2026-01-01T10:00:00Z"}},
+		"zone":                 {"@daily", "Asia/Kolkata", "2026-01-01T00:00:00Z", []string{"2026-01-01T18:30:00Z"}},
+		"every":                {"@every 90m", "", "2026-01-01T00:10:00Z", []string{"2026-01-01T01:40:00Z"}},
+		"day of month or week": {"0 0 13 * fri", "", "2026-01-08T00:00:00Z", []string{"2026-01-09T00:00:00Z", "2026-01-13T00:00:00Z"}},
+		"missing time skipped": {"30 2 * * *", "America/New_York", "2026-03-07T08:00:00Z", []string{"2026-03-09T06:30:00Z"}},
+		"repeated time is twice": {
+			"30 1 * * *", "America/New_York", "2026-11-01T00:00:00Z",
+			[]string{"2026-11-01T05:30:00Z", "2026-11-01T06:30:00Z", "2026-11-02T06:30:00Z"},
+		},
+		"change at midnight": {
+			"0 6 * * SAT", "America/Santiago", "2026-09-05T00:00:00Z", []string{"2026-09-05T10:00:00Z", "2026-09-12T09:00:00Z"},
+		},
+		"end of a leap year": {"0 12 1 1 *", "Europe/Berlin", "2040-12-31T06:00:00Z", []string{"2041-01-01T11:00:00Z"}},
+		"leap day over 2100": {"0 0 29 2 *", "", "2096-03-01T00:00:00Z", []string{"2104-02-29T00:00:00Z"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, err := Parse(c.cron, c.zone)

@@ -40,9 +40,11 @@ func TestEveryFiringMatchesItsExpressionInEveryZone(t *testing.T) {
 			}
 			near := change.Add(time.Duration(random.IntN(3)-1) * 24 * time.Hour).In(zone)
 			minute, hour := 15*random.IntN(4), []int{0, 1, 2, 3, 6, 23}[random.IntN(6)]
-			cron, onDay := fmt.Sprintf("%d %d * * %d", minute, hour, near.Weekday()), func(at time.Time) bool { return at.Weekday() == near.Weekday() }
+			cron := fmt.Sprintf("%d %d * * %d", minute, hour, near.Weekday())
+			onDay := func(at time.Time) bool { return at.Weekday() == near.Weekday() }
 			if random.IntN(2) == 0 {
-				cron, onDay = fmt.Sprintf("%d %d %d * *", minute, hour, near.Day()), func(at time.Time) bool { return at.Day() == near.Day() }
+				cron = fmt.Sprintf("%d %d %d * *", minute, hour, near.Day())
+				onDay = func(at time.Time) bool { return at.Day() == near.Day() }
 			}
 			s, err := Parse(cron, name)
 			require.NoError(t, err)
@@ -62,7 +64,9 @@ func TestEveryFiringMatchesItsExpressionInEveryZone(t *testing.T) {
 }
 
 func TestWarning(t *testing.T) {
-	for cron, warns := range map[string]bool{"0 0 1-7 * MON": true, "0 0 */2 * 1": true, "0 0 1 * *": false, "0 0 ? * 1": false, "@weekly": false, "@every 1h": false, "": false} {
+	for cron, warns := range map[string]bool{
+		"0 0 1-7 * MON": true, "0 0 */2 * 1": true, "0 0 1 * *": false, "0 0 ? * 1": false, "@weekly": false, "@every 1h": false, "": false,
+	} {
 		require.Equal(t, warns, Warning(cron) != "", cron)
 	}
 }

@@ -42,7 +42,8 @@ type Condition struct {
 func (c Condition) validate() error {
 	var errs []error
 	notASegment := func(s string) bool { return s == "" || s == "." || s == ".." || strings.ContainsAny(s, "/%") }
-	if gv, err := schema.ParseGroupVersion(c.APIVersion); err != nil || notASegment(gv.Version) || (gv.Group != "" && notASegment(gv.Group)) {
+	gv, err := schema.ParseGroupVersion(c.APIVersion)
+	if err != nil || notASegment(gv.Version) || (gv.Group != "" && notASegment(gv.Group)) {
 		errs = append(errs, fmt.Errorf(`set Condition.APIVersion to the like of "v1" or "cert-manager.io/v1", not %q`, c.APIVersion))
 	}
 	if c.Kind == "" {

@@ -33,7 +33,8 @@ func withWidgets(t *testing.T, test func(*testing.T, *server)) {
 func widget(t *testing.T, generation int64, status string) *unstructured.Unstructured {
 	t.Helper()
 	object := &unstructured.Unstructured{}
-	require.NoError(t, yaml.Unmarshal([]byte(`{apiVersion: example.com/v1, kind: Widget, metadata: {name: w, uid: w}, status: {`+status+`}}`), object))
+	text := `{apiVersion: example.com/v1, kind: Widget, metadata: {name: w, uid: w}, status: {` + status + `}}`
+	require.NoError(t, yaml.Unmarshal([]byte(text), object))
 	object.SetGeneration(generation)
 	return object
 }
@@ -47,10 +48,12 @@ func TestConditions(t *testing.T) {
 		reason     Reason
 		says       string
 	}{
-		"current by the condition": {generation: 2, status: `observedGeneration: 1, conditions: [{type: Ready, status: "True", observedGeneration: 2}]`},
-		"current by the status":    {generation: 2, status: `observedGeneration: 2, ` + ready},
-		"never changed":            {generation: 1, status: ready},
-		"keeps no generation":      {status: ready},
+		"current by the condition": {
+			generation: 2, status: `observedGeneration: 1, conditions: [{type: Ready, status: "True", observedGeneration: 2}]`,
+		},
+		"current by the status": {generation: 2, status: `observedGeneration: 2, ` + ready},
+		"never changed":         {generation: 1, status: ready},
+		"keeps no generation":   {status: ready},
 		"stale by the condition": {
 			generation: 2, status: `observedGeneration: 2, conditions: [{type: Ready, status: "True", observedGeneration: 1}]`,
 			reason: ReasonTimeout, says: "Ready is True for generation 1, waiting for generation 2",
@@ -62,13 +65,24 @@ func TestConditions(t *testing.T) {
 			status: `conditions: [{type: Ready, status: "False", reason: Denied, message: "key hunter2\e[0m\nrefused"}]`,
 			reason: ReasonTimeout, says: "state: Ready is False: Denied: key [secret] refused",
 		},
-		"false is wanted": {status: `conditions: [{type: Ready, status: "False"}]`, change: func(c *Condition) { c.Status = metav1.ConditionFalse }},
-		"misspelled":      {status: ready, change: func(c *Condition) { c.Type = "ready" }, reason: ReasonTimeout, says: "no ready condition yet, only Ready"},
-		"older object":    {generation: 1, status: ready, change: func(c *Condition) { c.Generation = 2 }, reason: ReasonTimeout, says: "generation 2"},
-		"another object":  {status: ready, change: func(c *Condition) { c.UID = "other" }, reason: ReasonNotFound, says: "recreated"},
-		"unknown kind":    {change: func(c *Condition) { c.Kind = "Gadget" }, reason: ReasonAPIError, says: "no kind Gadget in example.com/v1"},
-		"no namespace":    {change: func(c *Condition) { c.Namespace = "" }, reason: ReasonAPIError, says: "set Condition.Namespace"},
-		"cluster-scoped":  {change: func(c *Condition) { c.Kind = "Node" }, reason: ReasonAPIError, says: "leave Condition.Namespace empty"},
+		"false is wanted": {
+			status: `conditions: [{type: Ready, status: "False"}]`, change: func(c *Condition) { c.Status = metav1.ConditionFalse },
+		},
+		"misspelled": {
+			status: ready, change: func(c *Condition) { c.Type = "ready" },
+			reason: ReasonTimeout, says: "no ready condition yet, only Ready",
+		},
+		"older object": {
+			generation: 1, status: ready, change: func(c *Condition) { c.Generation = 2 }, reason: ReasonTimeout, says: "generation 2",
+		},
+		"another object": {status: ready, change: func(c *Condition) { c.UID = "other" }, reason: ReasonNotFound, says: "recreated"},
+		"unknown kind": {
+			change: func(c *Condition) { c.Kind = "Gadget" }, reason: ReasonAPIError, says: "no kind Gadget in example.com/v1",
+		},
+		"no namespace": {change: func(c *Condition) { c.Namespace = "" }, reason: ReasonAPIError, says: "set Condition.Namespace"},
+		"cluster-scoped": {
+			change: func(c *Condition) { c.Kind = "Node" }, reason: ReasonAPIError, says: "leave Condition.Namespace empty",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			withWidgets(t, func(t *testing.T, s *server) {
@@ -143,7 +157,8 @@ func TestObjectAppearsAndIsDeleted(t *testing.T) {
 }
 
 func TestBadCondition(t *testing.T) {
-	err := new(Waiter).WaitForCondition(t.Context(), Condition{APIVersion: "../v1", Namespace: "a/b", Name: "..", Generation: -1, Status: "true"}, Options{})
+	err := new(Waiter).WaitForCondition(t.Context(),
+		Condition{APIVersion: "../v1", Namespace: "a/b", Name: "..", Generation: -1, Status: "true"}, Options{})
 	for _, field := range []string{"APIVersion", "Kind", "Namespace", "Name", "Generation", "Type", "Status"} {
 		assert.ErrorContains(t, err, "set Condition."+field+" ")
 	}

@@ -26,7 +26,9 @@ func (w *wait) awaitRouting(ctx context.Context, routing *verdict.Routing, a *ve
 	ctx, cancel := context.WithTimeout(ctx, endpointsBudget)
 	defer cancel()
 	selector := fmt.Sprintf("%s in (%s)", discoveryv1.LabelServiceName, strings.Join(routing.Services, ","))
-	request := cluster.Request{Resource: cluster.EndpointSlices.GVR(), Namespace: w.subject.namespace, Query: url.Values{"labelSelector": {selector}}}
+	request := cluster.Request{
+		Resource: cluster.EndpointSlices.GVR(), Namespace: w.subject.namespace, Query: url.Values{"labelSelector": {selector}},
+	}
 	var list discoveryv1.EndpointSliceList
 	err := w.conn.Do(ctx, request, &list)
 	routing.Hold(a, verdict.Endpoints{Slices: list.Items, Failed: err != nil, Hopeless: cluster.Permanent(err)}, w.conn.Now())

@@ -25,7 +25,9 @@ func (s *server) route(service string, pod types.UID, ready bool) {
 			Name: service, Labels: map[string]string{discoveryv1.LabelServiceName: service},
 			ManagedFields: []metav1.ManagedFieldsEntry{{Time: new(metav1.Now())}},
 		},
-		Endpoints: []discoveryv1.Endpoint{{TargetRef: &corev1.ObjectReference{UID: pod}, Conditions: discoveryv1.EndpointConditions{Ready: &ready}}},
+		Endpoints: []discoveryv1.Endpoint{
+			{TargetRef: &corev1.ObjectReference{UID: pod}, Conditions: discoveryv1.EndpointConditions{Ready: &ready}},
+		},
 	})
 }
 
@@ -76,7 +78,8 @@ func TestEndpointsNeverFailARollout(t *testing.T) {
 				s.deploy(t, justReadyPod)
 				s.Intercept(c.fault)
 				var warnings []string
-				require.NoError(t, Wait(t.Context(), s.Config(), servedWeb, Options{OnWarning: func(line string) { warnings = append(warnings, line) }}))
+				require.NoError(t,
+					Wait(t.Context(), s.Config(), servedWeb, Options{OnWarning: func(line string) { warnings = append(warnings, line) }}))
 				assert.Equal(t, c.warnings, warnings)
 			})
 		})

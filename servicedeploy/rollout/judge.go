@@ -64,7 +64,8 @@ func Judge(target Target, opts Options, history ...Snapshot) (Verdict, error) {
 			return Verdict{}, fmt.Errorf("rollout: snapshot %d has no Time: set it to when the objects were read", i)
 		}
 		if s.Workload != nil && verdict.WorkloadOf(s.Workload).Kind != string(target.Kind) {
-			return Verdict{}, fmt.Errorf("rollout: snapshot %d holds a %T: pass a pointer to a %s, or an untyped nil if there is none", i, s.Workload, target.Kind)
+			return Verdict{}, fmt.Errorf("rollout: snapshot %d holds a %T: pass a pointer to a %s, or an untyped nil if there is none",
+				i, s.Workload, target.Kind)
 		}
 		last = j.Observe(s)
 	}

@@ -68,7 +68,8 @@ func TestFixtures(t *testing.T) {
 				target.Kind, target.Namespace, target.Name = f.Kind, "shop", "web"
 				opts := Options{
 					Grace: o.Grace.Duration, UnschedulableGrace: o.UnschedulableGrace.Duration,
-					ProbeGrace: o.ProbeGrace.Duration, Settle: o.Settle.Duration, Soak: o.Soak.Duration, ToleratedRestarts: o.ToleratedRestarts,
+					ProbeGrace: o.ProbeGrace.Duration, Settle: o.Settle.Duration,
+					Soak: o.Soak.Duration, ToleratedRestarts: o.ToleratedRestarts,
 				}
 				require.NotEmpty(t, c.Steps)
 				var history []Snapshot
@@ -182,8 +183,12 @@ func TestJudgeRejectsBadInput(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 
-	_, err := Judge(Target{Kind: "Pod", Name: "../x", Generation: -1, MinReplicas: -1, Services: []string{"a", "b)"}}, Options{Timeout: -time.Second, ToleratedRestarts: -2})
-	for _, field := range []string{"Target.Kind", "Target.Namespace", "Target.Name ", "Target.Generation", "Target.MinReplicas", "Target.Services", "Options.Timeout", "Options.ToleratedRestarts"} {
+	_, err := Judge(Target{Kind: "Pod", Name: "../x", Generation: -1, MinReplicas: -1, Services: []string{"a", "b)"}},
+		Options{Timeout: -time.Second, ToleratedRestarts: -2})
+	for _, field := range []string{
+		"Target.Kind", "Target.Namespace", "Target.Name ", "Target.Generation",
+		"Target.MinReplicas", "Target.Services", "Options.Timeout", "Options.ToleratedRestarts",
+	} {
 		assert.ErrorContains(t, err, field)
 	}
 	_, err = Judge(Target{Kind: KindJob, Namespace: "shop", Name: "web", MinReplicas: 1}, Options{})

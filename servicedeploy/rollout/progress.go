@@ -12,8 +12,8 @@ import (
 // maxWarnings bounds the warnings for one reason, whose details may keep changing.
 const maxWarnings = 3
 
-// showProgress leaves out what containers wrote, since their Secrets are read
-// only for the report.
+// showProgress never shows what a container wrote. Masking that needs the pod's Secrets,
+// which are read only for a report.
 func (w *wait) showProgress() {
 	if w.opts.OnProgress == nil {
 		return
@@ -65,7 +65,8 @@ func (w *wait) warning(ctx context.Context, f verdict.Finding) string {
 		ev.masker, ev.secretsErr = w.outputMasker(ctx, f)
 	}
 	e := w.report(f, ev)
-	line := fmt.Sprintf("%s %s/%s is not ready after %s, still waiting: %s: %s", e.Kind, e.Namespace, e.Name, w.waited(), e.Reason, e.Message)
+	line := fmt.Sprintf("%s %s/%s is not ready after %s, still waiting: %s: %s",
+		e.Kind, e.Namespace, e.Name, w.waited(), e.Reason, e.Message)
 	switch {
 	case e.Container != "":
 		return fmt.Sprintf("%s (pod %s, container %s)", line, e.Pod, e.Container)

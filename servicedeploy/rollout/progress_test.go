@@ -23,7 +23,8 @@ func TestALastingProblemIsWarnedOfOnce(t *testing.T) {
 	withServer(t, func(t *testing.T, s *server) {
 		s.deploy(t, pendingPod)
 		assert.Empty(t, s.warnings(t, Options{Timeout: 19 * time.Second}))
-		assert.Equal(t, []string{"Deployment shop/web is not ready after 20s, still waiting: Unschedulable: no room (pod web-new-a)"}, s.warnings(t, Options{}))
+		assert.Equal(t, []string{"Deployment shop/web is not ready after 20s, still waiting: Unschedulable: no room (pod web-new-a)"},
+			s.warnings(t, Options{}))
 	})
 }
 
@@ -31,7 +32,8 @@ func TestWarningsAreBounded(t *testing.T) {
 	withServer(t, func(t *testing.T, s *server) {
 		s.deploy(t, pendingPod)
 		for minute := range 8 {
-			time.AfterFunc(time.Duration(minute+1)*time.Minute, func() { s.deploy(t, strings.Replace(pendingPod, "no room", fmt.Sprint(minute, " nodes"), 1)) })
+			time.AfterFunc(time.Duration(minute+1)*time.Minute,
+				func() { s.deploy(t, strings.Replace(pendingPod, "no room", fmt.Sprint(minute, " nodes"), 1)) })
 		}
 		assert.Len(t, s.warnings(t, Options{}), maxWarnings)
 	})
@@ -39,7 +41,8 @@ func TestWarningsAreBounded(t *testing.T) {
 
 func TestAWarningMasksWhatAProbePrinted(t *testing.T) {
 	withServer(t, func(t *testing.T, s *server) {
-		s.deploy(t, `{spec: {containers: [{name: app, envFrom: [{secretRef: {name: db}}], readinessProbe: {exec: {command: [check]}, initialDelaySeconds: 60}}]},
+		s.deploy(t, `{spec: {containers: [{name: app, envFrom: [{secretRef: {name: db}}],
+			readinessProbe: {exec: {command: [check]}, initialDelaySeconds: 60}}]},
 			status: {conditions: [], containerStatuses: [{name: app, state: {running: {startedAt: "2026-01-01T12:00:00Z"}}}]}}`)
 		s.warn("a", "Unhealthy", "Readiness probe failed: login hunter2")
 		const cause = "still waiting: ProbeFailing: the container has not passed its readiness probe: command check"
@@ -47,6 +50,7 @@ func TestAWarningMasksWhatAProbePrinted(t *testing.T) {
 			s.warnings(t, Options{}), "the Secret cannot be read, and the probe's delay does not count")
 
 		s.Put("secrets", &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "db"}, Data: map[string][]byte{"password": []byte("hunter2")}})
-		assert.Equal(t, []string{"Deployment shop/web is not ready after 20s, " + cause + ": login [secret] (pod web-new-a, container app)"}, s.warnings(t, Options{}))
+		want := "Deployment shop/web is not ready after 20s, " + cause + ": login [secret] (pod web-new-a, container app)"
+		assert.Equal(t, []string{want}, s.warnings(t, Options{}))
 	})
 }

@@ -28,7 +28,7 @@ const (
 	maxEvents = 5
 )
 
-// plainEvents never quote a container's output, command or environment.
+// plainEvents are the reasons of events that are safe to show: they never quote a container's output, command or environment.
 var plainEvents = []string{
 	"FailedScheduling", "FailedMount", "FailedAttachVolume", "FailedCreate",
 	"FailedCreatePodSandBox", "FailedToRetrieveImagePullSecret", "NetworkNotReady", "NodeNotReady",
@@ -56,7 +56,7 @@ func (w *wait) reportCancellation(cause error) *Error {
 	return e
 }
 
-// reportTimeout fetches nothing when it is ctx, the caller's, that has run out.
+// reportTimeout adds logs and events if Options.Timeout ran out. If the caller's ctx did, it cannot fetch them.
 func (w *wait) reportTimeout(ctx context.Context, cause error) *Error {
 	f := w.last.Suspect(w.last.Findings)
 	f.Reason, f.Message = string(ReasonTimeout), withCause("not ready after "+w.waited().String(), f)
@@ -130,7 +130,8 @@ func eventLines(f verdict.Finding, events []corev1.Event, masker *redact.Masker,
 		if failedPull {
 			_, detail, _ = strings.Cut(event.Message, `": `)
 		}
-		if probe, answer, ok := strings.Cut(event.Message, " probe failed: "); ok && strings.Contains(f.Message, strings.ToLower(probe)+" probe") {
+		probe, answer, ok := strings.Cut(event.Message, " probe failed: ")
+		if ok && strings.Contains(f.Message, strings.ToLower(probe)+" probe") {
 			detail = answer
 		}
 		// The likes of "Error: ErrImagePull" say no more than the status.

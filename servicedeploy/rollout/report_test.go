@@ -35,7 +35,8 @@ func TestReport(t *testing.T) {
 		s.warn("a", "Unhealthy", "Liveness probe failed: hunter2")
 		s.warn("a", "BackOff", "Back-off restarting failed container")
 		s.warn("b", "FailedMount", "about another pod")
-		assert.EqualError(t, Wait(t.Context(), s.Config(), web, Options{}), `Deployment shop/web: CrashLoopBackOff: the container keeps exiting: bye [secret]
+		assert.EqualError(t, Wait(t.Context(), s.Config(), web, Options{}),
+			`Deployment shop/web: CrashLoopBackOff: the container keeps exiting: bye [secret]
   pod web-new-a, container app, exit code 3, restarts 2
   state: 0 of 1 pods ready
   last output:
@@ -148,11 +149,13 @@ func TestAnAPIErrorMasksOnlyWhatTheServerSaid(t *testing.T) {
 		s.Intercept(func(w http.ResponseWriter, _ *http.Request) bool {
 			w.Header().Set("Content-Type", "application/json")
 			w.WriteHeader(http.StatusForbidden)
-			_, _ = w.Write([]byte(`{"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": 403, "message": "not with hunter2"}`))
+			_, _ = w.Write([]byte(`{"kind": "Status", "apiVersion": "v1", "status": "Failure",
+				"code": 403, "message": "not with hunter2"}`))
 			return true
 		})
 		err := Wait(t.Context(), s.Config(), web, Options{Mask: []string{"hunter2", "permission"}})
-		assert.Equal(t, "missing permission to list deployments.apps in namespace shop: not with [secret]", requireReason(t, err, ReasonAccessDenied).Message)
+		assert.Equal(t, "missing permission to list deployments.apps in namespace shop: not with [secret]",
+			requireReason(t, err, ReasonAccessDenied).Message)
 	})
 }
 
@@ -163,7 +166,8 @@ func TestAnInterruptedWaitSaysWhatItWasWaitingFor(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		time.AfterFunc(12*time.Second, cancel)
 		assert.EqualError(t, Wait(ctx, s.Config(), web, Options{}),
-			`Deployment shop/web: Canceled: the wait was interrupted after 12s, which stops nothing in the cluster; Exited: the container exited
+			`Deployment shop/web: Canceled: the wait was interrupted after 12s, which stops nothing in the cluster; `+
+				`Exited: the container exited
   pod web-new-a, container app, exit code 3
   state: 0 of 1 pods ready
   look further: kubectl -n shop logs web-new-a -c app`)

@@ -75,7 +75,8 @@ type Target struct {
 func (t Target) validate() error {
 	var errs []error
 	if kind, known := kinds[t.Kind]; !known {
-		errs = append(errs, fmt.Errorf("set Target.Kind to Deployment, StatefulSet, DaemonSet or Job, not %q; WaitForCondition takes other kinds", t.Kind))
+		errs = append(errs, fmt.Errorf("set Target.Kind to Deployment, StatefulSet, DaemonSet or Job, not %q; "+
+			"WaitForCondition takes other kinds", t.Kind))
 	} else if t.MinReplicas > 0 && !kind.scalable {
 		errs = append(errs, fmt.Errorf("a %s has no replica count: leave Target.MinReplicas at zero", t.Kind))
 	}
@@ -108,6 +109,7 @@ func (t Target) services() []string {
 
 func (t Target) newJudge(limits waitopts.Limits, waiting bool) *verdict.Judge {
 	return verdict.NewJudge(verdict.Target{
-		UID: t.UID, Generation: t.Generation, Template: t.Template, MinReplicas: t.MinReplicas, UntilPodsGone: t.UntilPodsGone, Waiting: waiting,
+		UID: t.UID, Generation: t.Generation, Template: t.Template,
+		MinReplicas: t.MinReplicas, UntilPodsGone: t.UntilPodsGone, Waiting: waiting,
 	}, limits)
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster"
 )
 
-// eventsBudget is how long a wait is put off for its first events.
+// eventsBudget is how long the first verdict waits for the list of events.
 const eventsBudget = 2 * time.Second
 
 // open returns a view that wakes the wait, and is closed with it.
@@ -33,7 +33,9 @@ func (w *wait) openEvents(selector string) {
 		event, ok := object.(*corev1.Event)
 		return ok && strings.HasPrefix(event.InvolvedObject.Name, prefix)
 	}}
-	source := cluster.Source{Resource: cluster.Events, Namespace: cmp.Or(w.subject.namespace, metav1.NamespaceDefault), Fields: selector, Mirror: true}
+	source := cluster.Source{
+		Resource: cluster.Events, Namespace: cmp.Or(w.subject.namespace, metav1.NamespaceDefault), Fields: selector, Mirror: true,
+	}
 	w.eventViews = append(w.eventViews, w.open(source, filter))
 }
 

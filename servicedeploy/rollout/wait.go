@@ -40,14 +40,14 @@ type wait struct {
 	eventViews []*cluster.View
 
 	last verdict.Assessment
-	// trouble is the API failure that is being ridden out, if any.
+	// trouble is the API failure that is being retried, if any.
 	trouble  error
 	progress string
 	// warned holds the causes that OnWarning was told of, by reason.
 	warned map[string][]string
 }
 
-// decider assesses the objects of all the views that a wait follows.
+// decider turns the objects that a wait follows into an assessment.
 type decider func(ctx context.Context, objects []metav1.Object) (verdict.Assessment, error)
 
 // run validates the options and calls work with a new wait. invalid is the error from validating the subject.

@@ -51,7 +51,8 @@ func (w *wait) forCondition(ctx context.Context, c Condition) error {
 		return err
 	}
 	w.subject.resource = resource.GroupResource().String()
-	own := w.open(cluster.Source{Resource: cluster.Untyped{Resource: resource, Kind: c.Kind}, Namespace: c.Namespace}, cluster.Named(c.Name))
+	kind := cluster.Untyped{Resource: resource, Kind: c.Kind}
+	own := w.open(cluster.Source{Resource: kind, Namespace: c.Namespace}, cluster.Named(c.Name))
 	w.openEvents(verdict.WarningEvents)
 
 	var record *cluster.View
@@ -74,9 +75,9 @@ func (w *wait) forCondition(ctx context.Context, c Condition) error {
 		conditions := syncstatus.OtherConditions(object)
 		if c.Type == syncstatus.ConditionType {
 			if record == nil {
-				// A write to the record is no change to the object. This view only wakes the wait.
+				// The status may be in a ConfigMap, whose changes the object's own watch does not see.
 				name := syncstatus.RecordOf(object)
-				record = w.open(cluster.Source{Resource: cluster.Untyped{Resource: syncstatus.Records, Kind: "ConfigMap"}, Namespace: name.Namespace}, cluster.Named(name.Name))
+				record = w.open(cluster.Source{Resource: cluster.ConfigMaps, Namespace: name.Namespace}, cluster.Named(name.Name))
 			}
 			var err error
 			conditions, err = syncstatus.Conditions(ctx, w.getRecord, object)
@@ -120,5 +121,6 @@ func (w *wait) resolve(ctx context.Context, c Condition) (schema.GroupVersionRes
 			return version.WithResource(r.Name), nil
 		}
 	}
-	return schema.GroupVersionResource{}, fmt.Errorf("%w %s in %s: check the spelling, and that its CustomResourceDefinition is installed", errNoKind, c.Kind, c.APIVersion)
+	return schema.GroupVersionResource{}, fmt.Errorf(
+		"%w %s in %s: check the spelling, and that its CustomResourceDefinition is installed", errNoKind, c.Kind, c.APIVersion)
 }

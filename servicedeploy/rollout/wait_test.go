@@ -31,7 +31,8 @@ import (
 const (
 	readyPod   = `{}`
 	noProbePod = `{spec: {containers: [{name: app}]}}`
-	pendingPod = `{status: {conditions: [{type: PodScheduled, status: "False", reason: Unschedulable, message: no room}], containerStatuses: []}}`
+	pendingPod = `{status: {conditions: [{type: PodScheduled, status: "False", reason: Unschedulable, message: no room}],
+		containerStatuses: []}}`
 	loopStatus = `status: {containerStatuses: [{name: app, restartCount: 2, state: {terminated: {exitCode: 3, message: "bye hunter2"}}}]}`
 )
 
@@ -107,8 +108,11 @@ func TestAProgressDeadlineFromBeforeTheWait(t *testing.T) {
 		opts   Options
 		reason Reason
 	}{
-		"the pod is starting":   {pod: `{status: {containerStatuses: [{name: app, state: {waiting: {reason: ContainerCreating}}}]}}`},
-		"the cause is unfixed":  {pod: `{status: {containerStatuses: [{name: app, state: {waiting: {reason: CreateContainerConfigError}}}]}}`, reason: ReasonContainerConfig},
+		"the pod is starting": {pod: `{status: {containerStatuses: [{name: app, state: {waiting: {reason: ContainerCreating}}}]}}`},
+		"the cause is unfixed": {
+			pod:    `{status: {containerStatuses: [{name: app, state: {waiting: {reason: CreateContainerConfigError}}}]}}`,
+			reason: ReasonContainerConfig,
+		},
 		"nothing has changed":   {pod: pendingPod, reason: ReasonProgressDeadline},
 		"it heals in the grace": {pod: pendingPod, opts: Options{Grace: 2 * time.Hour, Timeout: 3 * time.Hour}},
 		"there is no timeout":   {pod: pendingPod, opts: Options{Timeout: None}},
@@ -289,7 +293,8 @@ func TestDeniedFailsAtOnce(t *testing.T) {
 		s.deploy(t, readyPod)
 		s.Intercept(clustertest.Refuse(http.StatusForbidden, "/replicasets"))
 		err := Wait(t.Context(), s.Config(), web, Options{})
-		assert.Contains(t, requireReason(t, err, ReasonAccessDenied).Message, "missing permission to list replicasets.apps in namespace shop")
+		assert.Contains(t, requireReason(t, err, ReasonAccessDenied).Message,
+			"missing permission to list replicasets.apps in namespace shop")
 		assert.True(t, apierrors.IsForbidden(err))
 		assert.Zero(t, time.Since(epoch))
 	})

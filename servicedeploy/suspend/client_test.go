@@ -48,7 +48,9 @@ func TestBadInputMakesNoRequest(t *testing.T) {
 
 	_, err := client.Suspend(t.Context(), Workload{Kind: "DaemonSet", Name: "deploy/api"},
 		Options{Timeout: -1, FallbackReplicas: -1, ToleratedRestarts: -2})
-	for _, want := range []string{"namespace is empty", `kind "DaemonSet"`, `"deploy/api" is not`, "Timeout", "FallbackReplicas", "ToleratedRestarts"} {
+	for _, want := range []string{
+		"namespace is empty", `kind "DaemonSet"`, `"deploy/api" is not`, "Timeout", "FallbackReplicas", "ToleratedRestarts",
+	} {
 		assert.ErrorContains(t, err, want)
 	}
 	_, err = client.SuspendAll(t.Context(), "Shop", " ", Options{})

@@ -46,7 +46,8 @@ func (o Options) validate() error {
 		problems = append(problems, fmt.Errorf("the FallbackReplicas %d is negative: use 0 for no fallback", o.FallbackReplicas))
 	}
 	if o.ToleratedRestarts < rollout.None {
-		problems = append(problems, fmt.Errorf("the ToleratedRestarts %d is negative: use 0 for the default, or rollout.None", o.ToleratedRestarts))
+		problems = append(problems,
+			fmt.Errorf("the ToleratedRestarts %d is negative: use 0 for the default, or rollout.None", o.ToleratedRestarts))
 	}
 	return errors.Join(problems...)
 }

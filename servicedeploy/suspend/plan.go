@@ -55,7 +55,8 @@ func planSuspend(o *object, _ Options) (plan, error) {
 		return plan{suspended: true, replicas: saved}, nil
 	}
 	if replicas > 0 && o.Spec.ClaimRetention.WhenScaled == "Delete" {
-		return plan{}, errors.New("scaling to zero would delete its volumes: set spec.persistentVolumeClaimRetentionPolicy.whenScaled to Retain first")
+		return plan{}, errors.New("scaling to zero would delete its volumes: " +
+			"set spec.persistentVolumeClaimRetentionPolicy.whenScaled to Retain first")
 	}
 	return plan{
 		patch:     newPatch(o, stored.SuspendedReplicasAnnotation, new(strconv.Itoa(int(replicas))), patchSpec{Replicas: new(int32(0))}),

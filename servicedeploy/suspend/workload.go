@@ -42,7 +42,8 @@ func (w Workload) String() string {
 func (w Workload) validate() error {
 	problems := []error{validateNamespace(w.Namespace)}
 	if _, ok := resources[w.Kind]; !ok {
-		problems = append(problems, fmt.Errorf("kind %q cannot be suspended: use suspend.Deployment, suspend.StatefulSet or suspend.CronJob", w.Kind))
+		problems = append(problems,
+			fmt.Errorf("kind %q cannot be suspended: use suspend.Deployment, suspend.StatefulSet or suspend.CronJob", w.Kind))
 	}
 	if reasons := validation.IsDNS1123Subdomain(w.Name); len(reasons) > 0 {
 		problems = append(problems, fmt.Errorf("%q is not a workload's name: %s", w.Name, strings.Join(reasons, "; ")))

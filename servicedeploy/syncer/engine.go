@@ -38,7 +38,8 @@ type subject struct {
 	hasCondition bool
 }
 
-// itemStore has the items and their statuses: a Loop or a watcher. It queues an item's name when it changes.
+// itemStore is where the engine finds items and keeps their statuses. A Loop is one, and so is a watcher.
+// Each adds an item's name to the engine's queue when the item changes.
 type itemStore interface {
 	get(name string) (subject, bool)
 	load(ctx context.Context, s subject) (Status, error)

@@ -44,16 +44,25 @@ func TestWhenSyncsStart(t *testing.T) {
 		until, want string
 		reason      syncer.Reason
 	}{
-		"disabled":                       {syncer.Spec{}, nil, "1h", "", ""},
-		"default period":                 {every(0), nil, "2m", "0s 1m0s 2m0s", syncer.ReasonSucceeded},
-		"a period counts from the end":   {every(time.Minute), takes(90 * time.Second), "5m", "0s 2m30s 5m0s", syncer.ReasonSyncing},
-		"cron skips what it overruns":    {cron("* * * * *"), takes(150 * time.Second), "6m", "0s 3m0s 6m0s", syncer.ReasonSyncing},
-		"cron in a zone":                 {syncer.Spec{Enabled: true, Schedule: "@daily", TimeZone: "Asia/Tokyo"}, nil, "40h", "0s 15h0m0s 39h0m0s", syncer.ReasonSucceeded},
-		"back-off is capped":             {cron("@daily"), returns(broken), "19m", "0s 1s 3s 7s 15s 31s 1m3s 2m7s 4m15s 8m31s 13m31s 18m31s", syncer.ReasonFailed},
+		"disabled":                     {syncer.Spec{}, nil, "1h", "", ""},
+		"default period":               {every(0), nil, "2m", "0s 1m0s 2m0s", syncer.ReasonSucceeded},
+		"a period counts from the end": {every(time.Minute), takes(90 * time.Second), "5m", "0s 2m30s 5m0s", syncer.ReasonSyncing},
+		"cron skips what it overruns":  {cron("* * * * *"), takes(150 * time.Second), "6m", "0s 3m0s 6m0s", syncer.ReasonSyncing},
+		"cron in a zone": {
+			syncer.Spec{Enabled: true, Schedule: "@daily", TimeZone: "Asia/Tokyo"},
+			nil, "40h", "0s 15h0m0s 39h0m0s", syncer.ReasonSucceeded,
+		},
+		"back-off is capped": {
+			cron("@daily"), returns(broken), "19m", "0s 1s 3s 7s 15s 31s 1m3s 2m7s 4m15s 8m31s 13m31s 18m31s", syncer.ReasonFailed,
+		},
 		"back-off stays within a period": {every(3 * time.Second), returns(broken), "9s", "0s 1s 3s 6s 9s", syncer.ReasonFailed},
-		"out of sync is not retried":     {every(0), returns(fmt.Errorf("%w: x", syncer.ErrOutOfSync)), "1m", "0s 1m0s", syncer.ReasonOutOfSync},
-		"postponed is not dropped":       {cron("@daily"), returns(syncer.ErrPostponed), "3s", "0s 1s 3s", syncer.ReasonPostponed},
-		"a panic is retried":             {every(0), func(context.Context, syncer.Item) error { panic("boom") }, "3s", "0s 1s 3s", syncer.ReasonFailed},
+		"out of sync is not retried": {
+			every(0), returns(fmt.Errorf("%w: x", syncer.ErrOutOfSync)), "1m", "0s 1m0s", syncer.ReasonOutOfSync,
+		},
+		"postponed is not dropped": {cron("@daily"), returns(syncer.ErrPostponed), "3s", "0s 1s 3s", syncer.ReasonPostponed},
+		"a panic is retried": {
+			every(0), func(context.Context, syncer.Item) error { panic("boom") }, "3s", "0s 1s 3s", syncer.ReasonFailed,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

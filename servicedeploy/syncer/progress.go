@@ -47,7 +47,7 @@ func (p *progress) plan(t timing, generation int64, opts Options, now time.Time)
 	if opts.IgnoreChanges {
 		return
 	}
-	// The status does not say under which policy it was found out of sync.
+	// An item that was out of sync before a restart may have been under observe then, so repair it now.
 	unrepaired := !started && t.Policy == Apply && p.status.Reason == ReasonOutOfSync
 	if unrepaired || started && previous.Policy != t.Policy {
 		p.bringForward(now, now)

@@ -73,7 +73,8 @@ func TestDeploymentIsProvisioningOnlyWhileItRolls(t *testing.T) {
 		`{"observedGeneration":1,"conditions":[{"type":"Progressing","status":"False","reason":"ProgressDeadlineExceeded"}]}`: false,
 	} {
 		var obj unstructured.Unstructured
-		require.NoError(t, obj.UnmarshalJSON([]byte(`{"apiVersion":"apps/v1","kind":"Deployment","metadata":{"generation":1},"status":`+status+`}`)))
+		require.NoError(t, obj.UnmarshalJSON([]byte(`{"apiVersion":"apps/v1","kind":"Deployment","metadata":{"generation":1},
+			"status":`+status+`}`)))
 		require.Equal(t, want, provisioning(&obj) != "", status)
 	}
 }

@@ -48,7 +48,7 @@ func (t timing) after(end time.Time) time.Time {
 	return end.Add(t.Period)
 }
 
-// allows reports whether a regular sync can fall on the given time. Only cron fields rule any out.
+// allows reports whether a regular sync can fall on the given time. With a period, any time can.
 func (t timing) allows(at time.Time) bool {
 	return t.Schedule == "" || strings.HasPrefix(t.Schedule, "@every") || t.cron.Next(at.Add(-time.Second)).Equal(at)
 }

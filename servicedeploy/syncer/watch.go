@@ -99,7 +99,8 @@ func newWatcher(client dynamic.Interface, objects Objects) (*watcher, error) {
 		errs = append(errs, errors.New("the client is nil: make one with dynamic.NewForConfig"))
 	}
 	if objects.Resource.Version == "" || objects.Resource.Resource == "" {
-		errs = append(errs, errors.New("the resource is incomplete: give its group, version and plural name, such as apps, v1 and deployments"))
+		errs = append(errs, errors.New("the resource is incomplete: give its group, version and plural name, "+
+			"such as apps, v1 and deployments"))
 	}
 	if _, err := labels.Parse(objects.LabelSelector); err != nil {
 		errs = append(errs, fmt.Errorf(`label selector %q is not valid: write one such as "team=payments": %w`, objects.LabelSelector, err))

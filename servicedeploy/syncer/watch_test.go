@@ -56,7 +56,8 @@ func (c *cluster) widget() *unstructured.Unstructured {
 func (c *cluster) patch(text string) {
 	patch, err := yaml.YAMLToJSON([]byte(text))
 	require.NoError(c.t, err)
-	_, err = c.client.Resource(widgets).Namespace("ns").Patch(context.Background(), "a", "application/merge-patch+json", patch, metav1.PatchOptions{})
+	_, err = c.client.Resource(widgets).Namespace("ns").Patch(context.Background(), "a",
+		"application/merge-patch+json", patch, metav1.PatchOptions{})
 	require.NoError(c.t, err)
 }
 
@@ -77,12 +78,21 @@ func TestWatchFollowsTheObject(t *testing.T) {
 	}{
 		"its own writes and other noise": {patch: `{metadata: {labels: {a: b}}}`, want: "0s 1h0m0s", reason: syncer.ReasonSucceeded},
 		"a new generation":               {patch: `{metadata: {generation: 2}}`, want: "0s 10m0s", reason: syncer.ReasonSucceeded},
-		"a new generation, ignored":      {patch: `{metadata: {generation: 2}}`, want: "0s 1h0m0s", reason: syncer.ReasonSucceeded, opts: syncer.Options{IgnoreChanges: true}},
-		"a new period":                   {patch: `{metadata: {annotations: {my.sync/period: 45m}}}`, want: "0s 45m0s", reason: syncer.ReasonSucceeded},
-		"a bad period":                   {patch: `{metadata: {annotations: {my.sync/period: soon}}}`, want: "0s", reason: syncer.ReasonInvalidSpec},
-		"annotations removed":            {patch: `{metadata: {annotations: null}}`, want: "0s", reason: syncer.ReasonDisabled},
-		"re-created":                     {patch: `{metadata: {uid: u2}, status: null}`, want: "0s 10m0s", reason: syncer.ReasonSucceeded},
-		"being deleted":                  {patch: `{metadata: {deletionTimestamp: "2000-01-01T00:10:00Z"}}`, want: "0s", reason: syncer.ReasonSucceeded},
+		"a new generation, ignored": {
+			patch: `{metadata: {generation: 2}}`, want: "0s 1h0m0s",
+			reason: syncer.ReasonSucceeded, opts: syncer.Options{IgnoreChanges: true},
+		},
+		"a new period": {
+			patch: `{metadata: {annotations: {my.sync/period: 45m}}}`, want: "0s 45m0s", reason: syncer.ReasonSucceeded,
+		},
+		"a bad period": {
+			patch: `{metadata: {annotations: {my.sync/period: soon}}}`, want: "0s", reason: syncer.ReasonInvalidSpec,
+		},
+		"annotations removed": {patch: `{metadata: {annotations: null}}`, want: "0s", reason: syncer.ReasonDisabled},
+		"re-created":          {patch: `{metadata: {uid: u2}, status: null}`, want: "0s 10m0s", reason: syncer.ReasonSucceeded},
+		"being deleted": {
+			patch: `{metadata: {deletionTimestamp: "2000-01-01T00:10:00Z"}}`, want: "0s", reason: syncer.ReasonSucceeded,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

@@ -28,8 +28,14 @@ type failure struct {
 }
 
 var failures = []*failure{
-	{"Crash loop", func(s *scenario.Scenario) { s.Command = []string{"app", "exit", "3", "no database"} }, rollout.ReasonCrashLoop, "Error exit 3"},
-	{"Missing image", func(s *scenario.Scenario) { s.Image = "localhost:5000/app:absent" }, rollout.ReasonImageNotFound, "ErrImagePull|ImagePullBackOff"},
+	{
+		"Crash loop", func(s *scenario.Scenario) { s.Command = []string{"app", "exit", "3", "no database"} },
+		rollout.ReasonCrashLoop, "Error exit 3",
+	},
+	{
+		"Missing image", func(s *scenario.Scenario) { s.Image = "localhost:5000/app:absent" },
+		rollout.ReasonImageNotFound, "ErrImagePull|ImagePullBackOff",
+	},
 	{"OOM kill", func(s *scenario.Scenario) { s.Command = []string{"app", "oom"} }, rollout.ReasonOOMKilled, "OOMKilled"},
 }
 

@@ -89,7 +89,8 @@ func BenchmarkReleases(b *testing.B) {
 		}
 	}
 	if len(undoneCrash.helm.servingAfter) > 0 {
-		r.sooner(undoneCrash.name+": serving again, to Helm", 30, undoneCrash.helm.servingAfter.median()/undoneCrash.library.servingAfter.median())
+		r.sooner(undoneCrash.name+": serving again, to Helm",
+			30, undoneCrash.helm.servingAfter.median()/undoneCrash.library.servingAfter.median())
 	}
 	r.atMost("Good release with a canary, to one without", 2, canaryGood.library.seconds.median()/plainGood.library.seconds.median())
 	r.print(b)
@@ -150,7 +151,8 @@ func (r *results) measure(t trial, next script) func() outcome {
 	return func() outcome {
 		stop, started := kube.SendTraffic(t.b, url), time.Now()
 		result := next.run(t.b.Context())
-		assert.Eventually(t.b, func() bool { return answers(url) }, time.Minute, 100*time.Millisecond, "it never served again:\n%s", result.output)
+		assert.Eventually(t.b, func() bool { return answers(url) }, time.Minute, 100*time.Millisecond, "it never served again:\n%s",
+			result.output)
 		time.Sleep(3 * time.Second)
 		seen := stop()
 		harmed := len(seen.Failures)
@@ -175,7 +177,8 @@ func answers(url string) bool {
 func (r *results) addRow(rows *table, name string, tool *tool) {
 	if len(r.seconds) > 0 {
 		verdict := map[bool]string{true: "Passes", false: "Fails"}[r.green]
-		rows.add(name, tool.name, verdict, r.seconds.seconds(), fmt.Sprintf("%.0f of %d", r.harmed.sum(), r.requests), r.servingAfter.seconds())
+		rows.add(name, tool.name, verdict, r.seconds.seconds(),
+			fmt.Sprintf("%.0f of %d", r.harmed.sum(), r.requests), r.servingAfter.seconds())
 	}
 }
 

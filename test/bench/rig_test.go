@@ -81,7 +81,8 @@ func (t trial) deploy() float64 {
 	for i, deployment := range deployments {
 		require.EqualValues(t.b, 1, deployment.Status.AvailableReplicas, "%s is not ready after %q", deployment.Name, t.up.commands)
 		if t.Chained && i > 0 {
-			require.False(t.b, deployment.CreationTimestamp.Before(availableSince(deployments[i-1])), "%s did not wait its turn", deployment.Name)
+			require.False(t.b, deployment.CreationTimestamp.Before(availableSince(deployments[i-1])), "%s did not wait its turn",
+				deployment.Name)
 		}
 	}
 	return seconds

@@ -59,7 +59,8 @@ func New(t testing.TB) *Server {
 	server := &http.Server{Handler: s}
 	go func() { _ = server.Serve(s.listener) }()
 	t.Cleanup(func() {
-		assert.Eventually(t, func() bool { return s.listener.open.Load() == 0 }, time.Minute, time.Millisecond, "a connection is still open")
+		assert.Eventually(t, func() bool { return s.listener.open.Load() == 0 },
+			time.Minute, time.Millisecond, "a connection is still open")
 		assert.NoError(t, server.Close())
 	})
 	return s

@@ -72,7 +72,8 @@ func (s *Server) patch(r Request, old object) (object, *apierrors.StatusError) {
 		err = utiljson.Unmarshal(data, &o)
 	}
 	if err != nil {
-		return nil, apierrors.NewGenericServerResponse(http.StatusUnprocessableEntity, r.Verb, r.groupResource(), r.Name, err.Error(), 0, false)
+		return nil, apierrors.NewGenericServerResponse(http.StatusUnprocessableEntity,
+			r.Verb, r.groupResource(), r.Name, err.Error(), 0, false)
 	}
 	was, m := old.meta(), o.meta()
 	if version := m.GetResourceVersion(); version != "" && version != was.GetResourceVersion() || m.GetUID() != was.GetUID() {

@@ -29,7 +29,8 @@ var keys = []string{keyEnabled, keyPeriod, keySchedule, keyTimeZone, keyPolicy}
 func ResolvePrefix(prefix string) (string, error) {
 	prefix = cmp.Or(prefix, DefaultPrefix)
 	if len(validation.IsDNS1123Subdomain(prefix)) > 0 {
-		return "", fmt.Errorf(`annotation prefix %q is not valid: use a lower-case DNS name with no slash, such as "sync.example.com"`, prefix)
+		return "", fmt.Errorf(`annotation prefix %q is not valid: use a lower-case DNS name with no slash, such as "sync.example.com"`,
+			prefix)
 	}
 	return prefix, nil
 }

@@ -19,5 +19,5 @@
 // for kinds that keep no generation.
 //
 // To wait for the condition, call [Conditions] whenever the object changes, and also on a timer or when
-// the ConfigMap named by [RecordOf] changes: a write to a record is no event on its object.
+// the ConfigMap named by [RecordOf] changes: a watch on the object does not see its record change.
 package syncstatus

@@ -3,6 +3,7 @@ package syncstatus_test
 import (
 	"fmt"
 	"log"
+	"strings"
 	"time"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored/syncstatus"
@@ -17,6 +18,10 @@ func ExampleMarshal() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println(string(data))
-	// Output: {"type":"SYNCHRONIZED","status":"True","reason":"Succeeded","message":"ok","observedGeneration":3,"lastTransitionTime":"2026-07-01T12:00:00Z","lastSyncTime":"2026-07-01T12:00:00.5Z","lastSuccessTime":"2026-07-01T12:00:00.5Z","nextSyncTime":"2026-07-01T12:01:00.5Z"}
+	fmt.Println(strings.ReplaceAll(string(data), `,"last`, ",\n\"last"))
+	// Output:
+	// {"type":"SYNCHRONIZED","status":"True","reason":"Succeeded","message":"ok","observedGeneration":3,
+	// "lastTransitionTime":"2026-07-01T12:00:00Z",
+	// "lastSyncTime":"2026-07-01T12:00:00.5Z",
+	// "lastSuccessTime":"2026-07-01T12:00:00.5Z","nextSyncTime":"2026-07-01T12:01:00.5Z"}
 }

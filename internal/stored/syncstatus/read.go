@@ -37,7 +37,8 @@ func Read(ctx context.Context, get Getter, obj *unstructured.Unstructured) (s St
 	}
 }
 
-// completes reports whether recorded is the same write as own, so that a stale record never answers.
+// completes reports whether the record holds the same status as the object, whose schema may have dropped fields.
+// A record that does not is stale.
 func completes(recorded, own Status) bool {
 	return recorded.Status == own.Status &&
 		(own.Reason == "" || own.Reason == recorded.Reason) &&

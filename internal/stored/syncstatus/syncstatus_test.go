@@ -85,7 +85,8 @@ func TestBuiltInKindGetsARecord(t *testing.T) {
 
 	record := get(t, client, Records, "servicedeploy-sync-u1")
 	require.Equal(t, map[string]string{"servicedeploy/sync-status": "true"}, record.GetLabels())
-	require.Equal(t, []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "Deployment", Name: "a", UID: "u1"}}, record.GetOwnerReferences())
+	require.Equal(t, []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "Deployment", Name: "a", UID: "u1"}},
+		record.GetOwnerReferences())
 
 	conditions, err := Conditions(t.Context(), Through(client), deployment)
 	require.NoError(t, err)
@@ -125,7 +126,8 @@ func TestForbiddenRecordMattersOnlyWithoutAnOwnCondition(t *testing.T) {
 	client.PrependReactor("get", "configmaps", func(k8stesting.Action) (bool, runtime.Object, error) {
 		return true, nil, apierrors.NewForbidden(Records.GroupResource(), "", errors.New("no"))
 	})
-	_, found, err := Read(t.Context(), Through(client), object("example.com/v1", "Widget", map[string]any{"type": ConditionType, "status": "True"}))
+	_, found, err := Read(t.Context(), Through(client),
+		object("example.com/v1", "Widget", map[string]any{"type": ConditionType, "status": "True"}))
 	require.NoError(t, err)
 	require.True(t, found)
 	_, _, err = Read(t.Context(), Through(client), object("apps/v1", "Deployment"))

@@ -31,7 +31,9 @@ var (
 // Write stores s for obj, which is an instance of resource. Other conditions are kept as they are, and
 // conflicts are retried. It is no error if the object has been deleted or re-created in the meantime.
 // inObject reports that the object took all of s, so that no record was written.
-func Write(ctx context.Context, client dynamic.Interface, resource schema.GroupVersionResource, obj *unstructured.Unstructured, s Status) (inObject bool, err error) {
+func Write(
+	ctx context.Context, client dynamic.Interface, resource schema.GroupVersionResource, obj *unstructured.Unstructured, s Status,
+) (inObject bool, err error) {
 	if !builtIn(resource.Group) {
 		whole, err := writeCondition(ctx, client.Resource(resource).Namespace(obj.GetNamespace()), obj, s)
 		if whole || errors.Is(err, errGone) {
@@ -51,7 +53,9 @@ func builtIn(group string) bool {
 }
 
 // writeCondition reports whether the object kept all of s.
-func writeCondition(ctx context.Context, objects dynamic.ResourceInterface, obj *unstructured.Unstructured, s Status) (whole bool, err error) {
+func writeCondition(
+	ctx context.Context, objects dynamic.ResourceInterface, obj *unstructured.Unstructured, s Status,
+) (whole bool, err error) {
 	want, err := Marshal(s)
 	if err != nil {
 		return false, err
@@ -118,7 +122,9 @@ func setCondition(obj *unstructured.Unstructured, condition []byte) error {
 
 // WriteRecord stores s in the named record, which it creates if need be.
 // It refuses to overwrite a ConfigMap that is not a record.
-func WriteRecord(ctx context.Context, client dynamic.Interface, name types.NamespacedName, s Status, owners ...metav1.OwnerReference) error {
+func WriteRecord(
+	ctx context.Context, client dynamic.Interface, name types.NamespacedName, s Status, owners ...metav1.OwnerReference,
+) error {
 	data, err := Marshal(s)
 	if err != nil {
 		return err

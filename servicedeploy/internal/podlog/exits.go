@@ -20,7 +20,7 @@ const (
 	maxFollowed = 10
 )
 
-// ExitCheck makes sure that containers on probation really are running. A busy
+// ExitCheck makes sure that containers which must stay up really are running. A busy
 // kubelet can call a container ready for many seconds after it has exited, but
 // it asks the runtime itself when to end a followed log.
 type ExitCheck struct {

@@ -48,7 +48,9 @@ type Streams struct {
 
 func (r *Reader) NewStreams(ctx context.Context) *Streams {
 	ctx, stop := context.WithCancel(ctx)
-	return &Streams{Reader: r, began: time.Now(), ctx: ctx, stop: stop, all: map[verdict.RunKey]*stream{}, slots: make(chan struct{}, maxStreams)}
+	return &Streams{
+		Reader: r, began: time.Now(), ctx: ctx, stop: stop, all: map[verdict.RunKey]*stream{}, slots: make(chan struct{}, maxStreams),
+	}
 }
 
 // Follow starts a stream for each run that has none.

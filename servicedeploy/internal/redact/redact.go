@@ -80,7 +80,7 @@ func New(values []string) *Masker {
 	return m
 }
 
-// Sparing returns a Masker that also leaves these names and image references whole.
+// Sparing returns a Masker that does not mask inside these names and image references, which are public anyway.
 func (m *Masker) Sparing(names ...string) *Masker {
 	return &Masker{forms: m.forms, shortLines: m.shortLines, names: slices.Concat(m.names, names)}
 }
@@ -143,7 +143,7 @@ func (m *Masker) mask(text string, from origin) string {
 	return strings.ToValidUTF8(out.String(), "")
 }
 
-// findWindows indexes the text and not the values, which can be a megabyte each.
+// findWindows hides each run of window bytes that is also in a value. It indexes the text, since a value can be a megabyte.
 func (m *Masker) findWindows(text string, hide func(start, end int)) {
 	if len(m.forms) == 0 || len(text) < window {
 		return

@@ -56,8 +56,10 @@ func TestWhatKubernetesWroteKeepsShortValues(t *testing.T) {
 }
 
 func TestNamesAreSpared(t *testing.T) {
-	m := New([]string{"localhost", "postgres", "localhost:5000/app:1?key=Zq8"}).Sparing("localhost:5000/pg:1", "postgres", "localhost:5000/app:1")
-	assert.Equal(t, "pod postgres, image localhost:5000/pg:1, host [secret]", m.Quote("pod postgres, image localhost:5000/pg:1, host localhost", 100))
+	m := New([]string{"localhost", "postgres", "localhost:5000/app:1?key=Zq8"}).
+		Sparing("localhost:5000/pg:1", "postgres", "localhost:5000/app:1")
+	assert.Equal(t, "pod postgres, image localhost:5000/pg:1, host [secret]",
+		m.Quote("pod postgres, image localhost:5000/pg:1, host localhost", 100))
 	assert.Equal(t, "password [secret] for", m.Line("password postgres for", 100), "a container may mean the value")
 	assert.Equal(t, "at [secret] now", m.Quote("at localhost:5000/app:1?key=Zq8 now", 100), "the value goes on past the name")
 	assert.Equal(t, "I am db-postgres-0", New([]string{"postgres", "0"}).Sparing("db-postgres-0").Line("I am db-postgres-0", 100))

@@ -27,7 +27,7 @@ func sanitize(text string) string {
 	return strings.ReplaceAll(text, "<{%", "<{ %")
 }
 
-// shorten keeps both ends, since errors put their cause last.
+// shorten cuts the middle out of a long text, since errors put their cause last.
 func shorten(text string, limit int) string {
 	if utf8.RuneCountInString(text) <= limit {
 		return text

@@ -36,7 +36,7 @@ func wholeWord(text string, from, to int) bool {
 
 func isDigit(b byte) bool { return '0' <= b && b <= '9' }
 
-// inWord leaves out other scripts, some of which put no space between words.
+// inWord counts only ASCII, because some other scripts put no space between words.
 func inWord(b byte) bool { return isDigit(b) || 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z' }
 
 // uncoverNames shows hidden bytes that lie wholly inside a name. A mask there

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Assessment is a verdict, and the details that the wait and its report need.
+// Assessment is one look at a rollout: the verdict, and the details that the wait and its report need.
 type Assessment struct {
 	Ready, Failed bool
 	// Status is in our own words, and StatusDetail quotes the cluster.
@@ -20,9 +20,9 @@ type Assessment struct {
 	Caveat string
 	// Pods are those of the current revision.
 	Pods []*corev1.Pod
-	// Probations lists the Pods' probations, including those that have ended, oldest pod first.
+	// Probations lists the containers that must stay up for a while, or had to, oldest pod first.
 	Probations []Probation
-	// Recheck is when time alone can change the verdict, or zero.
+	// Recheck is when to look again even if nothing changes, because a time limit ends. It may be zero.
 	Recheck time.Time
 }
 
@@ -45,7 +45,7 @@ type Finding struct {
 	patience time.Duration
 	// postponed keeps it from failing the rollout for now, but the time still counts against its patience.
 	postponed bool
-	// episode names the phase of the problem. When it changes, the patience starts over.
+	// episode tells apart the stages of one problem. When it changes, the clock of patience starts again.
 	episode string
 	// minor ranks it last, since the problem may have passed.
 	minor bool
@@ -81,13 +81,13 @@ func Failure(reason string, message string) Assessment {
 	return Assessment{Failed: true, Findings: []Finding{{Reason: reason, Message: message}}}
 }
 
-// Suspect is the first of the findings, or else a pod that is not ready or not finished.
+// Suspect picks what a report should show: the first of the findings, or else a pod that is not ready or not finished.
 func (a Assessment) Suspect(findings []Finding) Finding {
 	if len(findings) > 0 {
 		return findings[0]
 	}
 	for _, pod := range live(a.Pods) {
-		// A Job's pod is ready while it works, so readiness does not clear it.
+		// A Job's pod is ready while it works, so it is a suspect even then.
 		if podReady(pod) && !runsToCompletion(pod) {
 			continue
 		}

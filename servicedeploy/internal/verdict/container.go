@@ -98,7 +98,9 @@ func runsToCompletion(pod *corev1.Pod) bool {
 }
 
 func (c Container) newFinding(reason string, message string, patience time.Duration) Finding {
-	return Finding{Reason: reason, Message: message, Pod: c.Pod, Container: c.Spec.Name, Restarts: c.Status.RestartCount, patience: patience}
+	return Finding{
+		Reason: reason, Message: message, Pod: c.Pod, Container: c.Spec.Name, Restarts: c.Status.RestartCount, patience: patience,
+	}
 }
 
 // latestEvent returns the newest event with this reason about this container, or nil.

@@ -140,7 +140,7 @@ func (j *Judge) crash(c Container, s Snapshot) (Finding, bool) {
 		// It has recovered.
 		f.Reason = Exited
 	default:
-		// It shares the clock of unready, so that a kill does not restart the grace.
+		// Judge.unready gives the same reason, so a kill by the probe does not restart the grace.
 		f.patience, f.postponed, f.warns = j.limits.ProbeGrace, c.Running() && c.Status.Ready, true
 	}
 	return f, true

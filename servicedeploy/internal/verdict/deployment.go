@@ -27,7 +27,7 @@ func CurrentReplicaSet(deployment *appsv1.Deployment, replicaSets []appsv1.Repli
 		if !metav1.IsControlledBy(rs, deployment) || !equality.Semantic.DeepEqual(withoutHash(&rs.Spec.Template), want) {
 			continue
 		}
-		// Two can look equal when they differ in a field that these API types lack.
+		// Two ReplicaSets can look equal when they differ only in a field that is newer than our API types.
 		if current == nil || revisionOf(rs) > revisionOf(current) {
 			current = rs
 		}

@@ -53,7 +53,7 @@ func (g *Graces) Apply(a *Assessment, now time.Time) {
 	}
 	slices.SortStableFunc(overdue, worstFirst)
 	slices.SortStableFunc(rest, worstFirst)
-	// A deadline that is in its grace must not hide the cause.
+	// A progress deadline is only a symptom. Until it fails the rollout, it goes after the findings that explain it.
 	if i := slices.IndexFunc(rest, func(f Finding) bool { return f.Reason == ProgressDeadline }); i >= 0 {
 		rest = slices.Concat(rest[:i], rest[i+1:], rest[i:i+1])
 	}
@@ -63,7 +63,7 @@ func (g *Graces) Apply(a *Assessment, now time.Time) {
 	}
 }
 
-// vagueness ranks symptoms behind causes.
+// vagueness is higher for a symptom than for a cause, so that causes are shown first.
 func (f Finding) vagueness() int {
 	switch {
 	case f.minor:

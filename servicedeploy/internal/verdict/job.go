@@ -80,7 +80,8 @@ func jobCounts(status batchv1.JobStatus) string {
 // to Failed, and comes while the pods and their logs still exist.
 func JobEnd(job *batchv1.Job) *batchv1.JobCondition {
 	for i, c := range job.Status.Conditions {
-		if c.Status == corev1.ConditionTrue && (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed || c.Type == batchv1.JobFailureTarget) {
+		ends := c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed || c.Type == batchv1.JobFailureTarget
+		if ends && c.Status == corev1.ConditionTrue {
 			return &job.Status.Conditions[i]
 		}
 	}

@@ -59,7 +59,7 @@ type Judge struct {
 	target Target
 	limits waitopts.Limits
 	clocks Graces
-	// baselines is nil until the first snapshot.
+	// baselines holds each container's restarts from before the wait. It is nil until the first snapshot.
 	baselines map[containerKey]baseline
 	// awaitingStartup says whether a run, when last seen, had yet to pass its startup probe.
 	awaitingStartup map[runStart]bool
@@ -73,7 +73,7 @@ type Judge struct {
 	outcome *Assessment
 	// quotaFreeing says that in the last snapshot a pod was about to give quota back.
 	quotaFreeing bool
-	// quotaFreed is the time of the snapshot that followed such a one.
+	// quotaFreed is the time of the first snapshot after quotaFreeing was last set.
 	quotaFreed time.Time
 }
 
@@ -134,7 +134,8 @@ func Absence(object metav1.Object, want types.UID) string {
 	case object == nil:
 		return "it was deleted, or is in another cluster"
 	case want != "" && object.GetUID() != want:
-		return fmt.Sprintf("the object of this name has UID %s, not %s: it was recreated, or this is another cluster", object.GetUID(), want)
+		return fmt.Sprintf("the object of this name has UID %s, not %s: it was recreated, or this is another cluster",
+			object.GetUID(), want)
 	default:
 		return ""
 	}
@@ -162,7 +163,7 @@ func podsOf(owner metav1.Object, pods []corev1.Pod) []*corev1.Pod {
 	return owned
 }
 
-// everyPodOf is podsOf with the deleted pod, if a kubelet had ended it.
+// everyPodOf is podsOf, plus the pod that was deleted last if a kubelet had refused or evicted it.
 func everyPodOf(owner metav1.Object, s Snapshot) []*corev1.Pod {
 	pods := podsOf(owner, s.Pods)
 	if s.Deleted != nil && metav1.IsControlledBy(s.Deleted, owner) && lostToKubelet(s.Deleted) {

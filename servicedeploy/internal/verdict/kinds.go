@@ -17,7 +17,7 @@ type Workload struct {
 	assess   func(*Judge, Snapshot) Assessment
 }
 
-// kinds has an entry for each kind, whose verdict is in the file of its name.
+// kinds has an entry for each kind of workload. Its rules are in the file of that name, such as job.go.
 var kinds = []func(metav1.Object) Workload{
 	kind((*Judge).deployment, func(w *appsv1.Deployment) Workload {
 		return Workload{Kind: "Deployment", Selector: w.Spec.Selector, template: &w.Spec.Template}

@@ -11,8 +11,8 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/waitopts"
 )
 
-// notLosses are the kubelet's reasons for ending a pod that say nothing about its
-// replacement: the node shuts down or is lost, a more important pod needs the
+// notLosses are reasons for ending a pod that do not mean that its replacement will fail
+// too: the node shuts down or is lost, a more important pod needs the
 // room, or the pod's own deadline has passed.
 var notLosses = []string{"NodeShutdown", "Shutdown", "Terminated", "NodeLost", "Preempting", "DeadlineExceeded"}
 

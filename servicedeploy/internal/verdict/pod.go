@@ -19,11 +19,12 @@ var (
 	// imageAbsent matches what containerd, CRI-O and Docker say of a missing
 	// image. Docker Hub's "does not exist or may require authorization" is left
 	// to the grace, since a pull secret may be on its way.
-	imageAbsent = regexp.MustCompile(`(?i)code = NotFound|manifest unknown|name unknown|manifest for \S+ not found|failed to resolve (reference|image)\b.*: not found`)
+	imageAbsent = regexp.MustCompile(`(?i)code = NotFound|manifest unknown|name unknown|manifest for \S+ not found|` +
+		`failed to resolve (reference|image)\b.*: not found`)
 	// nodeIsSlow matches what a kubelet says of a container runtime or a CSI driver
 	// that is busy or still starting. It tries again, and can take minutes to succeed.
-	nodeIsSlow = regexp.MustCompile(`context deadline exceeded|context canceled|code = (DeadlineExceeded|Unavailable|Aborted)|is reserved|` +
-		`not found in the list of registered CSI drivers|timed out waiting for the condition`)
+	nodeIsSlow = regexp.MustCompile(`context deadline exceeded|context canceled|code = (DeadlineExceeded|Unavailable|Aborted)|` +
+		`is reserved|not found in the list of registered CSI drivers|timed out waiting for the condition`)
 )
 
 func podCondition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
@@ -64,7 +65,8 @@ func (j *Judge) podFindings(pod *corev1.Pod, s Snapshot) []Finding {
 	}
 	if len(findings) == 0 {
 		if event := failingMount(pod, s.Events); event != nil {
-			f := Finding{Reason: FailedMount, Detail: event.Message, Pod: pod, patience: j.limits.Grace, postponed: !keepsRecurring(event, s, j.limits.Grace)}
+			f := Finding{Reason: FailedMount, Detail: event.Message, Pod: pod, patience: j.limits.Grace}
+			f.postponed = !keepsRecurring(event, s, j.limits.Grace)
 			if nodeIsSlow.MatchString(event.Message) {
 				f.waitForNode()
 			}
@@ -88,7 +90,8 @@ func (j *Judge) closedGate(pod *corev1.Pod) (Finding, bool) {
 			continue
 		}
 		f := Finding{Reason: ReadinessGate, Detail: Join(c.Reason, c.Message), Pod: pod, patience: j.limits.ProbeGrace, warns: true}
-		f.Message = fmt.Sprintf("the readiness gate %s is %s", gate.ConditionType, cmp.Or(string(c.Status), "not set: check that its controller runs"))
+		f.Message = fmt.Sprintf("the readiness gate %s is %s",
+			gate.ConditionType, cmp.Or(string(c.Status), "not set: check that its controller runs"))
 		f.Hint = string(gate.ConditionType)
 		// Every gate starts out unset, which is not yet a failure.
 		f.postponed = c.Status == "" && j.limits.ProbeGrace == 0
@@ -129,7 +132,7 @@ func (j *Judge) stuck(c Container, events []corev1.Event) (Finding, bool) {
 	return f, true
 }
 
-// waitForNode makes a finding a warning, since a slow node recovers. A later cause gets its full patience.
+// waitForNode turns a finding into a warning, since a slow node recovers. If the cause then changes, its grace starts anew.
 func (f *Finding) waitForNode() {
 	f.patience, f.warns, f.episode = waitopts.Forever, true, "slow node"
 }
@@ -171,7 +174,8 @@ func failingMount(pod *corev1.Pod, events []corev1.Event) *corev1.Event {
 func keepsRecurring(latest *corev1.Event, s Snapshot, grace time.Duration) bool {
 	var lasted time.Duration
 	for i := range s.Events {
-		if e := &s.Events[i]; e.InvolvedObject.UID == latest.InvolvedObject.UID && e.Reason == latest.Reason && !nodeIsSlow.MatchString(e.Message) {
+		e := &s.Events[i]
+		if e.InvolvedObject.UID == latest.InvolvedObject.UID && e.Reason == latest.Reason && !nodeIsSlow.MatchString(e.Message) {
 			lasted = max(lasted, LastSeen(latest).Sub(firstSeen(e)))
 		}
 	}

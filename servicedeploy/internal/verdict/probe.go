@@ -24,8 +24,9 @@ const exitSIGKILL, exitSIGTERM = 137, 143
 
 var (
 	// probeFailure matches the kubelet's fixed text, which needs no masking, and none of the probe's output.
-	probeFailure = regexp.MustCompile(`^(?:\(combined from similar events\): )?((Readiness|Liveness|Startup) probe (?:failed|errored)(?:: (HTTP probe failed with statuscode: \d{3}))?)`)
-	probeKill    = regexp.MustCompile(`failed (startup|liveness) probe`)
+	probeFailure = regexp.MustCompile(`^(?:\(combined from similar events\): )?` +
+		`((Readiness|Liveness|Startup) probe (?:failed|errored)(?:: (HTTP probe failed with statuscode: \d{3}))?)`)
+	probeKill = regexp.MustCompile(`failed (startup|liveness) probe`)
 )
 
 func (c Container) probe(kind string) *corev1.Probe {
@@ -115,7 +116,7 @@ type runStart struct {
 // killedBy returns the kind of probe that ended a run, or "". The exit code
 // alone cannot tell: a program that shuts down cleanly exits with 0.
 func (j *Judge) killedBy(c Container, exit *corev1.ContainerStateTerminated, events []corev1.Event) string {
-	// Events can lag behind the status, so an earlier kill also explains an exit that looks like one.
+	// Events can lag behind the status. So if the exit code fits a kill, the event of an earlier run counts too.
 	likeAKill := slices.Contains([]int32{0, exitSIGKILL, exitSIGTERM}, exit.ExitCode)
 	kill := latestEvent(events, c.Pod.UID, func(e *corev1.Event) bool {
 		return e.Reason == "Killing" && eventContainer(e) == c.Spec.Name && probeKill.MatchString(e.Message) &&

@@ -23,7 +23,7 @@ type replicas struct {
 	owned []*corev1.Pod
 }
 
-// replicated needs the controller's counts and the pods themselves to agree,
+// replicated judges a Deployment, StatefulSet or DaemonSet. Both the controller's counts and the pods must say ready,
 // since the counts lag behind a crash.
 func (j *Judge) replicated(r replicas, s Snapshot) Assessment {
 	a := Assessment{Pods: live(r.pods)}

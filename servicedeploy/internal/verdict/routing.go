@@ -73,7 +73,8 @@ func lists(all []discoveryv1.EndpointSlice, service string, pods []*corev1.Pod) 
 	ready := map[types.UID]bool{}
 	for _, slice := range all {
 		for _, endpoint := range slice.Endpoints {
-			if slice.Labels[discoveryv1.LabelServiceName] == service && endpoint.TargetRef != nil && ptr.Deref(endpoint.Conditions.Ready, true) {
+			if slice.Labels[discoveryv1.LabelServiceName] == service &&
+				endpoint.TargetRef != nil && ptr.Deref(endpoint.Conditions.Ready, true) {
 				ready[endpoint.TargetRef.UID] = true
 			}
 		}

@@ -39,7 +39,8 @@ func (j *Judge) statefulSet(set *appsv1.StatefulSet, s Snapshot) Assessment {
 	}
 	if len(old) > 0 && set.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType {
 		a.Status += updatesOnDelete
-	} else if unready := slices.DeleteFunc(old, podReady); len(unready) > 0 && set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement {
+	} else if unready := slices.DeleteFunc(old, podReady); len(unready) > 0 &&
+		set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement {
 		a.Status += fmt.Sprintf("; old pod %s is not ready and holds up the update until it is, or is deleted", unready[0].Name)
 	}
 	return a

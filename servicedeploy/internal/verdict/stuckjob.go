@@ -20,7 +20,7 @@ func JobIsStuck(job *batchv1.Job, pods []corev1.Pod) bool {
 // leftover is a container that keeps a Job's pod running after another has ended.
 // The pod then counts as neither failed nor succeeded, so there is no retry either.
 type leftover struct {
-	// ended is a container that failed if there is one, or else the first of the template.
+	// ended is a container that failed, or else the template's first one. running keeps the pod alive.
 	ended, running Container
 	// final says that waiting for the running container cannot change the Job's outcome.
 	final bool
@@ -71,8 +71,8 @@ func mayRetry(job *batchv1.Job) bool {
 // leftoverFinding fails the Job only after the grace, since some proxies stop once the work has.
 func (j *Judge) leftoverFinding(l leftover, events []corev1.Event) Finding {
 	f := j.exitFinding(l.ended, l.ended.lastExit(), events)
-	f.Message = fmt.Sprintf("%s, but container %s keeps the pod and the Job from ending (make it a native sidecar, or keep it out of this pod)",
-		f.Message, l.running.Spec.Name)
+	f.Message = fmt.Sprintf("%s, but container %s keeps the pod and the Job from ending "+
+		"(make it a native sidecar, or keep it out of this pod)", f.Message, l.running.Spec.Name)
 	f.warns, f.episode = true, "leftover"
 	if l.final && l.ended.failedForGood() {
 		f.Reason, f.patience = JobFailed, j.limits.Grace

@@ -22,17 +22,25 @@ func TestJobIsStuck(t *testing.T) {
 		pods     []states
 		want     bool
 	}{
-		"no pods":                        {declared: []string{"app"}},
-		"the work runs":                  {declared: []string{"app"}, pods: []states{{"app": running, "mesh": running}}},
-		"the work has yet to start":      {declared: []string{"app"}, pods: []states{{"app": {}, "mesh": running}}},
-		"the work failed":                {declared: []string{"app"}, retries: 6, pods: []states{{"app": exited(1), "mesh": running}}, want: true},
-		"the work is done":               {declared: []string{"app"}, pods: []states{{"app": exited(0), "mesh": running}}, want: true},
-		"the work restarts in place":     {declared: []string{"app"}, inPlace: true, pods: []states{{"app": exited(1), "mesh": running}}},
-		"the proxy has ended too":        {declared: []string{"app"}, pods: []states{{"app": exited(1), "mesh": exited(0)}}},
-		"another pod works":              {declared: []string{"app"}, pods: []states{{"app": exited(1), "mesh": running}, {"app": running, "mesh": running}}},
-		"a declared proxy, no retry":     {declared: []string{"app", "mesh"}, pods: []states{{"app": exited(1), "mesh": running}}, want: true},
-		"a declared proxy, with a retry": {declared: []string{"app", "mesh"}, retries: 1, pods: []states{{"app": exited(1), "mesh": running}}},
-		"only a helper failed":           {declared: []string{"app", "mesh"}, pods: []states{{"app": running, "mesh": exited(1)}}},
+		"no pods":                   {declared: []string{"app"}},
+		"the work runs":             {declared: []string{"app"}, pods: []states{{"app": running, "mesh": running}}},
+		"the work has yet to start": {declared: []string{"app"}, pods: []states{{"app": {}, "mesh": running}}},
+		"the work failed": {
+			declared: []string{"app"}, retries: 6, pods: []states{{"app": exited(1), "mesh": running}}, want: true,
+		},
+		"the work is done":           {declared: []string{"app"}, pods: []states{{"app": exited(0), "mesh": running}}, want: true},
+		"the work restarts in place": {declared: []string{"app"}, inPlace: true, pods: []states{{"app": exited(1), "mesh": running}}},
+		"the proxy has ended too":    {declared: []string{"app"}, pods: []states{{"app": exited(1), "mesh": exited(0)}}},
+		"another pod works": {
+			declared: []string{"app"}, pods: []states{{"app": exited(1), "mesh": running}, {"app": running, "mesh": running}},
+		},
+		"a declared proxy, no retry": {
+			declared: []string{"app", "mesh"}, pods: []states{{"app": exited(1), "mesh": running}}, want: true,
+		},
+		"a declared proxy, with a retry": {
+			declared: []string{"app", "mesh"}, retries: 1, pods: []states{{"app": exited(1), "mesh": running}},
+		},
+		"only a helper failed": {declared: []string{"app", "mesh"}, pods: []states{{"app": running, "mesh": exited(1)}}},
 	} {
 		job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{UID: "job"}, Spec: batchv1.JobSpec{BackoffLimit: &c.retries}}
 		for _, name := range c.declared {
@@ -42,10 +50,14 @@ func TestJobIsStuck(t *testing.T) {
 		for i, containers := range c.pods {
 			pod := &pods[i]
 			pod.OwnerReferences = []metav1.OwnerReference{{UID: "job", Controller: new(true)}}
-			pod.Spec.RestartPolicy = map[bool]corev1.RestartPolicy{true: corev1.RestartPolicyOnFailure, false: corev1.RestartPolicyNever}[c.inPlace]
+			pod.Spec.RestartPolicy = corev1.RestartPolicyNever
+			if c.inPlace {
+				pod.Spec.RestartPolicy = corev1.RestartPolicyOnFailure
+			}
 			for _, name := range []string{"mesh", "app"} {
 				pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: name})
-				pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, corev1.ContainerStatus{Name: name, State: containers[name]})
+				pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses,
+					corev1.ContainerStatus{Name: name, State: containers[name]})
 			}
 		}
 		assert.Equal(t, c.want, JobIsStuck(job, pods), name)

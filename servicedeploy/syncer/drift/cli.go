@@ -25,7 +25,7 @@ const updateGrace = 2 * time.Minute
 
 // cli drives a stack through the Automation API.
 type cli struct {
-	// forced is the same stack in a forcing workspace.
+	// forced is the same stack, but its commands overwrite fields that someone else has edited.
 	stack, forced auto.Stack
 	output        io.Writer
 }
@@ -115,7 +115,7 @@ func outlive(parent context.Context, grace time.Duration) (context.Context, cont
 	}
 }
 
-// failure leaves out cause, which quotes all that Pulumi printed: an API server's refusal can echo a secret.
+// failure returns an error without the text of cause. That quotes all that Pulumi printed, which can hold a secret.
 func (c *cli) failure(ctx context.Context, action string, cause error, failed []string) error {
 	switch {
 	case ctx.Err() != nil:

@@ -102,22 +102,35 @@ func TestCompare(t *testing.T) {
 	}{
 		"a field": {cluster: []event{update(running, image)}, want: difference(deploymentType, Changed, "", image)},
 		"markers, providers and reads": {cluster: []event{
-			do(apitype.OpUpdate, markerType, "input"), do(apitype.OpUpdate, "pulumi:providers:kubernetes", "kubeconfig"), do(apitype.OpRead, secretType),
+			do(apitype.OpUpdate, markerType, "input"),
+			do(apitype.OpUpdate, "pulumi:providers:kubernetes", "kubeconfig"), do(apitype.OpRead, secretType),
 		}},
 
-		"suspended":                              {cluster: []event{update(suspended, replicasField)}},
-		"suspended and refreshed":                {cluster: []event{update(suspended, replicasField)}, state: []event{update(suspended, replicasField)}},
-		"suspended and edited":                   {cluster: []event{update(suspended, replicasField, image)}, want: difference(deploymentType, Changed, skipSuspended, image)},
-		"suspended with no count in the program": {cluster: []event{update(suspended, image)}, want: difference(deploymentType, Changed, "", image)},
-		"a stale saved count":                    {cluster: []event{update(strings.Replace(suspended, "replicas: 0", "replicas: 1", 1), replicasField)}, want: replicasChanged},
-		"scaled to zero by hand":                 {cluster: []event{update(atZero, replicasField)}, want: replicasChanged},
-		"a suspended CronJob":                    {cluster: []event{cronJob(`{metadata: {annotations: {servicedeploy/suspended: "true"}}, spec: {suspend: true}}`)}},
+		"suspended": {cluster: []event{update(suspended, replicasField)}},
+		"suspended and refreshed": {
+			cluster: []event{update(suspended, replicasField)}, state: []event{update(suspended, replicasField)},
+		},
+		"suspended and edited": {
+			cluster: []event{update(suspended, replicasField, image)}, want: difference(deploymentType, Changed, skipSuspended, image),
+		},
+		"suspended with no count in the program": {
+			cluster: []event{update(suspended, image)}, want: difference(deploymentType, Changed, "", image),
+		},
+		"a stale saved count": {
+			cluster: []event{update(strings.Replace(suspended, "replicas: 0", "replicas: 1", 1), replicasField)}, want: replicasChanged,
+		},
+		"scaled to zero by hand": {cluster: []event{update(atZero, replicasField)}, want: replicasChanged},
+		"a suspended CronJob": {
+			cluster: []event{cronJob(`{metadata: {annotations: {servicedeploy/suspended: "true"}}, spec: {suspend: true}}`)},
+		},
 		"a CronJob paused by hand": {
-			cluster: []event{cronJob(`{spec: {suspend: true}}`)}, want: difference("kubernetes:batch/v1:CronJob", Changed, "", suspendField),
+			cluster: []event{cronJob(`{spec: {suspend: true}}`)},
+			want:    difference("kubernetes:batch/v1:CronJob", Changed, "", suspendField),
 		},
 
 		"rolled back": {
-			cluster: []event{update(`metadata: {annotations: {servicedeploy/rolled-back: "true"}}`, image)}, want: difference(deploymentType, Undeployed, skipRolledBack, image),
+			cluster: []event{update(`metadata: {annotations: {servicedeploy/rolled-back: "true"}}`, image)},
+			want:    difference(deploymentType, Undeployed, skipRolledBack, image),
 		},
 
 		"autoscaled":                    {cluster: []event{autoscaler, update(running, replicasField)}},
@@ -126,50 +139,79 @@ func TestCompare(t *testing.T) {
 		"another workload's autoscaler": {cluster: []event{otherAutoscaler, update(running, replicasField)}, want: replicasChanged},
 		"zero under an autoscaler":      {cluster: []event{autoscaler, update(atZero, replicasField)}, want: replicasChanged},
 		"autoscaled and edited": {
-			cluster: []event{autoscaler, update(running, replicasField, image)}, want: difference(deploymentType, Changed, skipAutoscaled, image),
+			cluster: []event{autoscaler, update(running, replicasField, image)},
+			want:    difference(deploymentType, Changed, skipAutoscaled, image),
 		},
 
 		"a program change beside drift": {
 			cluster: []event{update(running, replicasField, image)}, state: []event{update(running, "spec.template")},
 			want: difference(deploymentType, Undeployed, skipUndeployed, replicasField, image),
 		},
-		"only the state is behind": {cluster: []event{update(running, replicasField)}, state: []event{update(running, image)}, want: replicasChanged},
+		"only the state is behind": {
+			cluster: []event{update(running, replicasField)}, state: []event{update(running, image)}, want: replicasChanged,
+		},
 		"new in the program": {
 			cluster: []event{do(apitype.OpCreate, deploymentType)}, state: []event{do(apitype.OpCreate, deploymentType)},
 			want: difference(deploymentType, Undeployed, skipUndeployed),
 		},
-		"dropped from the program": {cluster: []event{do(apitype.OpDelete, deploymentType)}, want: difference(deploymentType, Undeployed, skipUndeployed)},
+		"dropped from the program": {
+			cluster: []event{do(apitype.OpDelete, deploymentType)}, want: difference(deploymentType, Undeployed, skipUndeployed),
+		},
 
-		"missing":                         {cluster: []event{do(apitype.OpCreate, deploymentType)}, want: difference(deploymentType, Missing, "")},
-		"a missing Job":                   {cluster: []event{do(apitype.OpCreate, jobType)}, want: difference(jobType, Missing, skipJob)},
-		"an expired Job":                  {cluster: []event{{op: apitype.OpCreate, resourceType: jobType, desired: `spec: {ttlSecondsAfterFinished: 0}`}}},
-		"a missing claim":                 {cluster: []event{do(apitype.OpCreate, claimType)}, want: difference(claimType, Missing, skipData)},
-		"a missing claim that is a patch": {cluster: []event{do(apitype.OpCreate, claimType+"Patch")}, want: difference(claimType+"Patch", Missing, skipData)},
-		"a missing database":              {cluster: []event{do(apitype.OpCreate, "aws:rds:Instance")}, want: difference("aws:rds:Instance", Missing, skipData)},
+		"missing": {
+			cluster: []event{do(apitype.OpCreate, deploymentType)}, want: difference(deploymentType, Missing, ""),
+		},
+		"a missing Job": {cluster: []event{do(apitype.OpCreate, jobType)}, want: difference(jobType, Missing, skipJob)},
+		"an expired Job": {
+			cluster: []event{{op: apitype.OpCreate, resourceType: jobType, desired: `spec: {ttlSecondsAfterFinished: 0}`}},
+		},
+		"a missing claim": {
+			cluster: []event{do(apitype.OpCreate, claimType)}, want: difference(claimType, Missing, skipData),
+		},
+		"a missing claim that is a patch": {
+			cluster: []event{do(apitype.OpCreate, claimType+"Patch")}, want: difference(claimType+"Patch", Missing, skipData),
+		},
+		"a missing database": {
+			cluster: []event{do(apitype.OpCreate, "aws:rds:Instance")}, want: difference("aws:rds:Instance", Missing, skipData),
+		},
 		"everything missing": {
 			cluster: []event{do(apitype.OpCreate, serviceType)}, want: difference(serviceType, Missing, skipWrongCluster),
 		},
 		"the same names in another cluster": {
-			cluster: []event{same(serviceType, `metadata: {uid: other}`), update(`metadata: {uid: new}`, image), same("kubernetes:helm.sh/v3:Release", "")},
-			state:   []event{same(deploymentType, `metadata: {uid: old}`)}, want: difference(deploymentType, Changed, skipWrongCluster, image),
+			cluster: []event{
+				same(serviceType, `metadata: {uid: other}`),
+				update(`metadata: {uid: new}`, image), same("kubernetes:helm.sh/v3:Release", ""),
+			},
+			state: []event{same(deploymentType, `metadata: {uid: old}`)},
+			want:  difference(deploymentType, Changed, skipWrongCluster, image),
 		},
 		"one object recreated": {
 			cluster: []event{update(`metadata: {uid: new}`, image)},
 			state:   []event{same(deploymentType, `metadata: {uid: old}`)}, want: difference(deploymentType, Changed, "", image),
 		},
 		"one of two providers in another cluster": {
-			cluster: []event{{op: apitype.OpUpdate, resourceType: deploymentType, fields: []string{image}, live: `metadata: {uid: new}`, provider: "second"}},
-			state:   []event{same(deploymentType, `metadata: {uid: old}`)}, want: difference(deploymentType, Changed, skipWrongCluster, image),
+			cluster: []event{{
+				op: apitype.OpUpdate, resourceType: deploymentType,
+				fields: []string{image}, live: `metadata: {uid: new}`, provider: "second",
+			}},
+			state: []event{same(deploymentType, `metadata: {uid: old}`)},
+			want:  difference(deploymentType, Changed, skipWrongCluster, image),
 		},
 
 		"a replacement": {
-			cluster: []event{do(apitype.OpCreateReplacement, deploymentType), do(apitype.OpReplace, deploymentType, "spec.selector"), do(apitype.OpDeleteReplaced, deploymentType)},
-			want:    difference(deploymentType, Changed, skipReplacement, "spec.selector"),
+			cluster: []event{
+				do(apitype.OpCreateReplacement, deploymentType),
+				do(apitype.OpReplace, deploymentType, "spec.selector"), do(apitype.OpDeleteReplaced, deploymentType),
+			},
+			want: difference(deploymentType, Changed, skipReplacement, "spec.selector"),
 		},
-		"a Secret": {cluster: []event{do(apitype.OpReplace, secretType, "data.url")}, want: difference(secretType, Changed, "", "data.url")},
+		"a Secret": {
+			cluster: []event{do(apitype.OpReplace, secretType, "data.url")}, want: difference(secretType, Changed, "", "data.url"),
+		},
 		"a Secret whose user is held": {
 			cluster: []event{do(apitype.OpReplace, secretType, "data.url"), update(suspended, replicasField, image)},
-			want:    append(difference(deploymentType, Changed, skipSuspended, image), difference(secretType, Changed, skipReplacement, "data.url")...),
+			want: append(difference(deploymentType, Changed, skipSuspended, image),
+				difference(secretType, Changed, skipReplacement, "data.url")...),
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

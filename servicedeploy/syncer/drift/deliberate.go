@@ -45,7 +45,7 @@ func annotated(object map[string]any, key string) bool {
 }
 
 // autoscaled reports whether the stack has an autoscaler for the workload, or one from outside the stack
-// has set its count. An autoscaler neither sets zero nor leaves it, so zero is never its doing.
+// has set its count. An autoscaler never scales to or from zero, so a count of zero is someone else's.
 func autoscaled(workload map[string]any, cluster plan) bool {
 	if replicas, _ := field(workload, "spec", "replicas").(float64); replicas == 0 {
 		return false

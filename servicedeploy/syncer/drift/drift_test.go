@@ -70,7 +70,8 @@ func TestRepairUpdatesOnlyWhatIsNotHeld(t *testing.T) {
 
 func TestAnAddedEntryGoesWithTheRepairOfItsResource(t *testing.T) {
 	withEntry := func(e event) event {
-		e.live = `{metadata: {managedFields: [{manager: kubectl-set, fieldsV1: {"f:spec": {"f:env": {'k:{"name":"DEBUG"}': {}}}}}]}, spec: {env: [{name: DEBUG}]}}`
+		e.live = `{metadata: {managedFields: [{manager: kubectl-set, fieldsV1: {"f:spec": {"f:env": {'k:{"name":"DEBUG"}': {}}}}}]},
+		spec: {env: [{name: DEBUG}]}}`
 		e.desired = `spec: {}`
 		return e
 	}
@@ -139,7 +140,8 @@ func TestWhichMarkersARepairWaitsFor(t *testing.T) {
 		"a suspended workload's":  {[]event{update(suspended, image), marker}, "api", "api", false},
 		"one with a held sibling": {[]event{edited, marker, do(apitype.OpCreate, claimType)}, "api", "api", false},
 		"one that awaits a sync": {
-			[]event{edited, {op: apitype.OpUpdate, resourceType: markerType, live: `input: uid time SYNCHRONIZED=True`}}, root, urn(deploymentType), false,
+			[]event{edited, {op: apitype.OpUpdate, resourceType: markerType, live: `input: uid time SYNCHRONIZED=True`}},
+			root, urn(deploymentType), false,
 		},
 	} {
 		cluster := planOf(t, c.events...)

@@ -14,7 +14,7 @@ import (
 	"github.com/go-logr/logr"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
-	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1" //nolint:depguard // Leader election links the clientset anyway; only this package pays.
+	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1" //nolint:depguard // Leader election links the clientset anyway.
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
@@ -71,7 +71,8 @@ func (o Options) resolve() (Options, error) {
 	o.Logger = cmp.Or(o.Logger, slog.Default())
 	var errs []error
 	if len(validation.IsDNS1123Label(o.Namespace)) > 0 || len(validation.IsDNS1123Subdomain(o.Name)) > 0 {
-		errs = append(errs, fmt.Errorf("lease %q in namespace %q is not a valid name: set both to lower-case DNS names", o.Name, o.Namespace))
+		errs = append(errs, fmt.Errorf("lease %q in namespace %q is not a valid name: set both to lower-case DNS names",
+			o.Name, o.Namespace))
 	}
 	if o.Duration < minDuration || o.Duration%time.Second != 0 {
 		errs = append(errs, fmt.Errorf("lease duration %s is not usable: use whole seconds, at least %s", o.Duration, minDuration))

@@ -34,8 +34,14 @@ var absent = secrets.Existing(pulumi.String("absent"), "key")
 var Faults = []Fault{
 	{"Failing probe", rollout.ReasonProbeFailing, true, unhealthy},
 	{"No node fits", rollout.ReasonTimeout, true, unschedulable},
-	{"Failing probe, with `ReadyWithin` 30 s", rollout.ReasonProbeFailing, false, func(b *builder) { b.With(unhealthy).ReadyWithin(30 * time.Second) }},
-	{"No node fits, with `ReadyWithin` 30 s", rollout.ReasonUnschedulable, false, func(b *builder) { b.With(unschedulable).ReadyWithin(30 * time.Second) }},
+	{
+		"Failing probe, with `ReadyWithin` 30 s", rollout.ReasonProbeFailing,
+		false, func(b *builder) { b.With(unhealthy).ReadyWithin(30 * time.Second) },
+	},
+	{
+		"No node fits, with `ReadyWithin` 30 s", rollout.ReasonUnschedulable, false,
+		func(b *builder) { b.With(unschedulable).ReadyWithin(30 * time.Second) },
+	},
 	{"Missing Secret, as a variable", rollout.ReasonContainerConfig, false, func(b *builder) { b.WithSecret("KEY", absent.Key("key")) }},
 	{"Missing Secret, as a file", rollout.ReasonFailedMount, false, func(b *builder) { b.WithSecretFile("/key", absent.Key("key")) }},
 	{"Registry that cannot be reached", rollout.ReasonImagePull, false, func(b *builder) {

@@ -70,8 +70,10 @@ func Server(name, image string, command []string, healthPath string, env ...pcor
 
 func PodSpec(c pcorev1.ContainerArgs) pcorev1.PodSpecArgs {
 	return pcorev1.PodSpecArgs{
-		Containers:                    pcorev1.ContainerArray{c},
-		SecurityContext:               pcorev1.PodSecurityContextArgs{SeccompProfile: pcorev1.SeccompProfileArgs{Type: pulumi.String("RuntimeDefault")}},
+		Containers: pcorev1.ContainerArray{c},
+		SecurityContext: pcorev1.PodSecurityContextArgs{
+			SeccompProfile: pcorev1.SeccompProfileArgs{Type: pulumi.String("RuntimeDefault")},
+		},
 		TerminationGracePeriodSeconds: pulumi.Int(60),
 	}
 }

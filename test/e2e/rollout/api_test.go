@@ -95,7 +95,9 @@ func TestRidesOutARestart(t *testing.T) {
 
 func TestRevokedAccessEndsTheWait(t *testing.T) {
 	t.Parallel()
-	for code, says := range map[int]string{http.StatusUnauthorized: "rejected the credentials", http.StatusForbidden: "missing permission to"} {
+	for code, says := range map[int]string{
+		http.StatusUnauthorized: "rejected the credentials", http.StatusForbidden: "missing permission to",
+	} {
 		p := newProxy(t)
 		waiting, _ := pendingBehind(t, p)
 		p.inject(answer(code))
@@ -167,7 +169,8 @@ func TestPermissions(t *testing.T) {
 	assert.Contains(t, report.Error(), "missing permission to get pods/log")
 	assert.Contains(t, report.Error(), "missing permission to list events")
 
-	assert.Contains(t, requireReason(t, run(noPods, nil), rollout.ReasonAccessDenied).Message, "missing permission to list pods in namespace "+namespace)
+	assert.Contains(t, requireReason(t, run(noPods, nil), rollout.ReasonAccessDenied).Message,
+		"missing permission to list pods in namespace "+namespace)
 }
 
 // The lab has no identity provider, but a service account's token has the form of an ID token.
@@ -178,7 +181,8 @@ func TestAnOIDCLogin(t *testing.T) {
 	kube.Kubectl(t, "-n", namespace, "create", "rolebinding", "waiter", "--role=waiter", "--serviceaccount="+namespace+":default")
 	config := rest.AnonymousClientConfig(kube.Config(t))
 	config.AuthProvider = &clientapi.AuthProviderConfig{Name: "oidc", Config: map[string]string{
-		"idp-issuer-url": "https://issuer.invalid", "client-id": namespace, "id-token": kube.Kubectl(t, "-n", namespace, "create", "token", "default"),
+		"idp-issuer-url": "https://issuer.invalid", "client-id": namespace,
+		"id-token": kube.Kubectl(t, "-n", namespace, "create", "token", "default"),
 	}}
 	target := deploy(t, namespace, healthy, "replicas: 0")
 	var err error
@@ -240,7 +244,9 @@ func TestExitIsSeenThroughAStaleStatus(t *testing.T) {
 		case strings.HasSuffix(r.URL.Path, "/pods"):
 			_, _ = w.Write(frozen)
 		case strings.HasSuffix(r.URL.Path, "/deployments"):
-			_ = json.NewEncoder(w).Encode(appsv1.DeploymentList{ListMeta: metav1.ListMeta{ResourceVersion: "1"}, Items: []appsv1.Deployment{*deployment}})
+			_ = json.NewEncoder(w).Encode(appsv1.DeploymentList{
+				ListMeta: metav1.ListMeta{ResourceVersion: "1"}, Items: []appsv1.Deployment{*deployment},
+			})
 		default:
 			return false
 		}

@@ -29,7 +29,8 @@ func BenchmarkVerdict(b *testing.B) {
 	container := func(decides func(corev1.ContainerStatus) bool) func(map[string]any) bool {
 		return func(object map[string]any) bool {
 			var pod corev1.Pod
-			return runtime.DefaultUnstructuredConverter.FromUnstructured(object, &pod) == nil && slices.ContainsFunc(pod.Status.ContainerStatuses, decides)
+			return runtime.DefaultUnstructuredConverter.FromUnstructured(object, &pod) == nil &&
+				slices.ContainsFunc(pod.Status.ContainerStatuses, decides)
 		}
 	}
 	for _, c := range []struct {
@@ -54,7 +55,8 @@ func BenchmarkVerdict(b *testing.B) {
 			var lags []time.Duration
 			for b.Loop() {
 				namespace := kube.Namespace(b)
-				watch, err := kube.Client(b).Resource(c.resource).Namespace(namespace).Watch(b.Context(), metav1.ListOptions{ResourceVersion: "0"})
+				watch, err := kube.Client(b).Resource(c.resource).Namespace(namespace).Watch(b.Context(),
+					metav1.ListOptions{ResourceVersion: "0"})
 				require.NoError(b, err)
 				decided := make(chan time.Time, 1)
 				go func() {

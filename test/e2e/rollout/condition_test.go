@@ -33,7 +33,8 @@ func TestConditionOfACustomResource(t *testing.T) {
 	waiting.shows(t, "no kind Widget")
 	kube.Define(t, namespace, kube.Kind{Name: "Widget"})
 	require.NoError(t, rollout.WaitForCondition(t.Context(), config, rollout.Condition{
-		APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition", Name: widgets.GroupResource().String(), Type: "Established",
+		APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition",
+		Name: widgets.GroupResource().String(), Type: "Established",
 	}, rollout.Options{Timeout: giveUp}))
 
 	resize := func(size int) {

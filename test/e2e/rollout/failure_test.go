@@ -37,7 +37,8 @@ func TestFailures(t *testing.T) {
 			reason: rollout.ReasonCrashLoop, container: "app", says: []string{"exit code 0"},
 		},
 		"a long line before the last": {
-			pod:    `containers: [{` + shell + `, command: [sh, -c, 'yes x | head -n 200000 | tr -d "\n"; echo; echo no database; exit 3']}]`,
+			pod: `containers: [{` + shell + `, command: [sh, -c,
+				'yes x | head -n 200000 | tr -d "\n"; echo; echo no database; exit 3']}]`,
 			reason: rollout.ReasonCrashLoop, container: "app", says: []string{"x…x", "| no database"},
 		},
 		"init container": {
@@ -45,7 +46,8 @@ func TestFailures(t *testing.T) {
 			reason: rollout.ReasonCrashLoop, container: "setup", says: []string{"exit code 4", "| bad schema"},
 		},
 		"sidecar": {
-			pod:    healthy + `, initContainers: [{name: proxy, restartPolicy: Always, image: "localhost:5000/app:1", command: [app, exit, "5", "no route"]}]`,
+			pod: healthy + `, initContainers: [{name: proxy, restartPolicy: Always, image: "localhost:5000/app:1",
+				command: [app, exit, "5", "no route"]}]`,
 			reason: rollout.ReasonCrashLoop, container: "proxy", says: []string{"| no route"},
 		},
 		"out of memory": {
@@ -58,7 +60,8 @@ func TestFailures(t *testing.T) {
 		},
 		"broken registry": {
 			pod:  `containers: [{name: app, image: "broken.invalid/app:1"}]`,
-			opts: short, reason: rollout.ReasonImagePull, container: "app", says: []string{"broken.invalid/app:1", "HTTP response to HTTPS client"},
+			opts: short, reason: rollout.ReasonImagePull, container: "app",
+			says: []string{"broken.invalid/app:1", "HTTP response to HTTPS client"},
 		},
 		"invalid image name": {
 			pod:    `containers: [{name: app, image: "localhost:5000/App::1"}]`,
@@ -93,8 +96,9 @@ func TestFailures(t *testing.T) {
 			opts: short, reason: rollout.ReasonFailedCreate, says: []string{`"absent" not found`},
 		},
 		"unschedulable": {
-			pod:  unschedulable,
-			opts: rollout.Options{UnschedulableGrace: rollout.None}, reason: rollout.ReasonUnschedulable, says: []string{"node affinity/selector"},
+			pod:    unschedulable,
+			opts:   rollout.Options{UnschedulableGrace: rollout.None},
+			reason: rollout.ReasonUnschedulable, says: []string{"node affinity/selector"},
 		},
 		"failing probe": {
 			pod:  `containers: [{` + app + `, ` + probe + `, env: [{name: UNHEALTHY, value: "1"}]}]`,
@@ -157,7 +161,8 @@ func TestSecretsAreMasked(t *testing.T) {
 		apply(t, namespace, `{apiVersion: v1, kind: Secret, metadata: {name: `+name+`}, stringData: {V: "`+value+`"}}`)
 	}
 	target := deploy(t, namespace, `containers: [{`+shell+`,
-		command: [sh, -c, 'echo url $URL; echo $V; cat /f/V; echo; cat /p/V; echo; printf %s $V | base64; echo "bye $V" >/dev/termination-log; exit 1'],
+		command: [sh, -c, 'echo url $URL; echo $V; cat /f/V; echo; cat /p/V; echo; printf %s $V | base64;
+			echo "bye $V" >/dev/termination-log; exit 1'],
 		env: [{name: URL, valueFrom: {secretKeyRef: {name: env, key: V}}}],
 		envFrom: [{secretRef: {name: from}}, {secretRef: {name: absent, optional: true}}],
 		volumeMounts: [{name: f, mountPath: /f}, {name: p, mountPath: /p}]}],
@@ -175,9 +180,11 @@ func TestSecretsAreMasked(t *testing.T) {
 func TestShortValuesLeaveTheReportReadable(t *testing.T) {
 	t.Parallel()
 	namespace := kube.Namespace(t)
-	apply(t, namespace, `{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {DEBUG: "0", SSL: "1", HOST: localhost, MODE: container}}`)
+	apply(t, namespace, `{apiVersion: v1, kind: Secret, metadata: {name: db},
+		stringData: {DEBUG: "0", SSL: "1", HOST: localhost, MODE: container}}`)
 	fail := func(container string, reason rollout.Reason) *rollout.Error {
-		return requireReason(t, wait(t, deploy(t, namespace, `containers: [{`+container+`, envFrom: [{secretRef: {name: db}}]}]`), rollout.Options{}), reason)
+		return requireReason(t,
+			wait(t, deploy(t, namespace, `containers: [{`+container+`, envFrom: [{secretRef: {name: db}}]}]`), rollout.Options{}), reason)
 	}
 	report := fail(`name: app, image: "localhost:5000/app:0"`, rollout.ReasonImageNotFound)
 	assert.Contains(t, report.Message, "localhost:5000/app:0")

@@ -46,7 +46,8 @@ func TestTheKubeletEvictsEveryPod(t *testing.T) {
 func TestPodsLostToADrainDoNotCount(t *testing.T) {
 	t.Parallel()
 	namespace := kube.Namespace(t)
-	pod := `containers: [{` + shell + `, command: [sleep, "600"], readinessProbe: {exec: {command: [test, -e, /go]}, periodSeconds: 1, timeoutSeconds: 30}}]`
+	pod := `containers: [{` + shell + `, command: [sleep, "600"],
+		readinessProbe: {exec: {command: [test, -e, /go]}, periodSeconds: 1, timeoutSeconds: 30}}]`
 	target := deploy(t, namespace, pod)
 	waiting := start(func(opts rollout.Options) error {
 		opts.Grace = rollout.None
@@ -65,7 +66,9 @@ func TestPodsLostToADrainDoNotCount(t *testing.T) {
 	}
 	for range 2 {
 		// This is the request that a drain makes.
-		eviction := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "policy/v1", "kind": "Eviction", "metadata": map[string]any{"name": running()}}}
+		eviction := &unstructured.Unstructured{
+			Object: map[string]any{"apiVersion": "policy/v1", "kind": "Eviction", "metadata": map[string]any{"name": running()}},
+		}
 		_, err := kube.Client(t).Resource(corev1.SchemeGroupVersion.WithResource("pods")).Namespace(namespace).
 			Create(t.Context(), eviction, metav1.CreateOptions{}, "eviction")
 		require.NoError(t, err)
@@ -79,6 +82,7 @@ func TestACSIDriverThatIsNotRegisteredIsWaitedFor(t *testing.T) {
 	namespace := kube.Namespace(t)
 	applyClusterWide(t, `{apiVersion: storage.k8s.io/v1, kind: CSIDriver, metadata: {name: `+namespace+`},
 		spec: {attachRequired: false, volumeLifecycleModes: [Ephemeral]}}`)
-	target := deploy(t, namespace, `containers: [{`+app+`, volumeMounts: [{name: v, mountPath: /v}]}], volumes: [{name: v, csi: {driver: `+namespace+`}}]`)
+	target := deploy(t, namespace, `containers: [{`+app+`, volumeMounts: [{name: v, mountPath: /v}]}],
+		volumes: [{name: v, csi: {driver: `+namespace+`}}]`)
 	assert.Contains(t, firstWarning(t, target, rollout.Options{Grace: time.Second}), "not found in the list of registered CSI drivers")
 }

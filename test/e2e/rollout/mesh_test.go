@@ -42,7 +42,8 @@ func injectProxies(t *testing.T, namespace string) {
 		  rules: [{operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}]}]}`,
 		namespace, webhook.URL, base64.StdEncoding.EncodeToString(certificate)))
 	kube.Eventually(t, "the webhook is in force", func() bool {
-		return strings.Contains(kube.Kubectl(t, "-n", namespace, "run", "check", "--image=none", "--dry-run=server", "--output=yaml"), "name: mesh")
+		return strings.Contains(kube.Kubectl(t, "-n", namespace, "run", "check", "--image=none", "--dry-run=server", "--output=yaml"),
+			"name: mesh")
 	})
 }
 

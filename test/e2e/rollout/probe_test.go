@@ -22,7 +22,8 @@ import (
 func recorded(t *testing.T, namespace, text string) {
 	t.Helper()
 	kube.Eventually(t, "an event says "+text, func() bool {
-		return slices.ContainsFunc(kube.List[corev1.Event](t, namespace, "events"), func(e corev1.Event) bool { return strings.Contains(e.Message, text) })
+		return slices.ContainsFunc(kube.List[corev1.Event](t, namespace, "events"),
+			func(e corev1.Event) bool { return strings.Contains(e.Message, text) })
 	})
 }
 
@@ -37,14 +38,18 @@ func TestAProbeThatKillsIsTheHeadline(t *testing.T) {
 		"startup":  {probe: "startup", reason: rollout.ReasonCrashLoop},
 		"liveness": {probe: "liveness", opts: rollout.Options{Settle: time.Minute}, reason: rollout.ReasonCrashLoop},
 		// No single run lasts as long as the grace.
-		"across restarts": {probe: "startup", opts: rollout.Options{ProbeGrace: 20 * time.Second, ToleratedRestarts: 100}, reason: rollout.ReasonProbeFailing},
+		"across restarts": {
+			probe: "startup", opts: rollout.Options{ProbeGrace: 20 * time.Second, ToleratedRestarts: 100},
+			reason: rollout.ReasonProbeFailing,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			target := deploy(t, kube.Namespace(t), `containers: [{`+app+`, `+c.probe+`Probe: `+wrongPath+`}]`)
 			recorded(t, target.Namespace, "failed "+c.probe+" probe")
 			// On a busy node, the probe can come before the program listens.
-			assert.Regexp(t, "^the "+c.probe+" probe killed the container: GET /health on port 3000: .*(statuscode: 404|connection refused)$",
+			assert.Regexp(t,
+				"^the "+c.probe+" probe killed the container: GET /health on port 3000: .*(statuscode: 404|connection refused)$",
 				requireReason(t, wait(t, target, c.opts), c.reason).Message)
 		})
 	}

@@ -60,7 +60,9 @@ func (p *proxy) listen(t testing.TB, address string) {
 	t.Helper()
 	listener, err := net.Listen("tcp", address)
 	require.NoError(t, err)
-	p.server = &httptest.Server{Listener: listener, EnableHTTP2: true, Config: &http.Server{Handler: p, ErrorLog: log.New(io.Discard, "", 0)}}
+	p.server = &httptest.Server{
+		Listener: listener, EnableHTTP2: true, Config: &http.Server{Handler: p, ErrorLog: log.New(io.Discard, "", 0)},
+	}
 	p.server.StartTLS()
 }
 

@@ -133,7 +133,8 @@ func pastItsDeadline(t *testing.T, namespace string) {
 func TestASecretThatComesAfterTheProgressDeadline(t *testing.T) {
 	t.Parallel()
 	namespace := kube.Namespace(t)
-	target := deploy(t, namespace, `containers: [{`+app+`, `+probe+`, env: [{name: START_DELAY, value: 5s}], envFrom: [{secretRef: {name: late}}]}]`,
+	target := deploy(t, namespace, `containers: [{`+app+`, `+probe+`, env: [{name: START_DELAY, value: 5s}],
+		envFrom: [{secretRef: {name: late}}]}]`,
 		"progressDeadlineSeconds: 2")
 	pastItsDeadline(t, namespace)
 	apply(t, namespace, `{apiVersion: v1, kind: Secret, metadata: {name: late}, stringData: {A: value}}`)
@@ -223,8 +224,12 @@ func TestJobs(t *testing.T) {
 		reason    rollout.Reason
 		says      []string
 	}{
-		"completes with a sidecar": {pod: never + `containers: [{` + app + `, command: [app, exit, "0"]}]` + sidecar, spec: "backoffLimit: 0"},
-		"completes and is deleted": {pod: never + `containers: [{` + app + `, command: [app, exit, "0", 2s]}]`, spec: "ttlSecondsAfterFinished: 0"},
+		"completes with a sidecar": {
+			pod: never + `containers: [{` + app + `, command: [app, exit, "0"]}]` + sidecar, spec: "backoffLimit: 0",
+		},
+		"completes and is deleted": {
+			pod: never + `containers: [{` + app + `, command: [app, exit, "0", 2s]}]`, spec: "ttlSecondsAfterFinished: 0",
+		},
 		"completes on a retry": {
 			pod: `restartPolicy: OnFailure, volumes: [{name: v, emptyDir: {}}], containers: [{` + shell + `,
 				volumeMounts: [{name: v, mountPath: /v}], command: [sh, -c, 'test -e /v/ran || { touch /v/ran; exit 1; }']}]`,
@@ -242,9 +247,17 @@ func TestJobs(t *testing.T) {
 			pod:  never + `containers: [{` + app + `, command: [app, idle]}]`,
 			spec: "activeDeadlineSeconds: 3", reason: rollout.ReasonJobFailed, says: []string{"DeadlineExceeded"},
 		},
-		"has no image":   {pod: never + `containers: [{name: app, image: "localhost:5000/app:absent"}]`, spec: "backoffLimit: 6", reason: rollout.ReasonImageNotFound},
-		"has no command": {pod: never + `containers: [{` + app + `, command: [/absent]}]`, spec: "backoffLimit: 6", reason: rollout.ReasonRunContainer},
-		"is refused":     {pod: never + crashes + `, serviceAccountName: absent`, spec: "backoffLimit: 6", grace: time.Second, reason: rollout.ReasonFailedCreate},
+		"has no image": {
+			pod:  never + `containers: [{name: app, image: "localhost:5000/app:absent"}]`,
+			spec: "backoffLimit: 6", reason: rollout.ReasonImageNotFound,
+		},
+		"has no command": {
+			pod: never + `containers: [{` + app + `, command: [/absent]}]`, spec: "backoffLimit: 6", reason: rollout.ReasonRunContainer,
+		},
+		"is refused": {
+			pod:  never + crashes + `, serviceAccountName: absent`,
+			spec: "backoffLimit: 6", grace: time.Second, reason: rollout.ReasonFailedCreate,
+		},
 		"has a sidecar that never starts": {
 			pod: never + crashes + `, initContainers: [{name: proxy, restartPolicy: Always, image: "localhost:5000/app:1",
 				command: [app, exit, "5"], startupProbe: {tcpSocket: {port: 1}}}]`,

@@ -29,7 +29,8 @@ func TestANewServiceAnswersItsFirstCall(t *testing.T) {
 			t.Parallel()
 			slots <- struct{}{}
 			defer func() { <-slots }()
-			apply(t, namespace, fmt.Sprintf(`{apiVersion: v1, kind: Service, metadata: {name: %s}, spec: {selector: {app: %[1]s}, ports: [{port: 3000}]}}`, name))
+			apply(t, namespace, fmt.Sprintf(`{apiVersion: v1, kind: Service, metadata: {name: %s},
+		spec: {selector: {app: %[1]s}, ports: [{port: 3000}]}}`, name))
 			defer kube.Kubectl(t, "-n", namespace, "delete", "service/"+name, "deployment/"+name, "--wait=false")
 			address := kube.URL(t, namespace, name)
 			target := release(t, namespace, rollout.KindDeployment, name, healthy)

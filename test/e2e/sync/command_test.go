@@ -21,7 +21,8 @@ import (
 
 func buildCommand(t *testing.T) string {
 	command := filepath.Join(t.TempDir(), "kubectl-servicedeploy")
-	built, err := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-s -w", "-o", command, "../../../cmd/servicedeploy").CombinedOutput()
+	build := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-s -w", "-o", command, "../../../cmd/servicedeploy")
+	built, err := build.CombinedOutput()
 	require.NoError(t, err, "%s", built)
 	return command
 }

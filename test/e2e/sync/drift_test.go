@@ -91,7 +91,9 @@ func TestObserveNamesTheFieldAndApplyRestoresIt(t *testing.T) {
 	require.True(t, state == p.state(), "observing changed the state")
 
 	require.NoError(t, loop.Set("prod", syncer.Spec{Enabled: true, Period: time.Hour, Policy: syncer.Apply}))
-	record := rollout.Condition{APIVersion: "v1", Kind: "ConfigMap", Namespace: p.namespace, Name: "servicedeploy-sync-prod", Type: syncer.ConditionType}
+	record := rollout.Condition{
+		APIVersion: "v1", Kind: "ConfigMap", Namespace: p.namespace, Name: "servicedeploy-sync-prod", Type: syncer.ConditionType,
+	}
 	require.NoError(t, rollout.WaitForCondition(ctx, kube.Config(t), record, rollout.Options{Timeout: 3 * time.Minute}))
 	require.Equal(t, "hello", p.message("api"))
 	require.Equal(t, "hello", p.message("scaled"))
@@ -235,7 +237,9 @@ func TestSyncStatusCausesNoPulumiDiff(t *testing.T) {
 	before := p.deployment("api")
 	objects := syncer.Objects{Resource: deployments, Namespace: p.namespace}
 	startLoop(t, loopSettings{Objects: objects})
-	synchronized := rollout.Condition{APIVersion: "apps/v1", Kind: "Deployment", Namespace: p.namespace, Name: "api", Type: syncer.ConditionType}
+	synchronized := rollout.Condition{
+		APIVersion: "apps/v1", Kind: "Deployment", Namespace: p.namespace, Name: "api", Type: syncer.ConditionType,
+	}
 	require.NoError(t, rollout.WaitForCondition(t.Context(), kube.Config(t), synchronized, rollout.Options{}))
 
 	require.Equal(t, before.Generation, p.deployment("api").Generation)

@@ -123,7 +123,8 @@ func TestNewGenerationIsSyncedAndOtherConditionsStay(t *testing.T) {
 	t.Parallel()
 	objects := newWidget(t, withSubresource, openStatus, "1d")
 	patch := func(args ...string) {
-		kube.Kubectl(t, append([]string{"patch", "-n", objects.Namespace, objects.Resource.GroupResource().String(), "a", "--type=merge"}, args...)...)
+		kube.Kubectl(t, append([]string{"patch", "-n", objects.Namespace, objects.Resource.GroupResource().String(), "a", "--type=merge"},
+			args...)...)
 	}
 	patch("--subresource=status", "-p", `{"status":{"conditions":[{"type":"Ready","status":"True","extra":7}]}}`)
 	loop := startLoop(t, loopSettings{Objects: objects})

@@ -67,7 +67,8 @@ func runLoop(encoded string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute) // In case the test dies first.
 	defer cancel()
 	if settings.Elect {
-		return leader.Run(ctx, config, leader.Options{Namespace: settings.Objects.Namespace, Name: "loop", Duration: 6 * time.Second}, watch)
+		return leader.Run(ctx, config,
+			leader.Options{Namespace: settings.Objects.Namespace, Name: "loop", Duration: 6 * time.Second}, watch)
 	}
 	return watch(ctx)
 }

@@ -67,20 +67,25 @@ func program(ctx *pulumi.Context) error {
 
 // plainDeployment is a user's own: it has no patchForce, and an explicit provider.
 func plainDeployment(ctx *pulumi.Context) error {
-	provider, err := kubernetes.NewProvider(ctx, "explicit", &kubernetes.ProviderArgs{Namespace: pulumi.String(config.Require(ctx, "namespace"))})
+	provider, err := kubernetes.NewProvider(ctx, "explicit",
+		&kubernetes.ProviderArgs{Namespace: pulumi.String(config.Require(ctx, "namespace"))})
 	if err != nil {
 		return err
 	}
 	labels := pulumi.StringMap{"app": pulumi.String("plain")}
 	_, err = pappsv1.NewDeployment(ctx, "plain", &pappsv1.DeploymentArgs{
-		Metadata: pmetav1.ObjectMetaArgs{Name: pulumi.String("plain"), Annotations: pulumi.StringMap{"pulumi.com/skipAwait": pulumi.String("true")}},
+		Metadata: pmetav1.ObjectMetaArgs{
+			Name: pulumi.String("plain"), Annotations: pulumi.StringMap{"pulumi.com/skipAwait": pulumi.String("true")},
+		},
 		Spec: pappsv1.DeploymentSpecArgs{
 			Replicas: pulumi.Int(1),
 			Selector: pmetav1.LabelSelectorArgs{MatchLabels: labels},
 			Template: pcorev1.PodTemplateSpecArgs{
 				Metadata: pmetav1.ObjectMetaArgs{Labels: labels},
 				Spec: pcorev1.PodSpecArgs{
-					Containers: pcorev1.ContainerArray{pcorev1.ContainerArgs{Name: pulumi.String("app"), Image: pulumi.String("localhost:5000/app:1")}},
+					Containers: pcorev1.ContainerArray{
+						pcorev1.ContainerArgs{Name: pulumi.String("app"), Image: pulumi.String("localhost:5000/app:1")},
+					},
 				},
 			},
 		},
@@ -101,7 +106,8 @@ func deploy(t *testing.T, services string) project {
 	self, err := os.Executable()
 	require.NoError(t, err)
 	file := filepath.Join(t.TempDir(), "Pulumi.yaml")
-	require.NoError(t, os.WriteFile(file, fmt.Appendf(nil, "name: %s\nruntime: {name: go, options: {binary: %q}}\n", projectName, self), 0o600))
+	require.NoError(t, os.WriteFile(file,
+		fmt.Appendf(nil, "name: %s\nruntime: {name: go, options: {binary: %q}}\n", projectName, self), 0o600))
 
 	s := stack.New(t, stack.FromProject(file))
 	s.Configure("namespace", s.Namespace)

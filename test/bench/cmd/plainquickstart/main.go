@@ -37,8 +37,10 @@ func program(ctx *pulumi.Context) error {
 		return err
 	}
 	url := pcorev1.EnvVarArgs{
-		Name:      pulumi.String("DATABASE_URL"),
-		ValueFrom: pcorev1.EnvVarSourceArgs{SecretKeyRef: pcorev1.SecretKeySelectorArgs{Name: db.Metadata.Name(), Key: pulumi.String("url")}},
+		Name: pulumi.String("DATABASE_URL"),
+		ValueFrom: pcorev1.EnvVarSourceArgs{
+			SecretKeyRef: pcorev1.SecretKeySelectorArgs{Name: db.Metadata.Name(), Key: pulumi.String("url")},
+		},
 	}
 
 	pod := plain.PodSpec(plain.Container("migrate", image, []string{"sh", "-c", `test -n "$DATABASE_URL" && echo migrated`}, url))
