@@ -11,10 +11,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster/clustertest"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/syncer"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/syncer/drift"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/clustertest"
 )
 
 func invoke(t *testing.T, program, arguments string) (code int, stdout, stderr string) {

@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster/clustertest"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/clustertest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

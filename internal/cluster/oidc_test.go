@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster/clustertest"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/clustertest"
 )
 
 func idToken(expires time.Time) string {

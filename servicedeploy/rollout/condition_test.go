@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster/clustertest"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/clustertest"
 )
 
 var widgetReady = Condition{APIVersion: "example.com/v1", Kind: "Widget", Namespace: "shop", Name: "w", Type: "Ready"}

@@ -13,8 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster/clustertest"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/podlog"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/clustertest"
 )
 
 const podWithSecret = `{spec: {containers: [{name: app, envFrom: [{secretRef: {name: db}}]}]}, ` + loopStatus + `}`

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster/clustertest"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/clustertest"
 )
 
 func TestCheckClaim(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster/clustertest"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/clustertest"
 )
 
 func TestMakeRoom(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster/clustertest"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/clustertest"
 )
 
 // rig is a session on a fake API server, with the lasting lines that it printed.
