@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
-	"time"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
 
@@ -13,23 +12,22 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/verdict"
 )
 
-// endpointsBudget keeps a slow list from holding up the rest of the wait.
-const endpointsBudget = 5 * time.Second
-
 // awaitRouting reads the endpoints and does not watch them: they matter only
 // once the pods are ready, and follow within moments.
-func (w *wait) awaitRouting(ctx context.Context, routing *verdict.Routing, a *verdict.Assessment) {
+func (w *wait) awaitRouting(ctx context.Context, routing *verdict.Routing, a *verdict.Assessment) error {
 	if !a.Ready || len(routing.Services) == 0 || len(a.Pods) == 0 {
 		routing.Reset()
-		return
+		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, endpointsBudget)
-	defer cancel()
 	selector := fmt.Sprintf("%s in (%s)", discoveryv1.LabelServiceName, strings.Join(routing.Services, ","))
 	request := cluster.Request{
 		Resource: cluster.EndpointSlices.GVR(), Namespace: w.subject.namespace, Query: url.Values{"labelSelector": {selector}},
 	}
 	var list discoveryv1.EndpointSliceList
 	err := w.conn.Do(ctx, request, &list)
-	routing.Hold(a, verdict.Endpoints{Slices: list.Items, Failed: err != nil, Hopeless: cluster.Permanent(err)}, w.conn.Now())
+	if err != nil && !cluster.Permanent(err) {
+		return err
+	}
+	routing.Hold(a, list.Items, err == nil, w.conn.Now())
+	return nil
 }

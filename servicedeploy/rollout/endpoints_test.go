@@ -63,25 +63,30 @@ func TestEndpointsThatAreOldCostNoTime(t *testing.T) {
 	})
 }
 
-func TestEndpointsNeverFailARollout(t *testing.T) {
-	const unlisted = "Deployment shop/web is ready, but Service web does not list its pods as ready endpoints: check the Service's selector"
-	for name, c := range map[string]struct {
-		fault    clustertest.Interceptor
-		warnings []string
-	}{
-		"they may not be read":     {fault: clustertest.Refuse(http.StatusForbidden, "/endpointslices")},
-		"the server keeps failing": {fault: clustertest.Refuse(http.StatusInternalServerError, "/endpointslices")},
-		"they never list the pod":  {warnings: []string{unlisted}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			withServer(t, func(t *testing.T, s *server) {
-				s.deploy(t, justReadyPod)
-				s.Intercept(c.fault)
-				var warnings []string
-				require.NoError(t,
-					Wait(t.Context(), s.Config(), servedWeb, Options{OnWarning: func(line string) { warnings = append(warnings, line) }}))
-				assert.Equal(t, c.warnings, warnings)
-			})
-		})
-	}
+func TestEndpointsThatMayNotBeReadAreNotChecked(t *testing.T) {
+	withServer(t, func(t *testing.T, s *server) {
+		s.deploy(t, justReadyPod)
+		s.Intercept(clustertest.Refuse(http.StatusForbidden, "/endpointslices"))
+		require.NoError(t, Wait(t.Context(), s.Config(), servedWeb, Options{}))
+	})
+}
+
+func TestAServiceThatLeadsNowhereIsNotReady(t *testing.T) {
+	const unlisted = "NoEndpoints: Service web does not list the ready pods: check its selector"
+	withServer(t, func(t *testing.T, s *server) {
+		s.deploy(t, justReadyPod)
+		var warnings []string
+		err := Wait(t.Context(), s.Config(), servedWeb, Options{OnWarning: func(line string) { warnings = append(warnings, line) }})
+		assert.Equal(t, "not ready after 10m0s; "+unlisted, requireReason(t, err, ReasonTimeout).Message)
+		assert.Equal(t, []string{"Deployment shop/web is not ready after 20s, still waiting: " + unlisted}, warnings)
+
+		s.Intercept(clustertest.Refuse(http.StatusInternalServerError, "/endpointslices"))
+		done := s.begin(t.Context(), servedWeb, Options{})
+		time.Sleep(5 * time.Minute)
+		require.Empty(t, done)
+		s.Intercept(nil)
+		s.route("web", "a", true)
+		s.route("admin", "a", true)
+		require.NoError(t, <-done, "endpoints that come late pass")
+	})
 }

@@ -76,9 +76,3 @@ func (w *wait) warning(ctx context.Context, f verdict.Finding) string {
 		return line
 	}
 }
-
-func (w *wait) showCaveat() {
-	if w.opts.OnWarning != nil && w.last.Caveat != "" {
-		w.opts.OnWarning(fmt.Sprintf("%s %s/%s is ready, but %s", w.subject.kind, w.subject.namespace, w.subject.name, w.last.Caveat))
-	}
-}

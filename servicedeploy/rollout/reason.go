@@ -61,6 +61,8 @@ const (
 	ReasonProbeFailing Reason = "ProbeFailing"
 	// ReasonReadinessGate is a pod that only a readiness gate keeps from being ready.
 	ReasonReadinessGate Reason = "ReadinessGatesNotReady"
+	// ReasonNoEndpoints is one of [Target.Services] that does not list the ready pods.
+	ReasonNoEndpoints Reason = "NoEndpoints"
 	// ReasonExited is a container that exited and gets another try.
 	ReasonExited Reason = "Exited"
 )

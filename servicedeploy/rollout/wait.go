@@ -82,7 +82,6 @@ func (w *wait) run(ctx context.Context, work func(context.Context, *wait) error)
 	}
 	switch err := work(bounded, w); {
 	case err == nil && w.last.Ready:
-		w.showCaveat()
 		return nil
 	case err == nil:
 		return w.reportFailure(ctx)

@@ -73,11 +73,11 @@ func (w *wait) forWorkload(ctx context.Context, target Target) error {
 		}
 		a := j.Observe(s)
 		streams.Follow(a.Pods)
-		w.awaitRouting(ctx, routing, &a)
+		err := w.awaitRouting(ctx, routing, &a)
 		if running := exits.Passed(a.Probations, s.Time); a.Ready && !running {
 			a.Ready, a.Status = false, a.Status+verdict.StayingUp
 		}
-		return a, nil
+		return a, err
 	})
 }
 

@@ -16,8 +16,6 @@ type Assessment struct {
 	Findings             []Finding
 	// Lasting are the Findings that fail nothing yet, but deserve a warning.
 	Lasting []Finding
-	// Caveat is a warning that goes with a ready verdict.
-	Caveat string
 	// Pods are those of the current revision.
 	Pods []*corev1.Pod
 	// Probations lists the containers that must stay up for a while, or had to, oldest pod first.

@@ -24,6 +24,7 @@ const (
 	Unschedulable     = "Unschedulable"
 	ProbeFailing      = "ProbeFailing"
 	ReadinessGate     = "ReadinessGatesNotReady"
+	NoEndpoints       = "NoEndpoints"
 	Unstable          = "Unstable"
 	Exited            = "Exited"
 )

@@ -16,10 +16,8 @@ const (
 	// proxyLag is how long a node's proxy is given to act on an endpoint, because the
 	// API does not show when it has. By default kube-proxy syncs at most once a second.
 	proxyLag = 1500 * time.Millisecond
-	// routingPatience bounds the wait for endpoints. A Service that does not select
-	// the pods never lists them, and that is no fault of the rollout.
-	routingPatience = 20 * time.Second
-	routingPoll     = 200 * time.Millisecond
+	// Endpoints follow ready pods within moments, so they are read often until a warning is due, and seldom after that.
+	routingPoll, slowRoutingPoll = 200 * time.Millisecond, 2 * time.Second
 )
 
 // Routing holds a ready workload back until its Services lead to its pods.
@@ -30,39 +28,34 @@ type Routing struct {
 	ready, listed time.Time
 }
 
-// Endpoints is one look at the Services' EndpointSlices.
-type Endpoints struct {
-	Slices []discoveryv1.EndpointSlice
-	// Failed says that they could not be read, and Hopeless that they never can be.
-	Failed, Hopeless bool
-}
-
 // Reset starts the wait for endpoints over. Call it when the workload is not ready.
 func (r *Routing) Reset() { r.ready, r.listed = time.Time{}, time.Time{} }
 
 // Hold makes a ready verdict unready while a call through a Service could still be refused.
-func (r *Routing) Hold(a *Assessment, endpoints Endpoints, now time.Time) {
+// If the caller may not read the Services' endpoints, only the proxies' time is waited for.
+func (r *Routing) Hold(a *Assessment, endpoints []discoveryv1.EndpointSlice, readable bool, now time.Time) {
 	r.ready = cmp.Or(r.ready, now)
 	hold := func(service string, until time.Time) {
 		a.Ready, a.Status = false, a.Status+", waiting for Service "+service+" to route to them"
 		a.RecheckAt(until)
 	}
 	for _, service := range r.Services {
-		if endpoints.Hopeless || lists(endpoints.Slices, service, a.Pods) {
+		if !readable || lists(endpoints, service, a.Pods) {
 			continue
 		}
 		r.listed = time.Time{}
-		if now.Sub(r.ready) < routingPatience {
-			hold(service, now.Add(routingPoll))
-		} else if !endpoints.Failed {
-			a.Caveat = "Service " + service + " does not list its pods as ready endpoints: check the Service's selector"
+		poll := routingPoll
+		if now.Sub(r.ready) >= warnAfter {
+			f := Finding{Reason: NoEndpoints, Message: "Service " + service + " does not list the ready pods: check its selector"}
+			a.Findings, a.Lasting, poll = slices.Insert(a.Findings, 0, f), append(a.Lasting, f), slowRoutingPoll
 		}
+		hold(service, now.Add(poll))
 		return
 	}
 
 	r.listed = cmp.Or(r.listed, now)
 	// Times in objects are rounded down to the second.
-	changed := lastChange(endpoints.Slices, a.Pods).Add(time.Second)
+	changed := lastChange(endpoints, a.Pods).Add(time.Second)
 	if until := slices.MinFunc([]time.Time{r.listed, changed}, time.Time.Compare).Add(proxyLag); until.After(now) {
 		hold(r.Services[0], until)
 	}

@@ -35,7 +35,7 @@ func TestANewServiceAnswersItsFirstCall(t *testing.T) {
 			address := kube.URL(t, namespace, name)
 			target := release(t, namespace, rollout.KindDeployment, name, healthy)
 			target.Services = []string{name}
-			require.NoError(t, wait(t, target, rollout.Options{OnWarning: func(line string) { assert.NotContains(t, line, "endpoints") }}))
+			require.NoError(t, wait(t, target, rollout.Options{}))
 
 			// Not kube.Call, which tries again.
 			response, err := (&http.Client{Timeout: time.Minute}).Get(address + "/healthz")
@@ -44,4 +44,18 @@ func TestANewServiceAnswersItsFirstCall(t *testing.T) {
 			assert.Equal(t, http.StatusOK, response.StatusCode)
 		})
 	}
+}
+
+func TestAServiceWithTheWrongSelectorHoldsTheWait(t *testing.T) {
+	t.Parallel()
+	namespace := kube.Namespace(t)
+	const service = `{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: %s}, ports: [{port: 3000}]}}`
+	apply(t, namespace, fmt.Sprintf(service, "other"))
+	target := deploy(t, namespace, healthy)
+	target.Services = []string{"web"}
+	config := kube.Config(t)
+	waiting := start(func(opts rollout.Options) error { return rollout.Wait(t.Context(), config, target, opts) })
+	waiting.shows(t, "NoEndpoints")
+	apply(t, namespace, fmt.Sprintf(service, "web"))
+	require.NoError(t, <-waiting.done)
 }
