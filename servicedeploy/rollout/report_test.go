@@ -81,14 +81,27 @@ func TestOutputIsWithheldWhenASecretWasRecreated(t *testing.T) {
 			s.deploy(t, `{spec: {containers: [{name: app, envFrom: [{secretRef: {name: db}}]}]}, status: {containerStatuses: [
 				{name: app, restartCount: 2, state: {terminated: {exitCode: 3, startedAt: "2026-01-01T11:59:00Z"}}}]}}`)
 			s.Put("secrets", &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "db", CreationTimestamp: metav1.NewTime(epoch.Add(-age))}})
-			err := Wait(t.Context(), s.Config(), web, Options{})
-			assert.Equal(t, withheld, len(requireReason(t, err, ReasonCrashLoop).Logs) == 0, "created %s ago: %v", age, err)
+			for _, known := range []map[string][]string{nil, {"db": {"the new value"}}} {
+				err := Wait(t.Context(), s.Config(), web, Options{KnownSecrets: known})
+				assert.Equal(t, withheld, len(requireReason(t, err, ReasonCrashLoop).Logs) == 0, "created %s ago: %v", age, err)
+			}
 		})
 	}
 }
 
-func TestKnownSecretsAreNotRead(t *testing.T) {
+func TestAKnownSecretThatWasEditedIsStillMasked(t *testing.T) {
 	withServer(t, func(t *testing.T, s *server) {
+		s.SetLogs("login hunter2\n")
+		s.deploy(t, podWithSecret)
+		s.Put("secrets", &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "db"}, Data: map[string][]byte{"password": []byte("hunter2")}})
+		err := Wait(t.Context(), s.Config(), web, Options{KnownSecrets: map[string][]string{"db": {"outdated"}}})
+		assert.Equal(t, []string{"login [secret]"}, requireReason(t, err, ReasonCrashLoop).Logs)
+	})
+}
+
+func TestKnownSecretsNeedNotBeReadable(t *testing.T) {
+	withServer(t, func(t *testing.T, s *server) {
+		s.Intercept(clustertest.Refuse(http.StatusForbidden, "/secrets/db"))
 		s.SetLogs(strings.Repeat("filler\n", 100) + "hunter2 " + strings.Repeat("y", 9000) + "\n")
 		s.deploy(t, podWithSecret)
 		err := Wait(t.Context(), s.Config(), web, Options{KnownSecrets: map[string][]string{"db": {"hunter2"}}})
@@ -97,7 +110,6 @@ func TestKnownSecretsAreNotRead(t *testing.T) {
 			assert.Regexp(t, `^\[secret\] y+…y+$`, logs[podlog.TailLines-1])
 			assert.Len(t, []rune(logs[podlog.TailLines-1]), maxLogLine)
 		}
-		assert.Zero(t, s.count(func(r clustertest.Request) bool { return r.Resource == "secrets" }))
 	})
 }
 

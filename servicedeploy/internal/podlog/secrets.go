@@ -125,15 +125,10 @@ func changedSince(secret *corev1.Secret, started time.Time) bool {
 // and must not be used on a container's output.
 func (r *Reader) MaskerFor(ctx context.Context, pod *corev1.Pod, started time.Time) (*redact.Masker, error) {
 	required := secretsOf(pod)
-	maps.DeleteFunc(required, func(name string, _ bool) bool { return len(r.opts.KnownSecrets[name]) > 0 })
-	if len(required) == 0 {
-		return r.Masker(pod), nil
-	}
-
 	names := slices.Sorted(maps.Keys(required))
-	secrets := make([]corev1.Secret, len(names))
-	errs := make([]error, len(names))
+	secrets, errs := make([]corev1.Secret, len(names)), make([]error, len(names))
 	var reads sync.WaitGroup
+	// Known Secrets are read too, because someone may have edited them in the cluster.
 	for i, name := range names {
 		reads.Go(func() {
 			request := cluster.Request{Resource: cluster.Secrets.GVR(), Namespace: pod.Namespace, Name: name}
@@ -145,8 +140,9 @@ func (r *Reader) MaskerFor(ctx context.Context, pod *corev1.Pod, started time.Ti
 	values := slices.Clone(r.given)
 	var failure error
 	for i, name := range names {
-		if err := errs[i]; err != nil && (required[name] || cluster.Code(err) != http.StatusNotFound) {
-			failure = fmt.Errorf("secret %s: %w", name, err)
+		dispensable := len(r.opts.KnownSecrets[name]) > 0 || !required[name] && cluster.Code(errs[i]) == http.StatusNotFound
+		if errs[i] != nil && !dispensable {
+			failure = fmt.Errorf("secret %s: %w", name, errs[i])
 		} else if changedSince(&secrets[i], started) {
 			failure = fmt.Errorf("secret %s has changed since the container started", name)
 		}

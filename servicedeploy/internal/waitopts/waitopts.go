@@ -59,7 +59,7 @@ type Options struct {
 	ToleratedRestarts int
 
 	// KnownSecrets holds all the values of Secrets, by Secret name. They are
-	// masked, and those Secrets are not read from the cluster.
+	// masked, so output is shown even if those Secrets cannot be read.
 	KnownSecrets map[string][]string
 
 	// Mask holds further values to mask.
