@@ -41,6 +41,10 @@ func widget(t *testing.T, generation int64, status string) *unstructured.Unstruc
 
 func TestConditions(t *testing.T) {
 	const ready = `conditions: [{type: Ready, status: "True"}]`
+	synchronized := func(c *Condition) { c.Type = "SYNCHRONIZED" }
+	synchronizedUntil := func(next time.Time) string {
+		return `conditions: [{type: SYNCHRONIZED, status: "True", nextSyncTime: "` + next.Format(time.RFC3339) + `"}]`
+	}
 	for name, c := range map[string]struct {
 		generation int64
 		status     string
@@ -67,6 +71,11 @@ func TestConditions(t *testing.T) {
 		},
 		"false is wanted": {
 			status: `conditions: [{type: Ready, status: "False"}]`, change: func(c *Condition) { c.Status = metav1.ConditionFalse },
+		},
+		"a sync that is on time": {status: synchronizedUntil(epoch), change: synchronized},
+		"a sync loop that has died": {
+			status: synchronizedUntil(epoch.Add(-time.Hour)), change: synchronized,
+			reason: ReasonTimeout, says: "SYNCHRONIZED is Unknown: Overdue: the next sync was due at 2026-01-01T11:00:00Z",
 		},
 		"misspelled": {
 			status: ready, change: func(c *Condition) { c.Type = "ready" },

@@ -80,9 +80,7 @@ func (w *wait) forCondition(ctx context.Context, c Condition) error {
 				record = w.open(cluster.Source{Resource: cluster.ConfigMaps, Namespace: name.Namespace}, cluster.Named(name.Name))
 			}
 			var err error
-			conditions, err = syncstatus.Conditions(ctx, w.getRecord, object)
-			// A malformed status counts as none, since the next sync replaces it.
-			if err != nil && !errors.Is(err, syncstatus.ErrMalformed) {
+			if conditions, err = syncstatus.Conditions(ctx, w.getRecord, object, w.conn.Now()); err != nil {
 				return verdict.Assessment{}, err
 			}
 		}

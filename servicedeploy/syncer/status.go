@@ -16,7 +16,7 @@ import (
 const ConditionType = syncstatus.ConditionType
 
 // Reason says why the condition is True or False.
-type Reason string
+type Reason = syncstatus.Reason
 
 const (
 	// ReasonSucceeded is the only reason with which the condition is True.
@@ -78,7 +78,7 @@ func ReadStatus(ctx context.Context, client dynamic.Interface, obj *unstructured
 	if client == nil || obj == nil {
 		return Status{}, errors.New("reading a sync status needs a client and an object: pass both")
 	}
-	s, _, err := syncstatus.Read(ctx, syncstatus.Through(client), obj)
+	s, err := syncstatus.Read(ctx, syncstatus.Through(client), obj)
 	return publicStatus(s), err
 }
 
@@ -96,30 +96,12 @@ func (s Status) stored() syncstatus.Status {
 	if s.Synchronized() {
 		status = metav1.ConditionTrue
 	}
-	return syncstatus.Status{
-		Status:             status,
-		Reason:             string(s.Reason),
-		Message:            s.Message,
-		ObservedGeneration: s.ObservedGeneration,
-		LastTransitionTime: s.LastTransition,
-		LastSyncTime:       s.LastSync,
-		LastSuccessTime:    s.LastSuccess,
-		NextSyncTime:       s.NextSync,
-	}
+	return syncstatus.Status{Status: status, Details: syncstatus.Details(s)}
 }
 
 func publicStatus(s syncstatus.Status) Status {
-	reason := Reason(s.Reason)
-	if reason == ReasonSucceeded && s.Status != metav1.ConditionTrue {
-		reason = ReasonFailed // Someone set it to False by hand, and that must not read as True.
+	if s.Reason == ReasonSucceeded && s.Status != metav1.ConditionTrue {
+		s.Reason = ReasonFailed // Someone set it to False by hand, and that must not read as True.
 	}
-	return Status{
-		Reason:             reason,
-		Message:            s.Message,
-		ObservedGeneration: s.ObservedGeneration,
-		LastTransition:     s.LastTransitionTime,
-		LastSync:           s.LastSyncTime,
-		LastSuccess:        s.LastSuccessTime,
-		NextSync:           s.NextSyncTime,
-	}
+	return Status(s.Details)
 }

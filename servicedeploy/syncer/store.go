@@ -52,7 +52,7 @@ func (c configMapStore) record(name string) types.NamespacedName {
 }
 
 func (c configMapStore) Load(ctx context.Context, name string) (Status, error) {
-	s, _, err := syncstatus.ReadRecord(ctx, syncstatus.Through(c.client), c.record(name))
+	s, err := syncstatus.ReadRecord(ctx, syncstatus.Through(c.client), c.record(name))
 	return publicStatus(s), err
 }
 

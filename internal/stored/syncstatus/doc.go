@@ -17,7 +17,4 @@
 //
 // Neither place changes metadata.generation, so observedGeneration compares with it directly. It is 0
 // for kinds that keep no generation.
-//
-// To wait for the condition, call [Conditions] whenever the object changes, and also on a timer or when
-// the ConfigMap named by [RecordOf] changes: a watch on the object does not see its record change.
 package syncstatus

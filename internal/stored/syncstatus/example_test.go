@@ -11,10 +11,10 @@ import (
 
 func ExampleMarshal() {
 	at := time.Date(2026, time.July, 1, 12, 0, 0, 5e8, time.UTC)
-	data, err := syncstatus.Marshal(syncstatus.Status{
-		Status: "True", Reason: "Succeeded", Message: "ok", ObservedGeneration: 3,
-		LastTransitionTime: at, LastSyncTime: at, LastSuccessTime: at, NextSyncTime: at.Add(time.Minute),
-	})
+	data, err := syncstatus.Marshal(syncstatus.Status{Status: "True", Details: syncstatus.Details{
+		Reason: "Succeeded", Message: "ok", ObservedGeneration: 3,
+		LastTransition: at, LastSync: at, LastSuccess: at, NextSync: at.Add(time.Minute),
+	}})
 	if err != nil {
 		log.Fatal(err)
 	}

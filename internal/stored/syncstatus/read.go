@@ -13,27 +13,27 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
+// overdueAfter is how late a sync may be before the outcome of the last one stops counting.
+const overdueAfter = time.Minute
+
 // Read returns obj's SYNCHRONIZED status, from the object or from its record, with at most one request.
-// found is false if it has none yet.
-func Read(ctx context.Context, get Getter, obj *unstructured.Unstructured) (s Status, found bool, err error) {
-	if IsRecord(obj) {
-		s, err = fromRecord(obj)
-		return s, err == nil, err
+// It returns the zero Status if there is none yet.
+func Read(ctx context.Context, get Getter, obj *unstructured.Unstructured) (Status, error) {
+	if isRecord(obj) {
+		return fromRecord(obj)
 	}
-	own, hasOwn, err := fromObject(obj)
-	if err != nil || hasOwn && !own.NextSyncTime.IsZero() {
-		return own, hasOwn, err
+	own, err := fromObject(obj)
+	if err != nil || !own.NextSync.IsZero() {
+		return own, err
 	}
-	recorded, hasRecord, err := ReadRecord(ctx, get, RecordOf(obj))
+	recorded, err := ReadRecord(ctx, get, RecordOf(obj))
 	switch {
-	case !hasOwn:
-		return recorded, hasRecord, err
-	case hasRecord && completes(recorded, own):
-		return recorded, true, nil
+	case own == Status{} || completes(recorded, own):
+		return recorded, err
 	case err == nil || apierrors.IsForbidden(err) || errors.Is(err, ErrMalformed):
-		return own, true, nil
+		return own, nil
 	default:
-		return Status{}, false, err
+		return Status{}, err
 	}
 }
 
@@ -43,82 +43,68 @@ func completes(recorded, own Status) bool {
 	return recorded.Status == own.Status &&
 		(own.Reason == "" || own.Reason == recorded.Reason) &&
 		(own.ObservedGeneration == 0 || own.ObservedGeneration == recorded.ObservedGeneration) &&
-		(own.LastTransitionTime.IsZero() || own.LastTransitionTime.Equal(recorded.LastTransitionTime))
+		(own.LastTransition.IsZero() || own.LastTransition.Equal(recorded.LastTransition))
 }
 
 // Conditions returns obj's status.conditions, with SYNCHRONIZED taken from wherever it is stored.
-// It may read a ConfigMap, so use it only when SYNCHRONIZED is wanted.
-func Conditions(ctx context.Context, get Getter, obj *unstructured.Unstructured) ([]metav1.Condition, error) {
-	s, found, err := Read(ctx, get, obj)
-	if err != nil {
-		return nil, err
+// It may read a ConfigMap, so use it only when SYNCHRONIZED is wanted. A malformed status counts as none.
+func Conditions(ctx context.Context, get Getter, obj *unstructured.Unstructured, now time.Time) ([]metav1.Condition, error) {
+	s, err := Read(ctx, get, obj)
+	if s == (Status{}) && (err == nil || errors.Is(err, ErrMalformed)) {
+		return OtherConditions(obj), nil
 	}
-	conditions := OtherConditions(obj)
-	if found {
-		conditions = append(conditions, s.Condition())
+	c := metav1.Condition{Type: ConditionType, Status: s.Status, Reason: string(s.Reason), Message: s.Message}
+	c.ObservedGeneration = s.ObservedGeneration
+	// A loop that has died leaves its last True behind.
+	if s.Status == metav1.ConditionTrue && !s.NextSync.IsZero() && now.Sub(s.NextSync) > overdueAfter {
+		c.Status, c.Reason = metav1.ConditionUnknown, "Overdue"
+		c.Message = "the next sync was due at " + s.NextSync.Format(time.RFC3339) + ": check that the sync loop is running"
 	}
-	return conditions, nil
+	return append(OtherConditions(obj), c), err
 }
 
 // HasCondition reports whether obj's own status.conditions has SYNCHRONIZED.
 func HasCondition(obj *unstructured.Unstructured) bool {
-	return slices.ContainsFunc(conditionsOf(obj), func(fields map[string]any) bool { return fields["type"] == ConditionType })
+	return slices.ContainsFunc(conditionsOf(obj), isOurs)
 }
 
-// OtherConditions returns obj's status.conditions without SYNCHRONIZED.
-func OtherConditions(obj *unstructured.Unstructured) []metav1.Condition {
-	var conditions []metav1.Condition
-	for _, fields := range conditionsOf(obj) {
-		if fields["type"] != ConditionType {
-			conditions = append(conditions, foreignCondition(fields))
+// OtherConditions returns obj's status.conditions without SYNCHRONIZED and without their times.
+// It skips fields of the wrong type, because other controllers' conditions come in many shapes.
+func OtherConditions(obj *unstructured.Unstructured) (conditions []metav1.Condition) {
+	for _, entry := range conditionsOf(obj) {
+		var c metav1.Condition
+		if fields, ok := entry.(map[string]any); ok && !isOurs(entry) {
+			status, _ := fields["status"].(string)
+			c.Status = metav1.ConditionStatus(status)
+			c.Type, _ = fields["type"].(string)
+			c.Reason, _ = fields["reason"].(string)
+			c.Message, _ = fields["message"].(string)
+			c.ObservedGeneration, _ = fields["observedGeneration"].(int64)
+			conditions = append(conditions, c)
 		}
 	}
 	return conditions
 }
 
-// foreignCondition takes what it can, because other controllers' conditions come in many shapes.
-func foreignCondition(fields map[string]any) metav1.Condition {
-	text := func(key string) string {
-		value, _ := fields[key].(string)
-		return value
-	}
-	generation, _ := fields["observedGeneration"].(int64)
-	changed, _ := time.Parse(time.RFC3339, text("lastTransitionTime"))
-	return metav1.Condition{
-		Type:               text("type"),
-		Status:             metav1.ConditionStatus(text("status")),
-		Reason:             text("reason"),
-		Message:            text("message"),
-		ObservedGeneration: generation,
-		LastTransitionTime: metav1.NewTime(changed),
-	}
-}
-
-func conditionsOf(obj *unstructured.Unstructured) []map[string]any {
+func conditionsOf(obj *unstructured.Unstructured) []any {
 	field, _, _ := unstructured.NestedFieldNoCopy(obj.Object, "status", "conditions")
 	list, _ := field.([]any)
-	var conditions []map[string]any
-	for _, entry := range list {
-		if fields, ok := entry.(map[string]any); ok {
-			conditions = append(conditions, fields)
-		}
-	}
-	return conditions
+	return list
 }
 
-func fromObject(obj *unstructured.Unstructured) (s Status, found bool, err error) {
-	for _, fields := range conditionsOf(obj) {
-		if fields["type"] != ConditionType {
-			continue
+func isOurs(condition any) bool {
+	fields, _ := condition.(map[string]any)
+	return fields["type"] == ConditionType
+}
+
+// fromObject returns the zero Status if obj's own conditions have none.
+func fromObject(obj *unstructured.Unstructured) (s Status, err error) {
+	conditions := conditionsOf(obj)
+	if at := slices.IndexFunc(conditions, isOurs); at >= 0 {
+		data, _ := json.Marshal(conditions[at]) // It was decoded from JSON.
+		if s, err = Unmarshal(data); err != nil {
+			err = fmt.Errorf("%s %s: %w", obj.GetKind(), obj.GetName(), err)
 		}
-		data, err := json.Marshal(fields)
-		if err == nil {
-			s, err = Unmarshal(data)
-		}
-		if err != nil {
-			return Status{}, false, fmt.Errorf("%s %s: %w", obj.GetKind(), obj.GetName(), err)
-		}
-		return s, true, nil
 	}
-	return Status{}, false, nil
+	return s, err
 }

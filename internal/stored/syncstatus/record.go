@@ -27,7 +27,7 @@ var Records = schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}
 // RecordOf names the ConfigMap that is, or would be, obj's record.
 // The UID in the name keeps a re-created object from inheriting a status.
 func RecordOf(obj *unstructured.Unstructured) types.NamespacedName {
-	if IsRecord(obj) {
+	if isRecord(obj) {
 		return types.NamespacedName{Namespace: obj.GetNamespace(), Name: obj.GetName()}
 	}
 	return types.NamespacedName{
@@ -36,8 +36,7 @@ func RecordOf(obj *unstructured.Unstructured) types.NamespacedName {
 	}
 }
 
-// IsRecord reports whether obj is itself a record.
-func IsRecord(obj *unstructured.Unstructured) bool {
+func isRecord(obj *unstructured.Unstructured) bool {
 	return obj.GetAPIVersion() == "v1" && obj.GetKind() == "ConfigMap" && obj.GetLabels()[recordLabel] == "true"
 }
 
@@ -51,17 +50,15 @@ func Through(client dynamic.Interface) Getter {
 	}
 }
 
-// ReadRecord returns the status in a record. found is false if there is no such ConfigMap.
-func ReadRecord(ctx context.Context, get Getter, name types.NamespacedName) (s Status, found bool, err error) {
+// ReadRecord returns the status in a record, or the zero Status if there is no such ConfigMap.
+func ReadRecord(ctx context.Context, get Getter, name types.NamespacedName) (Status, error) {
 	record, err := get(ctx, name)
 	if apierrors.IsNotFound(err) {
-		return Status{}, false, nil
+		return Status{}, nil
+	} else if err != nil {
+		return Status{}, fmt.Errorf("reading the sync status in ConfigMap %s: %w", name, err)
 	}
-	if err != nil {
-		return Status{}, false, fmt.Errorf("reading the sync status in ConfigMap %s: %w", name, err)
-	}
-	s, err = fromRecord(record)
-	return s, err == nil, err
+	return fromRecord(record)
 }
 
 func fromRecord(record *unstructured.Unstructured) (Status, error) {

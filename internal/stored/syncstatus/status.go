@@ -11,44 +11,34 @@ import (
 // ConditionType is the type of the condition.
 const ConditionType = "SYNCHRONIZED"
 
+// Reason is syncer.Reason.
+type Reason string
+
 // Status is the condition as it is stored.
 type Status struct {
-	Type               string                 `json:"type"`
-	Status             metav1.ConditionStatus `json:"status"`
-	Reason             string                 `json:"reason"`
-	Message            string                 `json:"message"`
-	ObservedGeneration int64                  `json:"observedGeneration,omitempty"`
-	LastTransitionTime time.Time              `json:"lastTransitionTime,omitzero"`
-	LastSyncTime       time.Time              `json:"lastSyncTime,omitzero"`
-	LastSuccessTime    time.Time              `json:"lastSuccessTime,omitzero"`
-	NextSyncTime       time.Time              `json:"nextSyncTime,omitzero"`
+	Type   string                 `json:"type"`
+	Status metav1.ConditionStatus `json:"status"`
+	Details
 }
 
-// Condition returns the standard part of s.
-func (s Status) Condition() metav1.Condition {
-	return metav1.Condition{
-		Type:               ConditionType,
-		Status:             s.Status,
-		Reason:             s.Reason,
-		Message:            s.Message,
-		ObservedGeneration: s.ObservedGeneration,
-		LastTransitionTime: metav1.NewTime(s.LastTransitionTime),
-	}
+// Details has the fields of syncer.Status, so that each converts to the other.
+type Details struct {
+	Reason             Reason    `json:"reason"`
+	Message            string    `json:"message"`
+	ObservedGeneration int64     `json:"observedGeneration,omitempty"`
+	LastTransition     time.Time `json:"lastTransitionTime,omitzero"`
+	LastSync           time.Time `json:"lastSyncTime,omitzero"`
+	LastSuccess        time.Time `json:"lastSuccessTime,omitzero"`
+	NextSync           time.Time `json:"nextSyncTime,omitzero"`
 }
 
 // Marshal returns the stored form of s.
 func Marshal(s Status) ([]byte, error) {
 	s.Type = ConditionType
 	// Whole seconds, so that a controller which rewrites the list as metav1.Condition changes nothing.
-	s.LastTransitionTime = s.LastTransitionTime.UTC().Truncate(time.Second)
-	s.LastSyncTime = s.LastSyncTime.UTC()
-	s.LastSuccessTime = s.LastSuccessTime.UTC()
-	s.NextSyncTime = s.NextSyncTime.UTC()
-	data, err := json.Marshal(s)
-	if err != nil {
-		return nil, fmt.Errorf("encoding the %s condition: %w", ConditionType, err)
-	}
-	return data, nil
+	s.LastTransition = s.LastTransition.UTC().Truncate(time.Second)
+	s.LastSync, s.LastSuccess, s.NextSync = s.LastSync.UTC(), s.LastSuccess.UTC(), s.NextSync.UTC()
+	return json.Marshal(s)
 }
 
 // Unmarshal reads the stored form. Its error is [ErrMalformed].

@@ -21,10 +21,10 @@ var (
 	deployments = schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "deployments"}
 
 	noon      = time.Date(2026, time.July, 1, 12, 0, 0, 0, time.UTC)
-	succeeded = Status{
-		Type: ConditionType, Status: "True", Reason: "Succeeded", Message: "ok", ObservedGeneration: 2,
-		LastTransitionTime: noon, LastSyncTime: noon, LastSuccessTime: noon, NextSyncTime: noon.Add(time.Minute),
-	}
+	succeeded = Status{Type: ConditionType, Status: "True", Details: Details{
+		Reason: "Succeeded", Message: "ok", ObservedGeneration: 2,
+		LastTransition: noon, LastSync: noon, LastSuccess: noon, NextSync: noon.Add(time.Minute),
+	}}
 )
 
 func object(apiVersion, kind string, conditions ...any) *unstructured.Unstructured {
@@ -66,9 +66,8 @@ func TestConflictIsRetriedAndKeepsTheOtherWrite(t *testing.T) {
 	live := get(t, client, widgets, "a")
 	require.Len(t, conditionsOf(live), 2)
 	require.Equal(t, ready, conditionsOf(live)[0])
-	got, found, err := Read(t.Context(), Through(client), live)
+	got, err := Read(t.Context(), Through(client), live)
 	require.NoError(t, err)
-	require.True(t, found)
 	require.Equal(t, succeeded, got)
 	for _, action := range client.Actions() {
 		require.Equal(t, widgets, action.GetResource(), "no record is needed")
@@ -88,17 +87,18 @@ func TestBuiltInKindGetsARecord(t *testing.T) {
 	require.Equal(t, []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "Deployment", Name: "a", UID: "u1"}},
 		record.GetOwnerReferences())
 
-	conditions, err := Conditions(t.Context(), Through(client), deployment)
+	want := metav1.Condition{Type: ConditionType, Status: "True", Reason: "Succeeded", Message: "ok", ObservedGeneration: 2}
+	conditions, err := Conditions(t.Context(), Through(client), deployment, noon)
 	require.NoError(t, err)
-	require.Equal(t, []metav1.Condition{{Type: "Available", Status: "True"}, succeeded.Condition()}, conditions)
-	conditions, err = Conditions(t.Context(), Through(client), record)
+	require.Equal(t, []metav1.Condition{{Type: "Available", Status: "True"}, want}, conditions)
+	conditions, err = Conditions(t.Context(), Through(client), record, noon)
 	require.NoError(t, err)
-	require.Equal(t, []metav1.Condition{succeeded.Condition()}, conditions, "a record stands for itself")
+	require.Equal(t, []metav1.Condition{want}, conditions, "a record stands for itself")
 
 	deployment.SetUID("u2")
-	_, found, err := Read(t.Context(), Through(client), deployment)
+	got, err := Read(t.Context(), Through(client), deployment)
 	require.NoError(t, err)
-	require.False(t, found, "a re-created object starts afresh")
+	require.Zero(t, got, "a re-created object starts afresh")
 }
 
 func TestRecreatedObjectIsNotWritten(t *testing.T) {
@@ -116,7 +116,7 @@ func TestStaleRecordNeverOverrulesTheObject(t *testing.T) {
 	widget := object("example.com/v1", "Widget", map[string]any{"type": ConditionType, "status": "False", "reason": "Failed"})
 	client := newClient()
 	require.NoError(t, WriteRecord(t.Context(), client, RecordOf(widget), succeeded))
-	got, _, err := Read(t.Context(), Through(client), widget)
+	got, err := Read(t.Context(), Through(client), widget)
 	require.NoError(t, err)
 	require.Equal(t, metav1.ConditionFalse, got.Status)
 }
@@ -126,11 +126,11 @@ func TestForbiddenRecordMattersOnlyWithoutAnOwnCondition(t *testing.T) {
 	client.PrependReactor("get", "configmaps", func(k8stesting.Action) (bool, runtime.Object, error) {
 		return true, nil, apierrors.NewForbidden(Records.GroupResource(), "", errors.New("no"))
 	})
-	_, found, err := Read(t.Context(), Through(client),
+	got, err := Read(t.Context(), Through(client),
 		object("example.com/v1", "Widget", map[string]any{"type": ConditionType, "status": "True"}))
 	require.NoError(t, err)
-	require.True(t, found)
-	_, _, err = Read(t.Context(), Through(client), object("apps/v1", "Deployment"))
+	require.Equal(t, metav1.ConditionTrue, got.Status)
+	_, err = Read(t.Context(), Through(client), object("apps/v1", "Deployment"))
 	require.True(t, apierrors.IsForbidden(err))
 }
 

@@ -86,11 +86,9 @@ func writeCondition(
 	return whole, err
 }
 
+// holds reports whether obj's own condition is exactly want.
 func holds(obj *unstructured.Unstructured, want []byte) bool {
-	kept, found, err := fromObject(obj)
-	if err != nil || !found {
-		return false
-	}
+	kept, _ := fromObject(obj) // A malformed one is zero.
 	got, err := Marshal(kept)
 	return err == nil && bytes.Equal(got, want)
 }
@@ -108,11 +106,7 @@ func setCondition(obj *unstructured.Unstructured, condition []byte) error {
 	if err != nil || field != nil && !isList {
 		return errors.New("status.conditions is not a list: make it a list of conditions in the resource's definition")
 	}
-	at := slices.IndexFunc(list, func(entry any) bool {
-		other, _ := entry.(map[string]any)
-		return other["type"] == ConditionType
-	})
-	if at < 0 {
+	if at := slices.IndexFunc(list, isOurs); at < 0 {
 		list = append(list, fields)
 	} else {
 		list[at] = fields
@@ -140,7 +134,7 @@ func WriteRecord(
 		if err != nil {
 			return err
 		}
-		if !IsRecord(record) {
+		if !isRecord(record) {
 			return fmt.Errorf("it lacks the label %s=true, so it belongs to something else: delete it or choose another name", recordLabel)
 		}
 		if err := unstructured.SetNestedField(record.Object, string(data), "data", recordKey); err != nil {
