@@ -1,19 +1,15 @@
 package main
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/suspend"
 )
 
@@ -59,9 +55,8 @@ func (s *scaleCommand) run(cmd *cobra.Command, args []string) error {
 			return fmt.Errorf("%s cannot be suspended or resumed; name a Deployment, a StatefulSet or a CronJob", each)
 		}
 	}
-	client, clientErr := suspend.NewClient(c.config)
-	waiter, waiterErr := rollout.NewWaiter(c.config)
-	if err := errors.Join(clientErr, waiterErr); err != nil {
+	client, err := suspend.NewClient(c.config)
+	if err != nil {
 		return err
 	}
 	act, status := client.Suspend, "suspended"
@@ -74,36 +69,16 @@ func (s *scaleCommand) run(cmd *cobra.Command, args []string) error {
 		if _, err := c.objects.Resource(resource).Namespace(o.namespace).Get(cmd.Context(), o.name, metav1.GetOptions{}); err != nil {
 			return err
 		}
-		// The write comes first and alone, so that the display follows the workload only once it has changed.
-		workload, atOnce := suspend.Workload{Kind: suspend.Kind(o.kind.Kind), Namespace: o.namespace, Name: o.name}, s.options
-		atOnce.NoWait = true
-		written, err := act(cmd.Context(), workload, atOnce)
-		if err != nil {
-			return err
+		options := s.options
+		options.OnProgress = func(_ suspend.Workload, line string) { shown.progress(o.String(), line) }
+		written, err := act(cmd.Context(), suspend.Workload{Kind: suspend.Kind(o.kind.Kind), Namespace: o.namespace, Name: o.name}, options)
+		// A wait that fails leaves the write in place.
+		if err == nil || written.Changed {
+			r.Status, r.Changed, r.Replicas = status, &written.Changed, &written.Replicas
 		}
-		if r.Status, r.Changed, r.Replicas = status, &written.Changed, &written.Replicas; written.Suspended {
+		if written.Suspended {
 			r.Status = "suspended" // A resume leaves a workload off that was off before the suspend.
 		}
-		if s.options.NoWait || written.Suspended && s.resumes {
-			return nil
-		}
-		defer showProgress(cmd.Context(), waiter, o, shown)()
-		_, err = act(cmd.Context(), workload, s.options) // It finds nothing left to write, and waits.
 		return err
 	})
-}
-
-// showProgress follows a workload for the display alone, until stop is called.
-func showProgress(ctx context.Context, waiter *rollout.Waiter, o object, shown *display) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var following sync.WaitGroup
-	following.Go(func() {
-		target := rollout.Target{Kind: rollout.Kind(o.kind.Kind), Namespace: o.namespace, Name: o.name, UntilPodsGone: true}
-		show := func(line string) { shown.progress(o.String(), line) }
-		_ = waiter.Wait(ctx, target, rollout.Options{Timeout: rollout.None, OnProgress: show})
-	})
-	return func() {
-		cancel()
-		following.Wait()
-	}
 }

@@ -2,13 +2,15 @@ package rollout
 
 import (
 	"errors"
-	"fmt"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/invalid"
 )
 
 // Condition identifies a condition on any object.
@@ -40,31 +42,17 @@ type Condition struct {
 }
 
 func (c Condition) validate() error {
-	var errs []error
-	notASegment := func(s string) bool { return s == "" || s == "." || s == ".." || strings.ContainsAny(s, "/%") }
+	badSegment := func(s string) bool { return s == "" || s == "." || s == ".." || strings.ContainsAny(s, "/%") }
 	gv, err := schema.ParseGroupVersion(c.APIVersion)
-	if err != nil || notASegment(gv.Version) || (gv.Group != "" && notASegment(gv.Group)) {
-		errs = append(errs, fmt.Errorf(`set Condition.APIVersion to the like of "v1" or "cert-manager.io/v1", not %q`, c.APIVersion))
-	}
-	if c.Kind == "" {
-		errs = append(errs, errors.New("set Condition.Kind to the object's kind"))
-	}
-	if c.Namespace != "" && len(validation.IsDNS1123Label(c.Namespace)) > 0 {
-		errs = append(errs, fmt.Errorf("set Condition.Namespace to the name of the object's namespace, not %q", c.Namespace))
-	}
-	if notASegment(c.Name) {
-		errs = append(errs, fmt.Errorf("set Condition.Name to the object's name, not %q", c.Name))
-	}
-	if c.Generation < 0 {
-		errs = append(errs, fmt.Errorf("set Condition.Generation to zero or more, not %d", c.Generation))
-	}
-	if c.Type == "" {
-		errs = append(errs, errors.New(`set Condition.Type to the condition to wait for, such as "Ready"`))
-	}
-	switch c.Status {
-	case "", metav1.ConditionTrue, metav1.ConditionFalse, metav1.ConditionUnknown:
-	default:
-		errs = append(errs, fmt.Errorf("set Condition.Status to True, False or Unknown, not %q", c.Status))
-	}
-	return errors.Join(errs...)
+	statuses := []metav1.ConditionStatus{"", metav1.ConditionTrue, metav1.ConditionFalse, metav1.ConditionUnknown}
+	return errors.Join(
+		invalid.If(err != nil || badSegment(gv.Version) || gv.Group != "" && badSegment(gv.Group),
+			`set Condition.APIVersion to the like of "v1" or "cert-manager.io/v1", not %q`, c.APIVersion),
+		invalid.If(c.Kind == "", "set Condition.Kind to the object's kind"),
+		invalid.If(c.Namespace != "" && len(validation.IsDNS1123Label(c.Namespace)) > 0,
+			"set Condition.Namespace to the name of the object's namespace, not %q", c.Namespace),
+		invalid.If(badSegment(c.Name), "set Condition.Name to the object's name, not %q", c.Name),
+		invalid.If(c.Generation < 0, "set Condition.Generation to zero or more, not %d", c.Generation),
+		invalid.If(c.Type == "", `set Condition.Type to the condition to wait for, such as "Ready"`),
+		invalid.If(!slices.Contains(statuses, c.Status), "set Condition.Status to True, False or Unknown, not %q", c.Status))
 }

@@ -15,7 +15,7 @@ import (
 // awaitRouting reads the endpoints and does not watch them: they matter only
 // once the pods are ready, and follow within moments.
 func (w *wait) awaitRouting(ctx context.Context, routing *verdict.Routing, a *verdict.Assessment) error {
-	if !a.Ready || len(routing.Services) == 0 || len(a.Pods) == 0 {
+	if !a.Ready || len(routing.Services) == 0 || len(a.Pods) == 0 || w.subject.kind == string(KindJob) {
 		routing.Reset()
 		return nil
 	}

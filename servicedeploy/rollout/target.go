@@ -2,7 +2,6 @@ package rollout
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/invalid"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/verdict"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/waitopts"
 )
@@ -73,38 +73,23 @@ type Target struct {
 }
 
 func (t Target) validate() error {
-	var errs []error
-	if kind, known := kinds[t.Kind]; !known {
-		errs = append(errs, fmt.Errorf("set Target.Kind to Deployment, StatefulSet, DaemonSet or Job, not %q; "+
-			"WaitForCondition takes other kinds", t.Kind))
-	} else if t.MinReplicas > 0 && !kind.scalable {
-		errs = append(errs, fmt.Errorf("a %s has no replica count: leave Target.MinReplicas at zero", t.Kind))
+	kind, known := kinds[t.Kind]
+	badName := validation.IsDNS1123Subdomain(t.Name)
+	errs := []error{
+		invalid.If(!known, "set Target.Kind to Deployment, StatefulSet, DaemonSet or Job, not %q; "+
+			"WaitForCondition takes other kinds", t.Kind),
+		invalid.If(known && !kind.scalable && t.MinReplicas > 0, "a %s has no replica count: leave Target.MinReplicas at zero", t.Kind),
+		invalid.If(len(validation.IsDNS1123Label(t.Namespace)) > 0,
+			"set Target.Namespace to the name of the workload's namespace, not %q", t.Namespace),
+		invalid.If(len(badName) > 0, "set Target.Name to the workload's name, not %q: %s", t.Name, strings.Join(badName, "; ")),
+		invalid.If(t.Generation < 0, "set Target.Generation to zero or more, not %d", t.Generation),
+		invalid.If(t.MinReplicas < 0, "set Target.MinReplicas to zero or more, not %d", t.MinReplicas),
 	}
-	if len(validation.IsDNS1123Label(t.Namespace)) > 0 {
-		errs = append(errs, fmt.Errorf("set Target.Namespace to the name of the workload's namespace, not %q", t.Namespace))
-	}
-	if problems := validation.IsDNS1123Subdomain(t.Name); len(problems) > 0 {
-		errs = append(errs, fmt.Errorf("set Target.Name to the workload's name, not %q: %s", t.Name, strings.Join(problems, "; ")))
-	}
-	if t.Generation < 0 {
-		errs = append(errs, fmt.Errorf("set Target.Generation to zero or more, not %d", t.Generation))
-	}
-	if t.MinReplicas < 0 {
-		errs = append(errs, fmt.Errorf("set Target.MinReplicas to zero or more, not %d", t.MinReplicas))
-	}
-	for _, name := range t.services() {
-		if len(validation.IsDNS1123Label(name)) > 0 {
-			errs = append(errs, fmt.Errorf("set each of Target.Services to the name of a Service, not %q", name))
-		}
+	for _, name := range t.Services {
+		errs = append(errs,
+			invalid.If(len(validation.IsDNS1123Label(name)) > 0, "set each of Target.Services to the name of a Service, not %q", name))
 	}
 	return errors.Join(errs...)
-}
-
-func (t Target) services() []string {
-	if t.Kind == KindJob {
-		return nil
-	}
-	return t.Services
 }
 
 func (t Target) newJudge(limits waitopts.Limits, waiting bool) *verdict.Judge {

@@ -74,8 +74,5 @@ func gather(ctx context.Context, views []*cluster.View, readAll bool) (objects [
 	if i := slices.IndexFunc(errs, cluster.Permanent); i >= 0 {
 		return nil, false, errs[i]
 	}
-	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
-		return nil, false, errs[i]
-	}
-	return slices.Concat(lists...), fresh, nil
+	return slices.Concat(lists...), fresh, cmp.Or(errs...)
 }

@@ -29,8 +29,7 @@ type wait struct {
 	conn    *cluster.Connection
 	output  *podlog.Reader
 	subject subject
-	opts    Options
-	limits  waitopts.Limits
+	opts    waitopts.Limits
 	began   time.Time
 	// kindGrace is how long the cluster may take to serve the subject's kind.
 	kindGrace time.Duration
@@ -50,9 +49,9 @@ type wait struct {
 // decider turns the objects that a wait follows into an assessment.
 type decider func(ctx context.Context, objects []metav1.Object) (verdict.Assessment, error)
 
-// run validates the options and calls work with a new wait. invalid is the error from validating the subject.
-func (w *Waiter) run(ctx context.Context, about subject, invalid error, opts Options, work func(context.Context, *wait) error) error {
-	if err := errors.Join(invalid, opts.Validate()); err != nil {
+// run validates the options and calls work with a new wait. aboutErr is the error from validating the subject.
+func (w *Waiter) run(ctx context.Context, about subject, aboutErr error, opts Options, work func(context.Context, *wait) error) error {
+	if err := errors.Join(aboutErr, opts.Validate()); err != nil {
 		return fmt.Errorf("rollout: %w", err)
 	}
 	if w == nil || w.cluster == nil {
@@ -61,7 +60,7 @@ func (w *Waiter) run(ctx context.Context, about subject, invalid error, opts Opt
 	return w.cluster.Use(func(conn *cluster.Connection) error {
 		return (&wait{
 			conn: conn, output: podlog.NewReader(conn, opts), subject: about,
-			opts: opts, limits: opts.Limits(), began: time.Now(), changed: make(chan struct{}, 1), warned: map[string][]string{},
+			opts: opts.Limits(), began: time.Now(), changed: make(chan struct{}, 1), warned: map[string][]string{},
 		}).run(ctx, work)
 	})
 }
@@ -74,12 +73,8 @@ func (w *wait) run(ctx context.Context, work func(context.Context, *wait) error)
 		}
 	}()
 
-	bounded := ctx
-	if w.limits.Timeout != waitopts.Forever {
-		var cancel context.CancelFunc
-		bounded, cancel = context.WithTimeout(ctx, w.limits.Timeout)
-		defer cancel()
-	}
+	bounded, cancel := context.WithTimeout(ctx, w.opts.Timeout)
+	defer cancel()
 	switch err := work(bounded, w); {
 	case err == nil && w.last.Ready:
 		return nil

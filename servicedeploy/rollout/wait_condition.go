@@ -41,7 +41,7 @@ func (w *Waiter) WaitForCondition(ctx context.Context, condition Condition, opts
 }
 
 func (w *wait) forCondition(ctx context.Context, c Condition) error {
-	w.kindGrace = w.limits.Grace
+	w.kindGrace = w.opts.Grace
 	var resource schema.GroupVersionResource
 	err := w.retry(ctx, func() (err error) {
 		resource, err = w.resolve(ctx, c)
@@ -85,7 +85,7 @@ func (w *wait) forCondition(ctx context.Context, c Condition) error {
 			}
 		}
 		now := w.conn.Now()
-		a := wanted.Assess(object, conditions, w.limits.Grace)
+		a := wanted.Assess(object, conditions, w.opts.Grace)
 		clocks.Apply(&a, now)
 		a.Status = verdict.Join(redact.Own(a.Status, maxMessage), w.masker(nil).Quote(a.StatusDetail, maxMessage))
 		if record != nil && record.Err() != nil {

@@ -61,8 +61,8 @@ func (w *wait) forWorkload(ctx context.Context, target Target) error {
 	defer streams.Close()
 	exits := w.output.NewExitCheck(ctx, w.changed)
 	defer exits.Close()
-	j := target.newJudge(w.limits, true)
-	routing := &verdict.Routing{Services: target.services()}
+	j := target.newJudge(w.opts, true)
+	routing := &verdict.Routing{Services: target.Services}
 	return w.follow(ctx, views, func(ctx context.Context, objects []metav1.Object) (verdict.Assessment, error) {
 		s := snapshotOf(objects)
 		s.Time, s.Events = w.conn.Now(), w.events()

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/invalid"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
@@ -151,10 +152,7 @@ func (c *Client) find(ctx context.Context, namespace, selector string) ([]Worklo
 }
 
 func (c *Client) validate() error {
-	if c == nil || c.cluster == nil {
-		return errors.New("the client is not set up: make it with NewClient")
-	}
-	return nil
+	return invalid.If(c == nil || c.cluster == nil, "the client is not set up: make it with NewClient")
 }
 
 func validateSelector(selector string) error {
@@ -162,8 +160,5 @@ func validateSelector(selector string) error {
 	if err != nil {
 		return fmt.Errorf("the selector %q is malformed: %w", selector, err)
 	}
-	if parsed.Empty() {
-		return errors.New(`the selector is empty, which would match every workload: give one such as "app=api"`)
-	}
-	return nil
+	return invalid.If(parsed.Empty(), `the selector is empty, which would match every workload: give one such as "app=api"`)
 }

@@ -161,8 +161,10 @@ func TestSuspendWaitsForControllersThenPods(t *testing.T) {
 		}
 		return false
 	}
-	_, err := client.Suspend(t.Context(), api, Options{})
+	var progress []string
+	_, err := client.Suspend(t.Context(), api, Options{OnProgress: func(_ Workload, line string) { progress = append(progress, line) }})
 	require.NoError(t, err)
+	assert.Equal(t, []string{"its controller has not acted on the change", "waiting for pod api-1 to be gone"}, progress)
 	cluster.Close()
 	assert.Equal(t, 3, podLists)
 }
@@ -189,7 +191,7 @@ func TestAnUnfinishedWaitSaysWhatIsLeft(t *testing.T) {
 	err := client.poll(ctx, Result{Workload: api, Suspended: true}, func(ctx context.Context, _ *object) (string, error) {
 		defer cancel()
 		return client.checkGone(ctx, running)
-	})
+	}, nil)
 	assert.ErrorIs(t, err, context.Canceled)
 	assert.ErrorContains(t, err, "Job report-1 is still running")
 }

@@ -2,9 +2,9 @@ package suspend
 
 import (
 	"errors"
-	"fmt"
 	"time"
 
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/invalid"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
@@ -35,21 +35,24 @@ type Options struct {
 	// ToleratedRestarts is how often a container may exit during a resume, as in [rollout.Options]. The
 	// default is 1. Raise it for apps that exit until another resumed workload answers.
 	ToleratedRestarts int
+
+	// OnProgress receives a workload's status line each time it changes. It is called for several workloads at once.
+	OnProgress func(workload Workload, line string)
 }
 
 func (o Options) validate() error {
-	var problems []error
-	if o.Timeout < 0 {
-		problems = append(problems, fmt.Errorf("the Timeout %s is negative: use 0 for the default", o.Timeout))
+	return errors.Join(
+		invalid.If(o.Timeout < 0, "the Timeout %s is negative: use 0 for the default", o.Timeout),
+		invalid.If(o.FallbackReplicas < 0, "the FallbackReplicas %d is negative: use 0 for no fallback", o.FallbackReplicas),
+		invalid.If(o.ToleratedRestarts < rollout.None,
+			"the ToleratedRestarts %d is negative: use 0 for the default, or rollout.None", o.ToleratedRestarts))
+}
+
+func (o Options) progressOf(w Workload) func(string) {
+	if o.OnProgress == nil {
+		return nil
 	}
-	if o.FallbackReplicas < 0 {
-		problems = append(problems, fmt.Errorf("the FallbackReplicas %d is negative: use 0 for no fallback", o.FallbackReplicas))
-	}
-	if o.ToleratedRestarts < rollout.None {
-		problems = append(problems,
-			fmt.Errorf("the ToleratedRestarts %d is negative: use 0 for the default, or rollout.None", o.ToleratedRestarts))
-	}
-	return errors.Join(problems...)
+	return func(line string) { o.OnProgress(w, line) }
 }
 
 // Result is what a call did to one workload. It describes the write, also when the wait then failed.

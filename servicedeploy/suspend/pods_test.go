@@ -1,7 +1,6 @@
 package suspend
 
 import (
-	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -15,11 +14,11 @@ func ownedBy(uid types.UID) []metav1.OwnerReference {
 	return []metav1.OwnerReference{{UID: uid, Controller: new(true)}}
 }
 
-func pod(name string, changes ...func(*corev1.Pod)) corev1.Pod {
-	p := corev1.Pod{TypeMeta: metav1.TypeMeta{Kind: "Pod"}}
+func pod(name string, changes ...func(*corev1.Pod)) *corev1.Pod {
+	p := &corev1.Pod{TypeMeta: metav1.TypeMeta{Kind: "Pod"}}
 	p.Name, p.OwnerReferences, p.Status.Phase = name, ownedBy("workload"), corev1.PodRunning
 	for _, change := range changes {
-		change(&p)
+		change(p)
 	}
 	return p
 }
@@ -32,34 +31,30 @@ func failed(p *corev1.Pod)      { p.Status.Phase = corev1.PodFailed }
 
 func TestLivePods(t *testing.T) {
 	pods := livePods([]corev1.Pod{
-		pod("up"),
-		pod("evicted", failed),
-		pod("going", failed, terminating),
-		pod("held", terminating, func(p *corev1.Pod) { p.Finalizers = []string{"backup"} }),
-		pod("foreign", func(p *corev1.Pod) { p.OwnerReferences = ownedBy("other") }),
-		pod("bare", func(p *corev1.Pod) { p.OwnerReferences = nil }),
+		*pod("up"),
+		*pod("evicted", failed),
+		*pod("going", failed, terminating),
+		*pod("held", terminating, func(p *corev1.Pod) { p.Finalizers = []string{"backup"} }),
+		*pod("foreign", func(p *corev1.Pod) { p.OwnerReferences = ownedBy("other") }),
+		*pod("bare", func(p *corev1.Pod) { p.OwnerReferences = nil }),
 	}, []object{*scalable(0)})
-	assert.Equal(t, "up (Running), going (terminating), held (terminating, with finalizers backup)", describePods(pods))
-}
-
-func TestLongPodListIsCut(t *testing.T) {
-	var pods []corev1.Pod
-	for i := range 8 {
-		pods = append(pods, pod(fmt.Sprint(i)))
+	var names []string
+	for _, pod := range pods {
+		names = append(names, pod.Name)
 	}
-	assert.Regexp(t, `, 4 \(Running\), 3 more$`, describePods(pods))
+	assert.Equal(t, []string{"going", "held", "up"}, names)
 }
 
 func TestStalledPod(t *testing.T) {
 	ordered, parallel := scalable(0), scalable(0)
 	ordered.Kind, parallel.Kind = StatefulSet, StatefulSet
 	parallel.Spec.PodManagementPolicy = appsv1.ParallelPodManagement
-	stalled := []corev1.Pod{pod("db-10"), pod("db-9")}
+	stalled := []*corev1.Pod{pod("db-10"), pod("db-9")}
 
-	assert.Equal(t, &stalled[0], stalledPod(ordered, stalled))
+	assert.Equal(t, stalled[0], stalledPod(ordered, stalled))
 	assert.Nil(t, stalledPod(parallel, stalled))
 	assert.Nil(t, stalledPod(scalable(0), stalled))
-	assert.Nil(t, stalledPod(ordered, []corev1.Pod{pod("db-0", ready), pod("db-1")}))
-	assert.Nil(t, stalledPod(ordered, []corev1.Pod{pod("db-0"), pod("db-1"), pod("db-2", ready)}))
-	assert.Nil(t, stalledPod(ordered, []corev1.Pod{pod("db-0"), pod("db-1", terminating)}))
+	assert.Nil(t, stalledPod(ordered, []*corev1.Pod{pod("db-0", ready), pod("db-1")}))
+	assert.Nil(t, stalledPod(ordered, []*corev1.Pod{pod("db-0"), pod("db-1"), pod("db-2", ready)}))
+	assert.Nil(t, stalledPod(ordered, []*corev1.Pod{pod("db-0"), pod("db-1", terminating)}))
 }

@@ -12,14 +12,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/verdict"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
 // check looks at a workload once, and says what is left to wait for, or "" when nothing is.
 type check func(context.Context, *object) (pending string, err error)
 
-func (c *Client) waitUntilGone(ctx context.Context, result Result, _ Options) error {
-	err := c.poll(ctx, result, c.checkGone)
+func (c *Client) waitUntilGone(ctx context.Context, result Result, options Options) error {
+	err := c.poll(ctx, result, c.checkGone, options.progressOf(result.Workload))
 	if isMissing(err, result.Workload) {
 		return nil
 	}
@@ -38,7 +39,7 @@ func (c *Client) waitUntilReady(ctx context.Context, result Result, options Opti
 	defer watcher.Wait()
 	defer cancel(nil)
 	watcher.Go(func() {
-		err := c.poll(ctx, result, func(context.Context, *object) (string, error) { return "not reversed", nil })
+		err := c.poll(ctx, result, func(context.Context, *object) (string, error) { return "not reversed", nil }, nil)
 		if errors.Is(err, ErrReversed) {
 			cancel(err)
 		}
@@ -46,10 +47,10 @@ func (c *Client) waitUntilReady(ctx context.Context, result Result, options Opti
 
 	err := c.waitForRollout(ctx,
 		rollout.Target{Kind: rollout.Kind(w.Kind), Namespace: w.Namespace, Name: w.Name},
-		rollout.Options{Timeout: rollout.None, ToleratedRestarts: options.ToleratedRestarts})
+		rollout.Options{Timeout: rollout.None, ToleratedRestarts: options.ToleratedRestarts, OnProgress: options.progressOf(w)})
 	if err == nil {
 		// Zero replicas is ready too, and the watcher may not have seen it yet.
-		err = c.poll(ctx, result, func(context.Context, *object) (string, error) { return "", nil })
+		err = c.poll(ctx, result, func(context.Context, *object) (string, error) { return "", nil }, nil)
 	}
 	if err != nil && errors.Is(context.Cause(ctx), ErrReversed) {
 		return ErrReversed
@@ -57,8 +58,8 @@ func (c *Client) waitUntilReady(ctx context.Context, result Result, options Opti
 	return err
 }
 
-// poll runs the check until it passes, and rides out errors that may go away.
-func (c *Client) poll(ctx context.Context, result Result, check check) error {
+// poll runs the check until it passes, and rides out errors that may go away. progress may be nil.
+func (c *Client) poll(ctx context.Context, result Result, check check, progress func(string)) error {
 	c.polling.Add(1)
 	defer c.polling.Add(-1)
 	last := "the workload could not be read in time"
@@ -75,6 +76,9 @@ func (c *Client) poll(ctx context.Context, result Result, check check) error {
 		case err == nil && pending == "":
 			return nil
 		case err == nil:
+			if progress != nil && pending != last {
+				progress(pending)
+			}
 			last = pending
 		case apierrors.IsNotFound(err), cluster.Denied(err):
 			return err
@@ -84,8 +88,10 @@ func (c *Client) poll(ctx context.Context, result Result, check check) error {
 		}
 		// Each ten workloads lengthen the pause, so that a large namespace does not flood the API server.
 		pause := c.pollInterval * time.Duration(1+c.polling.Load()/10)
-		if err := sleep(ctx, pause); err != nil {
-			return fmt.Errorf("%w: %s", err, last)
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return fmt.Errorf("%w: %s", ctx.Err(), last)
 		}
 	}
 }
@@ -111,8 +117,9 @@ func (c *Client) checkGone(ctx context.Context, o *object) (string, error) {
 		return "its controller has not acted on the change", nil
 	}
 	podsAPI := cluster.Pods.In(c.cluster, o.Metadata.Namespace)
-	pods, err := podsAPI.Select(ctx, selector.String())
-	if pods = livePods(pods, owners); err != nil || len(pods) == 0 {
+	selected, err := podsAPI.Select(ctx, selector.String())
+	pods := livePods(selected, owners)
+	if err != nil || len(pods) == 0 {
 		return "", err
 	}
 	if pod := stalledPod(o, pods); pod != nil {
@@ -120,7 +127,7 @@ func (c *Client) checkGone(ctx context.Context, o *object) (string, error) {
 			return "", fmt.Errorf("deleting the unready pod that stalls it: %w", err)
 		}
 	}
-	return "pods remain: " + describePods(pods), nil
+	return verdict.DescribeRemaining(pods), nil
 }
 
 // podOwners returns the direct owners of a workload's pods.

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/invalid"
 )
 
 // Kind is a kind of workload.
@@ -40,23 +41,18 @@ func (w Workload) String() string {
 
 // validate refuses a name that cannot exist, because a missing workload counts as suspended.
 func (w Workload) validate() error {
-	problems := []error{validateNamespace(w.Namespace)}
-	if _, ok := resources[w.Kind]; !ok {
-		problems = append(problems,
-			fmt.Errorf("kind %q cannot be suspended: use suspend.Deployment, suspend.StatefulSet or suspend.CronJob", w.Kind))
-	}
-	if reasons := validation.IsDNS1123Subdomain(w.Name); len(reasons) > 0 {
-		problems = append(problems, fmt.Errorf("%q is not a workload's name: %s", w.Name, strings.Join(reasons, "; ")))
-	}
-	return errors.Join(problems...)
+	_, known := resources[w.Kind]
+	badName := validation.IsDNS1123Subdomain(w.Name)
+	return errors.Join(
+		validateNamespace(w.Namespace),
+		invalid.If(!known, "kind %q cannot be suspended: use suspend.Deployment, suspend.StatefulSet or suspend.CronJob", w.Kind),
+		invalid.If(len(badName) > 0, "%q is not a workload's name: %s", w.Name, strings.Join(badName, "; ")))
 }
 
 func validateNamespace(namespace string) error {
 	if namespace == "" {
 		return errors.New("the namespace is empty: name one, as there is no default")
 	}
-	if reasons := validation.IsDNS1123Label(namespace); len(reasons) > 0 {
-		return fmt.Errorf("%q is not a namespace's name: %s", namespace, strings.Join(reasons, "; "))
-	}
-	return nil
+	reasons := validation.IsDNS1123Label(namespace)
+	return invalid.If(len(reasons) > 0, "%q is not a namespace's name: %s", namespace, strings.Join(reasons, "; "))
 }

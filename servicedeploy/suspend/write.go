@@ -4,19 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 )
 
 // write reads, plans and patches until it gets through without a conflict. It has no limit on attempts
 // but the context, because every status update of a busy workload causes one.
 func (c *Client) write(ctx context.Context, a action, w Workload, options Options) (Result, error) {
-	backoff := wait.Backoff{Duration: 5 * time.Millisecond, Factor: 2, Jitter: 1, Steps: 7}
+	var backoff cluster.Backoff
 	for {
 		p, err := c.tryWrite(ctx, a, w, options)
 		switch {
@@ -30,8 +29,8 @@ func (c *Client) write(ctx context.Context, a action, w Workload, options Option
 		case !apierrors.IsConflict(err):
 			return Result{Workload: w, Suspended: errors.Is(err, ErrNoSavedCount)}, err
 		}
-		if stopped := sleep(ctx, backoff.Step()); stopped != nil {
-			return Result{Workload: w}, fmt.Errorf("%w while retrying: %w", stopped, err)
+		if !backoff.Sleep(ctx, err) {
+			return Result{Workload: w}, fmt.Errorf("%w while retrying: %w", ctx.Err(), err)
 		}
 	}
 }
@@ -58,13 +57,4 @@ func isMissing(err error, w Workload) bool {
 	}
 	details := status.Status().Details
 	return details != nil && details.Name == w.Name
-}
-
-func sleep(ctx context.Context, delay time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(delay):
-		return nil
-	}
 }

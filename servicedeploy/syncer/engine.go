@@ -20,6 +20,9 @@ import (
 // storeTimeout bounds each read and write of a status, and so also the last write at shutdown.
 const storeTimeout = 10 * time.Second
 
+// logLevels says how loudly the end of a sync is logged. Other reasons get the zero level, Info.
+var logLevels = map[Reason]slog.Level{ReasonSucceeded: slog.LevelDebug, ReasonOutOfSync: slog.LevelWarn, ReasonFailed: slog.LevelError}
+
 // subject is the current state of an item.
 type subject struct {
 	name   string
@@ -188,7 +191,8 @@ func (e *engine) advance(ctx context.Context, s subject, en *entry) (timed bool)
 		err = fmt.Errorf("%w: %s", errInterrupted, err.Error())
 	}
 	en.finish(err, wallClock())
-	e.logOutcome(ctx, s.name, en.status)
+	e.opts.Logger.Log(ctx, logLevels[en.status.Reason], "sync ended",
+		"item", s.name, "reason", string(en.status.Reason), "message", en.status.Message, "next", en.status.NextSync)
 	return true
 }
 
@@ -204,20 +208,6 @@ func (e *engine) call(ctx context.Context, item Item) (err error) {
 		return err
 	}
 	return e.sync(ctx, item)
-}
-
-func (e *engine) logOutcome(ctx context.Context, name string, status Status) {
-	level := slog.LevelInfo
-	switch status.Reason {
-	case ReasonSucceeded:
-		level = slog.LevelDebug
-	case ReasonOutOfSync:
-		level = slog.LevelWarn
-	case ReasonFailed:
-		level = slog.LevelError
-	}
-	e.opts.Logger.LogAttrs(ctx, level, "sync ended", slog.String("item", name), slog.String("reason", string(status.Reason)),
-		slog.String("message", status.Message), slog.Time("next", status.NextSync))
 }
 
 func (e *engine) load(ctx context.Context, s subject, en *entry) bool {

@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/invalid"
 )
 
 // Func syncs one item. It is called for several items at once, but never twice at once for one.
@@ -56,14 +57,9 @@ type Options struct {
 const defaultWorkers = 4
 
 func (o Options) resolve(sync Func) (Options, error) {
-	var errs []error
-	if sync == nil {
-		errs = append(errs, errors.New("the sync function is nil: pass the function to call when an item is due"))
-	}
-	if o.Workers < 0 {
-		errs = append(errs, fmt.Errorf("the number of workers is %d: use a positive one, or 0 for the default", o.Workers))
-	}
 	o.Workers = cmp.Or(o.Workers, defaultWorkers)
 	o.Logger = cmp.Or(o.Logger, slog.Default())
-	return o, errors.Join(errs...)
+	return o, errors.Join(
+		invalid.If(sync == nil, "the sync function is nil: pass the function to call when an item is due"),
+		invalid.If(o.Workers < 0, "the number of workers is %d: use a positive one, or 0 for the default", o.Workers))
 }

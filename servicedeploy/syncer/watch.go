@@ -21,6 +21,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/invalid"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored/syncspec"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored/syncstatus"
 )
@@ -94,19 +95,14 @@ type watcher struct {
 
 func newWatcher(client dynamic.Interface, objects Objects) (*watcher, error) {
 	prefix, err := syncspec.ResolvePrefix(objects.Prefix)
-	errs := []error{err}
-	if client == nil {
-		errs = append(errs, errors.New("the client is nil: make one with dynamic.NewForConfig"))
-	}
-	if objects.Resource.Version == "" || objects.Resource.Resource == "" {
-		errs = append(errs, errors.New("the resource is incomplete: give its group, version and plural name, "+
-			"such as apps, v1 and deployments"))
-	}
-	if _, err := labels.Parse(objects.LabelSelector); err != nil {
-		errs = append(errs, fmt.Errorf(`label selector %q is not valid: write one such as "team=payments": %w`, objects.LabelSelector, err))
-	}
 	objects.Prefix = prefix
-	return &watcher{Objects: objects, client: client}, errors.Join(errs...)
+	_, badSelector := labels.Parse(objects.LabelSelector)
+	return &watcher{Objects: objects, client: client}, errors.Join(err,
+		invalid.If(client == nil, "the client is nil: make one with dynamic.NewForConfig"),
+		invalid.If(objects.Resource.Version == "" || objects.Resource.Resource == "",
+			"the resource is incomplete: give its group, version and plural name, such as apps, v1 and deployments"),
+		invalid.If(badSelector != nil,
+			`label selector %q is not valid: write one such as "team=payments": %w`, objects.LabelSelector, badSelector))
 }
 
 func (w *watcher) tryList(ctx context.Context) error {

@@ -3,9 +3,9 @@ package syncspec
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"time"
 
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/invalid"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/schedule"
 )
 
@@ -58,27 +58,18 @@ func (s Spec) Mode() Mode {
 
 // Resolve returns s with its defaults filled in, and everything that is wrong with it, enabled or not.
 func Resolve(s Spec) (Spec, error) {
-	var errs []error
-	if s.Period < 0 {
-		errs = append(errs, fmt.Errorf("sync period %s is negative: use a positive one, such as 5m", s.Period))
-	}
-	if s.Period != 0 && s.Schedule != "" {
-		errs = append(errs, errors.New("both a sync period and a sync schedule are set: keep one"))
-	}
-	if s.Schedule != "" {
-		_, err := schedule.Parse(s.Schedule, s.TimeZone)
-		errs = append(errs, err)
-	} else if s.TimeZone != "" {
-		errs = append(errs, fmt.Errorf("sync time zone %q is set without a schedule: add a schedule or remove the zone", s.TimeZone))
-	}
-	if s.Policy != "" && s.Policy != Observe && s.Policy != Apply {
-		errs = append(errs, fmt.Errorf("sync policy %q is unknown: use %q or %q", s.Policy, Observe, Apply))
-	}
+	s.Policy = cmp.Or(s.Policy, Observe)
+	err := errors.Join(
+		invalid.If(s.Period < 0, "sync period %s is negative: use a positive one, such as 5m", s.Period),
+		invalid.If(s.Period != 0 && s.Schedule != "", "both a sync period and a sync schedule are set: keep one"),
+		invalid.If(s.TimeZone != "" && s.Schedule == "",
+			"sync time zone %q is set without a schedule: add a schedule or remove the zone", s.TimeZone),
+		invalid.If(s.Policy != Observe && s.Policy != Apply, "sync policy %q is unknown: use %q or %q", s.Policy, Observe, Apply))
 	if s.Schedule == "" {
 		s.Period = cmp.Or(s.Period, time.Minute)
-	} else {
-		s.TimeZone = cmp.Or(s.TimeZone, "UTC")
+		return s, err
 	}
-	s.Policy = cmp.Or(s.Policy, Observe)
-	return s, errors.Join(errs...)
+	s.TimeZone = cmp.Or(s.TimeZone, "UTC")
+	_, cronErr := schedule.Parse(s.Schedule, s.TimeZone)
+	return s, errors.Join(err, cronErr)
 }

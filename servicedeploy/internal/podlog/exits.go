@@ -3,6 +3,7 @@ package podlog
 import (
 	"context"
 	"io"
+	"net/url"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -82,10 +83,7 @@ func (e *ExitCheck) logEnds(p verdict.Probation) bool {
 	ctx, cancel := context.WithCancel(e.ctx)
 	defer cancel()
 
-	request := logRequest(p.Pod, p.Spec.Name)
-	request.Query.Set("follow", "true")
-	request.Query.Set("tailLines", "0")
-	body, err := e.conn.Open(ctx, request)
+	body, err := e.conn.Open(ctx, logRequest(p.Pod, p.Spec.Name, url.Values{"follow": {"true"}, "tailLines": {"0"}}))
 	if err != nil {
 		return false
 	}

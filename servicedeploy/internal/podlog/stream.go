@@ -1,11 +1,9 @@
 package podlog
 
 import (
-	"bufio"
 	"context"
-	"errors"
-	"io"
 	"net/http"
+	"net/url"
 	"strconv"
 	"sync"
 	"time"
@@ -13,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/redact"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/verdict"
 )
 
@@ -124,37 +121,19 @@ func (s *Streams) stream(c verdict.Container) error {
 	if err != nil {
 		return err
 	}
-	request := logRequest(c.Pod, c.Spec.Name)
-	request.Query.Set("follow", "true")
-	request.Query.Set("sinceSeconds", strconv.Itoa(int((time.Since(s.began) + streamLead).Seconds())))
-	body, err := s.conn.Open(s.ctx, request)
+	since := strconv.Itoa(int((time.Since(s.began) + streamLead).Seconds()))
+	body, err := s.conn.Open(s.ctx, logRequest(c.Pod, c.Spec.Name, url.Values{"follow": {"true"}, "sinceSeconds": {since}}))
 	if err != nil {
 		return err
 	}
 	defer func() { _ = body.Close() }()
-	s.copyLines(c, body, masker)
+	// A stream that breaks is not resumed.
+	_ = eachLine(body, func(text string) {
+		for _, line := range masker.Lines(text, maxStreamLine) {
+			s.emit(c, line)
+		}
+	})
 	return nil
-}
-
-// copyLines keeps only the start of a line that overflows the buffer.
-func (s *Streams) copyLines(c verdict.Container, body io.Reader, masker *redact.Masker) {
-	reader := bufio.NewReaderSize(body, 16<<10)
-	for skipping := false; ; {
-		data, err := reader.ReadSlice('\n')
-		overflow := errors.Is(err, bufio.ErrBufferFull)
-		if err != nil && !overflow && !errors.Is(err, io.EOF) {
-			// The line broke off, possibly inside a secret.
-			return
-		}
-		if !skipping {
-			for _, line := range masker.Lines(string(data), maxStreamLine) {
-				s.emit(c, line)
-			}
-		}
-		if skipping = overflow; errors.Is(err, io.EOF) {
-			return
-		}
-	}
 }
 
 func (s *Streams) emit(c verdict.Container, line string) {

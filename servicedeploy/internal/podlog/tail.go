@@ -42,59 +42,46 @@ func (r *Reader) Tail(ctx context.Context, f verdict.Finding) (string, error) {
 }
 
 func (r *Reader) tail(ctx context.Context, f verdict.Finding, previous bool) (string, error) {
-	request := logRequest(f.Pod, f.Container)
-	request.Query.Set("tailLines", strconv.Itoa(TailLines))
-	request.Query.Set("previous", strconv.FormatBool(previous))
+	query := url.Values{"tailLines": {strconv.Itoa(TailLines)}, "previous": {strconv.FormatBool(previous)}}
+	request := logRequest(f.Pod, f.Container, query)
 	body, err := r.conn.Open(ctx, request)
 	if err != nil {
 		return "", err
 	}
 	defer func() { _ = body.Close() }()
-	text, err := lastLines(body)
-	if err != nil {
+	var lines []string
+	if err := eachLine(body, func(line string) { lines = append(lines[max(len(lines)+1-TailLines, 0):], line) }); err != nil {
 		return "", &cluster.Error{Request: request, Err: err}
 	}
 	// The kubelet says this with a 200.
-	if strings.HasPrefix(text, "unable to retrieve container logs for ") {
+	if len(lines) > 0 && strings.HasPrefix(lines[0], "unable to retrieve container logs for ") {
 		return "", nil
 	}
-	return text, nil
+	return strings.Join(lines, ""), nil
 }
 
-// lastLines reads to the end in bounded memory, however long the lines are.
-func lastLines(body io.Reader) (string, error) {
-	reader := bufio.NewReader(body)
-	var lines []string
-	for {
-		line, err := readLine(reader)
-		if line != "" {
-			lines = append(lines[max(len(lines)+1-TailLines, 0):], line)
-		}
-		if errors.Is(err, io.EOF) {
-			return strings.Join(lines, ""), nil
-		} else if err != nil {
-			return "", err
-		}
-	}
-}
-
-// readLine puts a redact.Gap in place of the middle of a long line.
-func readLine(reader *bufio.Reader) (string, error) {
+// eachLine reads to the end in bounded memory: a redact.Gap takes the place of the middle of a long line.
+// It drops a line that an error cut short, which may end inside a secret.
+func eachLine(body io.Reader, use func(line string)) error {
 	var line []byte
-	for {
+	for reader := bufio.NewReader(body); ; {
 		data, err := reader.ReadSlice('\n')
 		if line = append(line, data...); len(line) > 2*lineEnd+len(redact.Gap) {
 			line = slices.Replace(line, lineEnd, len(line)-lineEnd, []byte(redact.Gap)...)
 		}
-		if !errors.Is(err, bufio.ErrBufferFull) {
-			return string(line), err
+		switch {
+		case err == nil || errors.Is(err, io.EOF) && len(line) > 0:
+			use(string(line))
+			line = line[:0]
+		case errors.Is(err, io.EOF):
+			return nil
+		case !errors.Is(err, bufio.ErrBufferFull):
+			return err
 		}
 	}
 }
 
-func logRequest(pod *corev1.Pod, container string) cluster.Request {
-	return cluster.Request{
-		Resource: cluster.Pods.GVR(), Namespace: pod.Namespace, Name: pod.Name, Subresource: "log",
-		Query: url.Values{"container": {container}},
-	}
+func logRequest(pod *corev1.Pod, container string, query url.Values) cluster.Request {
+	query.Set("container", container)
+	return cluster.Request{Resource: cluster.Pods.GVR(), Namespace: pod.Namespace, Name: pod.Name, Subresource: "log", Query: query}
 }

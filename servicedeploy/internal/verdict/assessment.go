@@ -75,6 +75,7 @@ const (
 	PreviousRun
 )
 
+// Failure is a failed verdict with one finding.
 func Failure(reason string, message string) Assessment {
 	return Assessment{Failed: true, Findings: []Finding{{Reason: reason, Message: message}}}
 }
@@ -99,6 +100,7 @@ func (a Assessment) Suspect(findings []Finding) Finding {
 	return Finding{}
 }
 
+// RecheckAt brings Recheck forward to t.
 func (a *Assessment) RecheckAt(t time.Time) {
 	if a.Recheck.IsZero() || t.Before(a.Recheck) {
 		a.Recheck = t

@@ -8,7 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-func (j *Judge) daemonSet(set *appsv1.DaemonSet, s Snapshot) Assessment {
+func (j *Judge) daemonSet(s Snapshot) Assessment {
+	set := s.Workload.(*appsv1.DaemonSet)
 	if set.Status.ObservedGeneration < set.Generation {
 		// The controller may not record a generation whose pods it cannot create.
 		a := Assessment{Status: awaitingController}
@@ -25,7 +26,7 @@ func (j *Judge) daemonSet(set *appsv1.DaemonSet, s Snapshot) Assessment {
 		available: set.Status.NumberAvailable,
 		surplus:   max(set.Status.CurrentNumberScheduled-set.Status.UpdatedNumberScheduled, 0),
 		pods:      current,
-		owned:     podsOf(set, s.Pods),
+		owned:     PodsOf(set, s.Pods),
 	}, s)
 	if a.Ready {
 		return a

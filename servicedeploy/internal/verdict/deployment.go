@@ -42,14 +42,12 @@ func withoutHash(template *corev1.PodTemplateSpec) *corev1.PodTemplateSpec {
 }
 
 func revisionOf(rs *appsv1.ReplicaSet) int64 {
-	revision, err := strconv.ParseInt(rs.Annotations["deployment.kubernetes.io/revision"], 10, 64)
-	if err != nil {
-		return 0
-	}
+	revision, _ := strconv.ParseInt(rs.Annotations["deployment.kubernetes.io/revision"], 10, 64) // Without one it is zero.
 	return revision
 }
 
-func (j *Judge) deployment(d *appsv1.Deployment, s Snapshot) Assessment {
+func (j *Judge) deployment(s Snapshot) Assessment {
+	d := s.Workload.(*appsv1.Deployment)
 	if j.stalledAtStart == nil {
 		j.stalledAtStart = new(stalled(d))
 	}
@@ -163,7 +161,7 @@ func deploymentPods(d *appsv1.Deployment, s Snapshot) []*corev1.Pod {
 	var pods []*corev1.Pod
 	for i := range s.ReplicaSets {
 		if rs := &s.ReplicaSets[i]; metav1.IsControlledBy(rs, d) {
-			pods = append(pods, podsOf(rs, s.Pods)...)
+			pods = append(pods, PodsOf(rs, s.Pods)...)
 		}
 	}
 	return pods

@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -31,27 +32,14 @@ func latestEvent(events []corev1.Event, about types.UID, match func(*corev1.Even
 
 // LastSeen reads both the core and the events.k8s.io way of recording time.
 func LastSeen(e *corev1.Event) time.Time {
-	switch {
-	case e.Series != nil:
+	if e.Series != nil {
 		return e.Series.LastObservedTime.Time
-	case !e.LastTimestamp.IsZero():
-		return e.LastTimestamp.Time
-	case !e.EventTime.IsZero():
-		return e.EventTime.Time
-	default:
-		return e.CreationTimestamp.Time
 	}
+	return cmp.Or(e.LastTimestamp.Time, e.EventTime.Time, e.CreationTimestamp.Time)
 }
 
 func firstSeen(e *corev1.Event) time.Time {
-	switch {
-	case !e.FirstTimestamp.IsZero():
-		return e.FirstTimestamp.Time
-	case !e.EventTime.IsZero():
-		return e.EventTime.Time
-	default:
-		return LastSeen(e)
-	}
+	return cmp.Or(e.FirstTimestamp.Time, e.EventTime.Time, LastSeen(e))
 }
 
 // eventContainer reads the name out of "spec.containers{name}".

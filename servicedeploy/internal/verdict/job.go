@@ -11,8 +11,9 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/waitopts"
 )
 
-func (j *Judge) job(job *batchv1.Job, s Snapshot) Assessment {
-	pods := podsOf(job, s.Pods)
+func (j *Judge) job(s Snapshot) Assessment {
+	job := s.Workload.(*batchv1.Job)
+	pods := PodsOf(job, s.Pods)
 	if attempt := j.lastFailedAttempt(pods, s.Events); attempt != nil {
 		j.lastAttempt = attempt
 	}

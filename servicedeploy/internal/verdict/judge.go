@@ -77,10 +77,12 @@ type Judge struct {
 	quotaFreed time.Time
 }
 
+// NewJudge returns a Judge that has seen nothing yet.
 func NewJudge(target Target, limits waitopts.Limits) *Judge {
 	return &Judge{target: target, limits: limits, awaitingStartup: map[runStart]bool{}, soaks: map[types.UID]soaking{}}
 }
 
+// Observe assesses the next snapshot.
 func (j *Judge) Observe(s Snapshot) Assessment {
 	if j.baselines == nil {
 		j.baselines, j.losses = j.baselinesOf(s.Pods, s.Time), newLosses(s.Pods)
@@ -107,7 +109,8 @@ func (j *Judge) assess(s Snapshot) Assessment {
 		return Assessment{Status: fmt.Sprintf("waiting for generation %d", j.target.Generation)}
 	}
 	workload := WorkloadOf(w)
-	if workload.runsOnce {
+	if workload.Kind == "Job" {
+		// Its outcome stands even if it is then changed or deleted.
 		return workload.assess(j, s)
 	}
 	if w.GetDeletionTimestamp() != nil {
@@ -149,8 +152,8 @@ func withoutRestart(template *corev1.PodTemplateSpec) *corev1.PodTemplateSpec {
 	return template
 }
 
-// podsOf returns the pods that owner controls, oldest first.
-func podsOf(owner metav1.Object, pods []corev1.Pod) []*corev1.Pod {
+// PodsOf returns the pods that owner controls, oldest first.
+func PodsOf(owner metav1.Object, pods []corev1.Pod) []*corev1.Pod {
 	var owned []*corev1.Pod
 	for i := range pods {
 		if metav1.IsControlledBy(&pods[i], owner) {
@@ -163,9 +166,9 @@ func podsOf(owner metav1.Object, pods []corev1.Pod) []*corev1.Pod {
 	return owned
 }
 
-// everyPodOf is podsOf, plus the pod that was deleted last if a kubelet had refused or evicted it.
+// everyPodOf is PodsOf, plus the pod that was deleted last if a kubelet had refused or evicted it.
 func everyPodOf(owner metav1.Object, s Snapshot) []*corev1.Pod {
-	pods := podsOf(owner, s.Pods)
+	pods := PodsOf(owner, s.Pods)
 	if s.Deleted != nil && metav1.IsControlledBy(s.Deleted, owner) && lostToKubelet(s.Deleted) {
 		return append([]*corev1.Pod{s.Deleted}, pods...)
 	}

@@ -1,6 +1,8 @@
 package verdict
 
 import (
+	"reflect"
+
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -12,43 +14,24 @@ type Workload struct {
 	Kind     string
 	Selector *metav1.LabelSelector
 	template *corev1.PodTemplateSpec
-	// runsOnce says that its outcome stands even if it is then changed or deleted.
-	runsOnce bool
 	assess   func(*Judge, Snapshot) Assessment
 }
 
-// kinds has an entry for each kind of workload. Its rules are in the file of that name, such as job.go.
-var kinds = []func(metav1.Object) Workload{
-	kind((*Judge).deployment, func(w *appsv1.Deployment) Workload {
-		return Workload{Kind: "Deployment", Selector: w.Spec.Selector, template: &w.Spec.Template}
-	}),
-	kind((*Judge).statefulSet, func(w *appsv1.StatefulSet) Workload {
-		return Workload{Kind: "StatefulSet", Selector: w.Spec.Selector, template: &w.Spec.Template}
-	}),
-	kind((*Judge).daemonSet, func(w *appsv1.DaemonSet) Workload {
-		return Workload{Kind: "DaemonSet", Selector: w.Spec.Selector, template: &w.Spec.Template}
-	}),
-	kind((*Judge).job, func(w *batchv1.Job) Workload {
-		return Workload{Kind: "Job", Selector: w.Spec.Selector, template: &w.Spec.Template, runsOnce: true}
-	}),
-}
-
-func kind[T any](assess func(*Judge, *T, Snapshot) Assessment, describe func(*T) Workload) func(metav1.Object) Workload {
-	return func(object metav1.Object) (w Workload) {
-		if typed, _ := any(object).(*T); typed != nil {
-			w = describe(typed)
-			w.assess = func(j *Judge, s Snapshot) Assessment { return assess(j, typed, s) }
-		}
-		return w
-	}
-}
-
-// WorkloadOf returns the zero value for anything but a workload.
+// WorkloadOf returns the zero value for anything but a workload. A kind's rules are in the file of that name, such as job.go.
 func WorkloadOf(object metav1.Object) Workload {
-	for _, describe := range kinds {
-		if w := describe(object); w.Kind != "" {
-			return w
-		}
+	if value := reflect.ValueOf(object); value.Kind() == reflect.Pointer && value.IsNil() {
+		return Workload{}
 	}
-	return Workload{}
+	switch w := object.(type) {
+	case *appsv1.Deployment:
+		return Workload{"Deployment", w.Spec.Selector, &w.Spec.Template, (*Judge).deployment}
+	case *appsv1.StatefulSet:
+		return Workload{"StatefulSet", w.Spec.Selector, &w.Spec.Template, (*Judge).statefulSet}
+	case *appsv1.DaemonSet:
+		return Workload{"DaemonSet", w.Spec.Selector, &w.Spec.Template, (*Judge).daemonSet}
+	case *batchv1.Job:
+		return Workload{"Job", w.Spec.Selector, &w.Spec.Template, (*Judge).job}
+	default:
+		return Workload{}
+	}
 }

@@ -72,7 +72,7 @@ func (j *Judge) addRefusalEvent(a *Assessment, owner metav1.Object, s Snapshot) 
 	if event == nil {
 		return
 	}
-	owned := podsOf(owner, s.Pods)
+	owned := PodsOf(owner, s.Pods)
 	if len(owned) == 0 || LastSeen(event).After(owned[len(owned)-1].CreationTimestamp.Time) {
 		a.Findings = append(a.Findings, j.refusal(a, event.Message, event, owned, s.Time))
 	}

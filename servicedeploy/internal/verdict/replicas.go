@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
+// StayingUp ends the status line while ready pods must still prove that they keep running.
 const StayingUp = ", checking that they stay up"
 
 // replicas is the progress of a workload whose pods keep running.
@@ -50,14 +51,13 @@ func (j *Judge) replicated(r replicas, s Snapshot) Assessment {
 		}
 	}
 
-	// A pod that has ended, such as an evicted one, can stay listed for good.
-	remaining := slices.DeleteFunc(slices.Clone(r.owned), func(pod *corev1.Pod) bool { return ended(pod) && pod.DeletionTimestamp == nil })
+	remaining := Remaining(r.owned)
 	a.Status = fmt.Sprintf("%d of %d pods ready", ready, r.toUpdate)
 	switch {
 	case r.desired > 0 && r.desired < j.target.MinReplicas: // An autoscaler does nothing at zero.
 		a.Status += fmt.Sprintf(", waiting for the autoscaler to scale to %d", j.target.MinReplicas)
 	case r.desired == 0 && j.target.UntilPodsGone && len(remaining) > 0:
-		a.Status = describeRemaining(remaining)
+		a.Status = DescribeRemaining(remaining)
 	case r.surplus > 0:
 		a.Status += fmt.Sprintf(", %d to be removed", r.surplus)
 	case ready < r.toUpdate:
@@ -71,7 +71,13 @@ func (j *Judge) replicated(r replicas, s Snapshot) Assessment {
 	return a
 }
 
-func describeRemaining(pods []*corev1.Pod) string {
+// Remaining drops the pods that have ended and are not being deleted. Such a pod, as after an eviction, can stay listed for good.
+func Remaining(pods []*corev1.Pod) []*corev1.Pod {
+	return slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return ended(pod) && pod.DeletionTimestamp == nil })
+}
+
+// DescribeRemaining is the status line while one or more pods have yet to go.
+func DescribeRemaining(pods []*corev1.Pod) string {
 	status := "waiting for pod " + pods[0].Name
 	if len(pods) > 1 {
 		status += fmt.Sprintf(" and %d more", len(pods)-1)

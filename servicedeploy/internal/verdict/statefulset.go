@@ -10,7 +10,8 @@ import (
 
 const updatesOnDelete = "; the update strategy is OnDelete, so delete the old pods to update them"
 
-func (j *Judge) statefulSet(set *appsv1.StatefulSet, s Snapshot) Assessment {
+func (j *Judge) statefulSet(s Snapshot) Assessment {
+	set := s.Workload.(*appsv1.StatefulSet)
 	if set.Status.ObservedGeneration < set.Generation {
 		return Assessment{Status: awaitingController}
 	}
@@ -28,7 +29,7 @@ func (j *Judge) statefulSet(set *appsv1.StatefulSet, s Snapshot) Assessment {
 		available: set.Status.AvailableReplicas,
 		surplus:   set.Status.Replicas - desired,
 		pods:      current,
-		owned:     podsOf(set, s.Pods),
+		owned:     PodsOf(set, s.Pods),
 	}, s)
 	if a.Ready {
 		return a

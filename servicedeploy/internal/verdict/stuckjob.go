@@ -13,7 +13,7 @@ import (
 // while another container keeps the pod running. Such a Job never ends by itself,
 // and stopping it interrupts nothing. pods may hold those of other Jobs.
 func JobIsStuck(job *batchv1.Job, pods []corev1.Pod) bool {
-	active := live(podsOf(job, pods))
+	active := live(PodsOf(job, pods))
 	return len(active) > 0 && !slices.ContainsFunc(active, func(pod *corev1.Pod) bool { return !leftoverOf(job, pod).final })
 }
 

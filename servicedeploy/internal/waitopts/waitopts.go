@@ -5,11 +5,12 @@ package waitopts
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"math"
 	"slices"
 	"time"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/invalid"
 )
 
 // The defaults, named after their fields.
@@ -86,23 +87,18 @@ type Options struct {
 }
 
 // Limits is Options with the defaults filled in, and zero meaning zero.
-type Limits struct {
-	Timeout, Grace, UnschedulableGrace, ProbeGrace, Settle time.Duration
-	ToleratedRestarts                                      int
-	Soak                                                   time.Duration
-}
+type Limits Options
 
 // Limits fills in the defaults. The options must be valid.
 func (o Options) Limits() Limits {
-	return Limits{
-		Timeout:            resolve(o.Timeout, DefaultTimeout, Forever),
-		Grace:              resolve(o.Grace, DefaultGrace, 0),
-		UnschedulableGrace: resolve(o.UnschedulableGrace, Forever, 0),
-		ProbeGrace:         resolve(o.ProbeGrace, Forever, 0),
-		Settle:             resolve(o.Settle, DefaultSettle, 0),
-		ToleratedRestarts:  resolve(o.ToleratedRestarts, DefaultToleratedRestarts, 0),
-		Soak:               resolve(o.Soak, 0, 0),
-	}
+	o.Timeout = resolve(o.Timeout, DefaultTimeout, Forever)
+	o.Grace = resolve(o.Grace, DefaultGrace, 0)
+	o.UnschedulableGrace = resolve(o.UnschedulableGrace, Forever, 0)
+	o.ProbeGrace = resolve(o.ProbeGrace, Forever, 0)
+	o.Settle = resolve(o.Settle, DefaultSettle, 0)
+	o.ToleratedRestarts = resolve(o.ToleratedRestarts, DefaultToleratedRestarts, 0)
+	o.Soak = resolve(o.Soak, 0, 0)
+	return Limits(o)
 }
 
 func resolve[T int | time.Duration](value, byDefault, whenNone T) T {
@@ -121,10 +117,7 @@ func (o Options) Validate() error {
 }
 
 func check[T int | time.Duration](field, unit string, value T) error {
-	if value < None {
-		return fmt.Errorf("set Options.%s to a positive %s, zero for the default or rollout.None, not %v", field, unit, value)
-	}
-	return nil
+	return invalid.If(value < None, "set Options.%s to a positive %s, zero for the default or rollout.None, not %v", field, unit, value)
 }
 
 // MostLenient merges the options of services that share a pod. It keeps the

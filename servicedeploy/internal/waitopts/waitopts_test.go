@@ -8,7 +8,10 @@ import (
 )
 
 func TestLimits(t *testing.T) {
-	assert.Equal(t, Limits{DefaultTimeout, DefaultGrace, Forever, Forever, DefaultSettle, DefaultToleratedRestarts, 0}, Options{}.Limits())
+	assert.Equal(t, Limits{
+		Timeout: 10 * time.Minute, Grace: 20 * time.Second, UnschedulableGrace: Forever, ProbeGrace: Forever,
+		Settle: 5 * time.Second, ToleratedRestarts: 1,
+	}, Options{}.Limits())
 	off := Options{Timeout: None, Grace: None, UnschedulableGrace: None, ProbeGrace: None, Settle: None, ToleratedRestarts: None}
 	assert.NoError(t, off.Validate())
 	assert.Equal(t, Limits{Timeout: Forever}, off.Limits())
@@ -31,6 +34,7 @@ func TestMostLenient(t *testing.T) {
 		Mask: []string{"a", "b"}, KnownSecrets: map[string][]string{"db": {"x", "y"}},
 	}, MostLenient(a, b))
 	assert.Equal(t, []string{"x"}, a.KnownSecrets["db"], "the arguments stay as they are")
+	a.Mask, a.KnownSecrets = nil, nil
 	assert.Equal(t, MostLenient(a, b).Limits(), MostLenient(b, a).Limits())
 	assert.NotNil(t, MostLenient(a, Options{OnProgress: func(string) {}}).OnProgress)
 }

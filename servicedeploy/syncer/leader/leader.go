@@ -18,6 +18,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/invalid"
 )
 
 const (
@@ -69,15 +71,11 @@ func Run(ctx context.Context, config *rest.Config, opts Options, work func(conte
 func (o Options) resolve() (Options, error) {
 	o.Duration = cmp.Or(o.Duration, defaultDuration)
 	o.Logger = cmp.Or(o.Logger, slog.Default())
-	var errs []error
-	if len(validation.IsDNS1123Label(o.Namespace)) > 0 || len(validation.IsDNS1123Subdomain(o.Name)) > 0 {
-		errs = append(errs, fmt.Errorf("lease %q in namespace %q is not a valid name: set both to lower-case DNS names",
-			o.Name, o.Namespace))
-	}
-	if o.Duration < minDuration || o.Duration%time.Second != 0 {
-		errs = append(errs, fmt.Errorf("lease duration %s is not usable: use whole seconds, at least %s", o.Duration, minDuration))
-	}
-	return o, errors.Join(errs...)
+	return o, errors.Join(
+		invalid.If(len(validation.IsDNS1123Label(o.Namespace)) > 0 || len(validation.IsDNS1123Subdomain(o.Name)) > 0,
+			"lease %q in namespace %q is not a valid name: set both to lower-case DNS names", o.Name, o.Namespace),
+		invalid.If(o.Duration < minDuration || o.Duration%time.Second != 0,
+			"lease duration %s is not usable: use whole seconds, at least %s", o.Duration, minDuration))
 }
 
 func run(ctx context.Context, lock resourcelock.Interface, opts Options, work func(context.Context) error) error {
