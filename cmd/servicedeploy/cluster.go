@@ -23,7 +23,7 @@ import (
 // requestTimeout bounds a request to find objects. A wait has its own.
 const requestTimeout = 30 * time.Second
 
-// selection is the flags that say which objects a command is about, as in kubectl.
+// selection holds the flags that choose the cluster and the objects. They are kubectl's.
 type selection struct {
 	kubeconfig, selector string
 	overrides            clientcmd.ConfigOverrides

@@ -42,7 +42,7 @@ func (f *format) print(out io.Writer, value any, text string) error {
 	return encoder.Encode(value)
 }
 
-// result is what became of one object. Scripts read its JSON, so its fields only ever grow.
+// result is what became of one object. Scripts read its JSON, so never rename or remove a field.
 type result struct {
 	Kind      string `json:"kind"`
 	Namespace string `json:"namespace,omitempty"`

@@ -1,8 +1,8 @@
-// Package cluster is the way to a Kubernetes API server: kubeconfigs, requests
-// and watches.
+// Package cluster talks to a Kubernetes API server: it reads kubeconfigs, sends requests and shares watches.
 //
 // Requests go through client-go's REST client, with its throttling, its retries
-// and its logging turned off. Retries happen where a wait can show them.
+// and its logging turned off. Objects retries by itself, and a wait retries
+// in its own loop, so that it can show the error on its status line.
 package cluster
 
 import (
@@ -28,7 +28,7 @@ func New(config *rest.Config) (*Cluster, error) {
 	return c, c.Use(func(*Connection) error { return nil })
 }
 
-// Use lends work the connection, which calls that overlap share.
+// Use calls work with an open Connection. Calls that overlap share one, and the last to return closes it.
 func (c *Cluster) Use(work func(*Connection) error) error {
 	conn, err := c.acquire()
 	if err != nil {

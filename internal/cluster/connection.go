@@ -185,7 +185,7 @@ func (r clockReader) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-// setClock corrects the skew when the server's time, which is in whole seconds, contradicts it.
+// setClock corrects the skew if the server's time, which is in whole seconds, shows it to be wrong.
 // Now may then be up to a second behind, which makes waits longer and never shorter.
 func (c *Connection) setClock(server, sent time.Time) {
 	c.mu.Lock()

@@ -18,7 +18,7 @@ import (
 // Resource is a resource whose objects are of the k8s.io/api type T.
 type Resource[T any] schema.GroupVersionResource
 
-// The resources in use. Another one is one more line.
+// The resources that the library reads or writes.
 var (
 	Pods                = Resource[corev1.Pod]{"", "v1", "pods"}
 	Events              = Resource[corev1.Event]{"", "v1", "events"}

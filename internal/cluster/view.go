@@ -18,9 +18,9 @@ type Source struct {
 	Namespace string
 	// Fields is a field selector for the watch.
 	Fields string
-	// Mirror makes the watch list and keep all its objects, and fill its views
+	// KeepAll makes the watch list and keep all its objects, and fill its views
 	// from them. It is for objects that no selector can pick out, such as events.
-	Mirror bool
+	KeepAll bool
 }
 
 // Filter picks a view's objects. A list sends Labels and Fields to the server, and
@@ -61,8 +61,8 @@ type View struct {
 	reading bool
 }
 
-// Watch returns a view that signals changed, without blocking, whenever it has
-// news. The caller must close it.
+// Watch returns a view that sends to changed, without blocking, whenever its objects or its error change.
+// The caller must close it.
 func (c *Connection) Watch(source Source, filter Filter, changed chan<- struct{}) *View {
 	c.watchesMu.Lock()
 	defer c.watchesMu.Unlock()
@@ -70,7 +70,7 @@ func (c *Connection) Watch(source Source, filter Filter, changed chan<- struct{}
 	if w == nil {
 		ctx, stop := context.WithCancel(context.Background())
 		w = &sharedWatch{
-			conn: c, source: source, stop: stop, tried: make(chan struct{}), done: make(chan struct{}), views: map[*View]bool{},
+			conn: c, source: source, stop: stop, started: make(chan struct{}), done: make(chan struct{}), views: map[*View]bool{},
 		}
 		c.watches[source] = w
 		go w.run(ctx)
@@ -101,7 +101,7 @@ func (v *View) Close() {
 	}
 }
 
-// Objects returns the objects by name, as the watch last told of them.
+// Objects returns the latest known objects, sorted by name. It makes no request.
 func (v *View) Objects() []metav1.Object {
 	v.watch.mu.Lock()
 	defer v.watch.mu.Unlock()
@@ -134,7 +134,7 @@ func (v *View) Err() error {
 // Started waits for the watch's first attempt to start, and returns false if ctx ends first.
 func (v *View) Started(ctx context.Context) bool {
 	select {
-	case <-v.watch.tried:
+	case <-v.watch.started:
 		return true
 	case <-ctx.Done():
 		return false
@@ -162,8 +162,8 @@ func (v *View) Read(ctx context.Context) ([]metav1.Object, error) {
 		v.stale = true
 		return nil, err
 	}
-	// Some of these may be older than the list. The watch then has the newer
-	// ones still to deliver, so the view catches up.
+	// Replay the changes that arrived during the list. If one is older than the list, the watch has yet to deliver
+	// the newer one, so the view still ends up right.
 	v.objects = byUID(objects)
 	for _, c := range missed {
 		c.applyTo(v.objects)
@@ -174,9 +174,9 @@ func (v *View) Read(ctx context.Context) ([]metav1.Object, error) {
 // The methods below need watch.mu locked.
 
 func (v *View) restart() {
-	if v.watch.source.Mirror {
+	if v.watch.source.KeepAll {
 		clear(v.objects)
-		for uid, object := range v.watch.mirror {
+		for uid, object := range v.watch.all {
 			if v.filter.Match(object) {
 				v.objects[uid] = object
 			}

@@ -30,14 +30,14 @@ type sharedWatch struct {
 	conn   *Connection
 	source Source
 	stop   context.CancelFunc
-	// tried is closed after the first attempt to start, and done at the end.
-	tried, done chan struct{}
+	// started is closed after the first list, even a failed one. done is closed when run returns.
+	started, done chan struct{}
 
 	// mu also guards the views' state.
-	mu     sync.Mutex
-	views  map[*View]bool
-	mirror map[types.UID]metav1.Object
-	err    error
+	mu    sync.Mutex
+	views map[*View]bool
+	all   map[types.UID]metav1.Object
+	err   error
 }
 
 type change struct {
@@ -58,7 +58,7 @@ func (w *sharedWatch) run(ctx context.Context) {
 	var backoff Backoff
 	version, err := w.start(ctx)
 	w.setError(err)
-	close(w.tried)
+	close(w.started)
 	for {
 		if err == nil {
 			began := time.Now()
@@ -84,14 +84,14 @@ func (w *sharedWatch) run(ctx context.Context) {
 
 // start finds the resource version to watch from, and has the views start over.
 func (w *sharedWatch) start(ctx context.Context) (string, error) {
-	objects, version, err := w.list(ctx, Filter{Fields: w.source.Fields}, !w.source.Mirror)
+	objects, version, err := w.list(ctx, Filter{Fields: w.source.Fields}, !w.source.KeepAll)
 	if err != nil {
 		return "", err
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.source.Mirror {
-		w.mirror = byUID(objects)
+	if w.source.KeepAll {
+		w.all = byUID(objects)
 	}
 	for v := range w.views {
 		v.restart()
@@ -151,7 +151,7 @@ func (w *sharedWatch) request(filter Filter) Request {
 	return Request{Resource: w.source.Resource.GVR(), Namespace: w.source.Namespace, Query: query}
 }
 
-// follow reads one response. It returns the version to resume from, or ""
+// follow passes on the events of one watch request. It returns the version to resume from, or ""
 // when changes may have been missed.
 func (w *sharedWatch) follow(ctx context.Context, version string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, watchPeriod+watchSlack)
@@ -202,8 +202,8 @@ func (w *sharedWatch) follow(ctx context.Context, version string) (string, error
 func (w *sharedWatch) publish(c change) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.source.Mirror {
-		c.applyTo(w.mirror)
+	if w.source.KeepAll {
+		c.applyTo(w.all)
 	}
 	for v := range w.views {
 		v.receive(c)

@@ -12,8 +12,8 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/verdict"
 )
 
-// awaitRouting reads the endpoints and does not watch them: they matter only
-// once the pods are ready, and follow within moments.
+// awaitRouting makes a ready assessment unready until the Services route to the pods.
+// It polls the endpoints and needs no watch, since they follow ready pods within moments.
 func (w *wait) awaitRouting(ctx context.Context, routing *verdict.Routing, a *verdict.Assessment) error {
 	if !a.Ready || len(routing.Services) == 0 || len(a.Pods) == 0 || w.subject.kind == string(KindJob) {
 		routing.Reset()

@@ -14,7 +14,7 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/verdict"
 )
 
-// evidence is what is fetched for a report. Its text is not masked yet.
+// evidence holds the logs, events and secret values that are fetched for a report. Its text is not masked yet.
 type evidence struct {
 	logs   string
 	events []corev1.Event

@@ -19,8 +19,8 @@ func (w *wait) showProgress() {
 		return
 	}
 	line := w.last.Status
-	if w.trouble != nil {
-		line = "retrying: " + w.errorText(w.trouble, maxHint)
+	if w.retrying != nil {
+		line = "retrying: " + w.errorText(w.retrying, maxHint)
 	} else if len(w.last.Findings) > 0 {
 		line += w.describe(w.last.Findings[0])
 	}
@@ -45,7 +45,7 @@ func (w *wait) describe(f verdict.Finding) string {
 	return text
 }
 
-// warn tells of each lasting cause once, however many pods have it.
+// warn calls OnWarning once for each lasting problem, however many pods have it.
 func (w *wait) warn(ctx context.Context) {
 	for _, f := range w.last.Lasting {
 		told, cause := w.warned[f.Reason], verdict.Join(f.Container, f.Message, f.Detail, f.Hint)

@@ -65,8 +65,8 @@ func (w *wait) reportTimeout(ctx context.Context, cause error) *Error {
 	defer cancel()
 	e := w.report(f, w.collect(ctx, f))
 	e.cause = cause
-	if w.trouble != nil {
-		e.Notes = append(e.Notes, "the state may be out of date: "+w.errorText(w.trouble, maxMessage))
+	if w.retrying != nil {
+		e.Notes = append(e.Notes, "the state may be out of date: "+w.errorText(w.retrying, maxMessage))
 	}
 	return e
 }

@@ -34,12 +34,12 @@ func (w *wait) openEvents(selector string) {
 		return ok && strings.HasPrefix(event.InvolvedObject.Name, prefix)
 	}}
 	source := cluster.Source{
-		Resource: cluster.Events, Namespace: cmp.Or(w.subject.namespace, metav1.NamespaceDefault), Fields: selector, Mirror: true,
+		Resource: cluster.Events, Namespace: cmp.Or(w.subject.namespace, metav1.NamespaceDefault), Fields: selector, KeepAll: true,
 	}
 	w.eventViews = append(w.eventViews, w.open(source, filter))
 }
 
-// awaitEvents lets the first verdict see events, which may hold its cause.
+// awaitEvents waits briefly for the first list of events, since some problems show only there.
 func (w *wait) awaitEvents(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, eventsBudget)
 	defer cancel()
@@ -56,9 +56,9 @@ func (w *wait) events() []corev1.Event {
 	return events
 }
 
-// gather returns the views' objects, and whether all were just read from the
+// readViews returns the views' objects, and whether all were just read from the
 // server. It reads the stale views, or all of them when asked to.
-func gather(ctx context.Context, views []*cluster.View, readAll bool) (objects []metav1.Object, fresh bool, err error) {
+func readViews(ctx context.Context, views []*cluster.View, readAll bool) (objects []metav1.Object, fresh bool, err error) {
 	lists := make([][]metav1.Object, len(views))
 	errs := make([]error, len(views))
 	fresh = true

@@ -39,15 +39,15 @@ type wait struct {
 	eventViews []*cluster.View
 
 	last verdict.Assessment
-	// trouble is the API failure that is being retried, if any.
-	trouble  error
+	// retrying is the API error that is being retried, if any.
+	retrying error
 	progress string
 	// warned holds the causes that OnWarning was told of, by reason.
 	warned map[string][]string
 }
 
-// decider turns the objects that a wait follows into an assessment.
-type decider func(ctx context.Context, objects []metav1.Object) (verdict.Assessment, error)
+// assessFunc turns the objects that a wait follows into an assessment.
+type assessFunc func(ctx context.Context, objects []metav1.Object) (verdict.Assessment, error)
 
 // run validates the options and calls work with a new wait. aboutErr is the error from validating the subject.
 func (w *Waiter) run(ctx context.Context, about subject, aboutErr error, opts Options, work func(context.Context, *wait) error) error {
@@ -89,18 +89,17 @@ func (w *wait) run(ctx context.Context, work func(context.Context, *wait) error)
 	}
 }
 
-// follow assesses the views on every change, until w.last is a verdict. The
-// watches only say when to look: a verdict stands once fresh reads confirm it,
-// so a watch that lags or hangs cannot give a wrong one.
-func (w *wait) follow(ctx context.Context, views []*cluster.View, decide decider) error {
+// follow assesses the views on every change, until w.last is ready or failed. It then lists the objects
+// again and assesses those too, so that a watch that lags or hangs cannot give a wrong verdict.
+func (w *wait) follow(ctx context.Context, views []*cluster.View, assess assessFunc) error {
 	for confirming := false; ; {
 		var fresh bool
 		err := w.retry(ctx, func() error {
-			objects, all, err := gather(ctx, views, confirming)
+			objects, all, err := readViews(ctx, views, confirming)
 			if err != nil {
 				return err
 			}
-			a, err := decide(ctx, objects)
+			a, err := assess(ctx, objects)
 			if err == nil {
 				w.last, fresh = a, all
 			}
@@ -117,10 +116,10 @@ func (w *wait) follow(ctx context.Context, views []*cluster.View, decide decider
 		}
 
 		for _, view := range views {
-			if err := view.Err(); w.hopeless(err) {
+			if err := view.Err(); w.permanent(err) {
 				return err
 			} else if err != nil {
-				w.trouble = err
+				w.retrying = err
 			}
 		}
 		w.showProgress()
@@ -138,17 +137,17 @@ func (w *wait) retry(ctx context.Context, attempt func() error) error {
 		err := attempt()
 		switch {
 		case err == nil:
-			w.trouble = nil
+			w.retrying = nil
 			return nil
 		case ctx.Err() != nil:
-			if w.trouble == nil {
-				w.trouble = errors.New("a request to the API server was still unanswered")
+			if w.retrying == nil {
+				w.retrying = errors.New("a request to the API server was still unanswered")
 			}
 			return ctx.Err()
-		case w.hopeless(err):
+		case w.permanent(err):
 			return err
 		}
-		w.trouble = err
+		w.retrying = err
 		w.showProgress()
 		if !backoff.Sleep(ctx, err) {
 			return ctx.Err()
@@ -156,9 +155,9 @@ func (w *wait) retry(ctx context.Context, attempt func() error) error {
 	}
 }
 
-// hopeless says whether trying again is pointless. An unknown kind may be a new
-// one: each API server serves it a moment after its definition is Established.
-func (w *wait) hopeless(err error) bool {
+// permanent says whether trying again is pointless. An unknown kind is retried for kindGrace,
+// because an API server serves a new kind only a moment after its definition is Established.
+func (w *wait) permanent(err error) bool {
 	if errors.Is(err, errNoKind) || cluster.Code(err) == http.StatusNotFound {
 		return time.Since(w.began) >= w.kindGrace
 	}

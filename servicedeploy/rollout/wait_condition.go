@@ -56,7 +56,7 @@ func (w *wait) forCondition(ctx context.Context, c Condition) error {
 	w.openEvents(verdict.WarningEvents)
 
 	var record *cluster.View
-	var clocks verdict.Graces
+	var timers verdict.GraceTimers
 	wanted := verdict.Condition{Generation: c.Generation, Type: c.Type, Status: c.Status, TrustUnknownGeneration: c.TrustUnknownGeneration}
 	return w.follow(ctx, []*cluster.View{own}, func(ctx context.Context, objects []metav1.Object) (verdict.Assessment, error) {
 		found := cluster.OfType[unstructured.Unstructured](objects)
@@ -86,7 +86,7 @@ func (w *wait) forCondition(ctx context.Context, c Condition) error {
 		}
 		now := w.conn.Now()
 		a := wanted.Assess(object, conditions, w.opts.Grace)
-		clocks.Apply(&a, now)
+		timers.Apply(&a, now)
 		a.Status = verdict.Join(redact.Own(a.Status, maxMessage), w.masker(nil).Quote(a.StatusDetail, maxMessage))
 		if record != nil && record.Err() != nil {
 			a.RecheckAt(now.Add(recordPoll))

@@ -23,7 +23,7 @@ const storeTimeout = 10 * time.Second
 // logLevels says how loudly the end of a sync is logged. Other reasons get the zero level, Info.
 var logLevels = map[Reason]slog.Level{ReasonSucceeded: slog.LevelDebug, ReasonOutOfSync: slog.LevelWarn, ReasonFailed: slog.LevelError}
 
-// subject is the current state of an item.
+// subject is what the engine needs to know of an item at one moment.
 type subject struct {
 	name   string
 	timing timing
@@ -110,7 +110,7 @@ func (e *engine) run(ctx context.Context) {
 	workers.Wait()
 }
 
-// visit does whatever the item needs now. A visit that comes early only sets the timer again.
+// visit loads the item's status, syncs it if it is due, saves the status and sets the timer for the next visit.
 func (e *engine) visit(ctx context.Context, name string) {
 	s, exists := e.items.get(name)
 	if !exists {
@@ -157,7 +157,7 @@ func (e *engine) advance(ctx context.Context, s subject, en *entry) (timed bool)
 	now := wallClock()
 	switch {
 	case s.specErr != nil:
-		if en.status.Message != clip(s.specErr.Error()) {
+		if en.status.Message != asMessage(s.specErr.Error()) {
 			e.opts.Logger.ErrorContext(ctx, "the sync spec is not valid", "item", s.name, "error", s.specErr)
 		}
 		en.stop(ReasonInvalidSpec, s.specErr.Error(), s.generation, now)

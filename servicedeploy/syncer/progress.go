@@ -18,8 +18,8 @@ type progress struct {
 	status Status
 	// timing is the one that status.NextSync was planned with. It is zero until the first plan.
 	timing timing
-	// setbacks counts failures and postponements in a row.
-	setbacks int
+	// retries counts failures and postponements in a row.
+	retries int
 	// changes counts syncs in a row that a new generation brought forward. It slows down a Func that
 	// changes its own object every time.
 	changes int
@@ -28,7 +28,7 @@ type progress struct {
 
 // stop records that no sync is planned.
 func (p *progress) stop(reason Reason, message string, generation int64, now time.Time) {
-	*p = progress{status: p.status.with(reason, clip(message), now)}
+	*p = progress{status: p.status.with(reason, asMessage(message), now)}
 	p.status.ObservedGeneration = generation
 	p.status.NextSync = time.Time{}
 }
@@ -57,7 +57,7 @@ func (p *progress) plan(t timing, generation int64, opts Options, now time.Time)
 	}
 }
 
-// resume goes on from a stored status.
+// resume plans the first sync after a start, from the stored status.
 func (p *progress) resume(skipMissed bool, now time.Time) {
 	s := &p.status
 	if s.Reason == ReasonSyncing {
@@ -137,13 +137,13 @@ func (p *progress) finish(err error, now time.Time) {
 	}
 	switch {
 	case p.settled():
-		p.setbacks = 0
+		p.retries = 0
 		p.status.NextSync = p.timing.after(now)
 	case errors.Is(err, errInterrupted):
 		// NextSync stays lapsed, so the next loop finds a missed run.
 	default:
-		p.setbacks++
-		p.status.NextSync = earliest(now.Add(backoff(p.setbacks)), p.timing.after(now))
+		p.retries++
+		p.status.NextSync = earliest(now.Add(backoff(p.retries)), p.timing.after(now))
 	}
 }
 
@@ -152,16 +152,16 @@ func outcome(err error) (Reason, string) {
 	case err == nil:
 		return ReasonSucceeded, "the last sync succeeded"
 	case errors.Is(err, ErrPostponed):
-		return ReasonPostponed, clip(err.Error())
+		return ReasonPostponed, asMessage(err.Error())
 	case errors.Is(err, ErrOutOfSync):
-		return ReasonOutOfSync, clip(err.Error())
+		return ReasonOutOfSync, asMessage(err.Error())
 	default:
-		return ReasonFailed, clip(err.Error())
+		return ReasonFailed, asMessage(err.Error())
 	}
 }
 
-// clip makes a message that the API server accepts and returns unchanged.
-func clip(message string) string {
+// asMessage cuts a text to a size and an encoding that the API server stores unchanged.
+func asMessage(message string) string {
 	if len(message) > maxMessageBytes {
 		message = message[:maxMessageBytes] + "..."
 	}

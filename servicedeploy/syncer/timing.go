@@ -13,7 +13,7 @@ const (
 	maxBackoff   = 5 * time.Minute
 )
 
-// backoff is the wait after n setbacks in a row.
+// backoff is the wait after n failures in a row.
 func backoff(n int) time.Duration {
 	if n <= 0 {
 		return 0

@@ -13,17 +13,16 @@ import (
 )
 
 const (
-	// statusLag is how far behind its containers a busy kubelet's status is taken to be, at worst.
+	// statusLag is the longest that a busy kubelet is expected to take to report an exit.
 	statusLag = 2 * time.Minute
-	// minFollow is how long a log is followed when less of a longer probation is left.
+	// minFollow is the least time to follow a log, unless the container's whole probation is shorter.
 	minFollow = 5 * time.Second
 	// maxFollowed is how many of the newest containers are checked.
 	maxFollowed = 10
 )
 
-// ExitCheck makes sure that containers which must stay up really are running. A busy
-// kubelet can call a container ready for many seconds after it has exited, but
-// it asks the runtime itself when to end a followed log.
+// ExitCheck makes sure that containers which must stay up really are running. A busy kubelet can report a container
+// as ready for many seconds after it has exited. A followed log ends at the exit itself, so the check follows logs.
 type ExitCheck struct {
 	conn    *cluster.Connection
 	changed chan<- struct{}

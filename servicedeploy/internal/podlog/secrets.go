@@ -60,7 +60,7 @@ func namesIn(pod *corev1.Pod) []string {
 	return names
 }
 
-// ErrorText masks what the server said, and leaves our own words around it.
+// ErrorText returns err's text, with the part that came from the API server masked.
 func ErrorText(err error, masker *redact.Masker, limit int) string {
 	text := err.Error()
 	if failure, ok := errors.AsType[*cluster.Error](err); ok {

@@ -80,12 +80,12 @@ func New(values []string) *Masker {
 	return m
 }
 
-// Sparing returns a Masker that does not mask inside these names and image references, which are public anyway.
+// Sparing returns a copy that does not mask inside these names and image references, which are public anyway.
 func (m *Masker) Sparing(names ...string) *Masker {
 	return &Masker{forms: m.forms, shortLines: m.shortLines, names: slices.Concat(m.names, names)}
 }
 
-// Own returns our own words as one line of at most limit characters.
+// Own returns text that the library wrote as one line of at most limit characters. It masks nothing.
 func Own(text string, limit int) string {
 	return shorten(strings.Join(strings.Fields(sanitize(text)), " "), limit)
 }

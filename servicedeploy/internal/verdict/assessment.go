@@ -11,10 +11,10 @@ import (
 // Assessment is one look at a rollout: the verdict, and the details that the wait and its report need.
 type Assessment struct {
 	Ready, Failed bool
-	// Status is in our own words, and StatusDetail quotes the cluster.
+	// Status is text that this package wrote. StatusDetail quotes the cluster, so it must be masked.
 	Status, StatusDetail string
 	Findings             []Finding
-	// Lasting are the Findings that fail nothing yet, but deserve a warning.
+	// Lasting are the Findings that have gone on for long enough to warn of, without failing the rollout.
 	Lasting []Finding
 	// Pods are those of the current revision.
 	Pods []*corev1.Pod
@@ -39,14 +39,14 @@ type Finding struct {
 	Restarts  int32
 	Logs      Run
 
-	// patience is how long it may last before it fails the rollout.
-	patience time.Duration
-	// postponed keeps it from failing the rollout for now, but the time still counts against its patience.
+	// grace is how long the problem may last before it fails the rollout. Zero fails it at once.
+	grace time.Duration
+	// postponed keeps it from failing the rollout for now, but the time still counts against its grace.
 	postponed bool
-	// episode tells apart the stages of one problem. When it changes, the clock of patience starts again.
-	episode string
-	// minor ranks it last, since the problem may have passed.
-	minor bool
+	// stage names the part of a problem that is under way. When it changes, the grace starts again.
+	stage string
+	// mayHavePassed puts it last in a report.
+	mayHavePassed bool
 	// warns says that it deserves a warning once it has lasted for warnAfter,
 	// which counts from expectedUntil at the earliest.
 	warns         bool

@@ -51,7 +51,7 @@ func (c Condition) Assess(object *unstructured.Unstructured, conditions []metav1
 	case got.Status != cmp.Or(c.Status, metav1.ConditionTrue):
 		a.StatusDetail = Join(got.Reason, got.Message)
 	case observed == 0 && generation > 1 && !c.TrustUnknownGeneration:
-		a.Findings = []Finding{{patience: grace,
+		a.Findings = []Finding{{grace: grace,
 			Reason: UnknownGeneration,
 			Message: fmt.Sprintf("the controller sets no observedGeneration, so the condition may be older than generation %d: "+
 				"set Condition.TrustUnknownGeneration to accept it", generation),

@@ -97,9 +97,9 @@ func runsToCompletion(pod *corev1.Pod) bool {
 	return pod.Spec.RestartPolicy == corev1.RestartPolicyNever || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure
 }
 
-func (c Container) newFinding(reason string, message string, patience time.Duration) Finding {
+func (c Container) newFinding(reason string, message string, grace time.Duration) Finding {
 	return Finding{
-		Reason: reason, Message: message, Pod: c.Pod, Container: c.Spec.Name, Restarts: c.Status.RestartCount, patience: patience,
+		Reason: reason, Message: message, Pod: c.Pod, Container: c.Spec.Name, Restarts: c.Status.RestartCount, grace: grace,
 	}
 }
 

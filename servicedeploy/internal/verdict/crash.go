@@ -11,8 +11,7 @@ import (
 )
 
 const (
-	// stableRun is how long a run must last for its end not to be part of a
-	// loop. The kubelet forgets its back-off after the same time.
+	// An exit after a run of stableRun is not part of a crash loop. The kubelet resets its back-off after the same time.
 	stableRun = 10 * time.Minute
 	// A restarted container must outlast twice its previous run, up to
 	// maxProbation, and then probationMargin for the kubelet to notice an exit.
@@ -129,19 +128,19 @@ func (j *Judge) crash(c Container, s Snapshot) (Finding, bool) {
 	}
 	switch {
 	case f.Reason == OOMKilled || f.Reason == RunContainer:
-		f.patience = 0
+		f.grace = 0
 	case exits > j.limits.ToleratedRestarts:
 		if exits > 1 && f.Reason == Exited {
 			f.Message = "the container keeps exiting"
 		}
-		f.Reason, f.patience = CrashLoop, 0
+		f.Reason, f.grace = CrashLoop, 0
 	case f.Reason != ProbeFailing:
 	case c.Running() && c.Status.Ready && s.Time.Sub(c.Started(LatestRun)) >= j.timeToRecover(c):
 		// It has recovered.
 		f.Reason = Exited
 	default:
 		// Judge.unready gives the same reason, so a kill by the probe does not restart the grace.
-		f.patience, f.postponed, f.warns = j.limits.ProbeGrace, c.Running() && c.Status.Ready, true
+		f.grace, f.postponed, f.warns = j.limits.ProbeGrace, c.Running() && c.Status.Ready, true
 	}
 	return f, true
 }

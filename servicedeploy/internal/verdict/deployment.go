@@ -142,7 +142,7 @@ func (j *Judge) addDeadline(a *Assessment, c appsv1.DeploymentCondition) {
 	}
 	f := Finding{Reason: ProgressDeadline, Message: c.Message}
 	if beforeTheWait {
-		f.patience = j.limits.Grace
+		f.grace = j.limits.Grace
 	}
 	a.Findings = append(a.Findings, f)
 }

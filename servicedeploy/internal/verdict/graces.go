@@ -12,30 +12,30 @@ import (
 const warnAfter = 20 * time.Second
 
 type findingKey struct {
-	reason, podName, containerName, episode string
+	reason, podName, containerName, stage string
 }
 
-// Graces remembers since when each finding has been there without a break.
-type Graces map[findingKey]time.Time
+// GraceTimers holds the time at which each current finding first appeared.
+type GraceTimers map[findingKey]time.Time
 
-// Apply fails the assessment if a finding has outlasted its patience, and
+// Apply fails the assessment if a finding has outlasted its grace, and
 // puts the worst finding first.
-func (g *Graces) Apply(a *Assessment, now time.Time) {
-	next := Graces{}
+func (g *GraceTimers) Apply(a *Assessment, now time.Time) {
+	next := GraceTimers{}
 	var overdue, rest []Finding
 	for _, f := range a.Findings {
-		key := findingKey{f.Reason, f.PodName(), f.Container, f.episode}
+		key := findingKey{f.Reason, f.PodName(), f.Container, f.stage}
 		since, known := (*g)[key]
 		if !known {
 			since = now
 		}
 		next[key] = since
-		if f.patience != waitopts.Forever && !f.postponed {
-			if now.Sub(since) >= f.patience {
+		if f.grace != waitopts.Forever && !f.postponed {
+			if now.Sub(since) >= f.grace {
 				overdue = append(overdue, f)
 				continue
 			}
-			a.RecheckAt(since.Add(f.patience))
+			a.RecheckAt(since.Add(f.grace))
 		}
 		rest = append(rest, f)
 		if f.warns {
@@ -49,7 +49,7 @@ func (g *Graces) Apply(a *Assessment, now time.Time) {
 	*g = next
 
 	worstFirst := func(x, y Finding) int {
-		return cmp.Or(cmp.Compare(x.patience, y.patience), cmp.Compare(x.vagueness(), y.vagueness()))
+		return cmp.Or(cmp.Compare(x.grace, y.grace), cmp.Compare(x.rank(), y.rank()))
 	}
 	slices.SortStableFunc(overdue, worstFirst)
 	slices.SortStableFunc(rest, worstFirst)
@@ -63,10 +63,10 @@ func (g *Graces) Apply(a *Assessment, now time.Time) {
 	}
 }
 
-// vagueness is higher for a symptom than for a cause, so that causes are shown first.
-func (f Finding) vagueness() int {
+// rank orders findings for a report: causes first, then symptoms.
+func (f Finding) rank() int {
 	switch {
-	case f.minor:
+	case f.mayHavePassed:
 		return 3
 	case f.Reason == ProgressDeadline:
 		return 2

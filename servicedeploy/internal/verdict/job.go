@@ -47,7 +47,7 @@ func (j *Judge) job(s Snapshot) Assessment {
 				continue
 			}
 			if f.Reason == ProbeFailing || jobRetries(f, pod) {
-				f.patience = waitopts.Forever
+				f.grace = waitopts.Forever
 			}
 			a.Findings = append(a.Findings, f)
 		}
@@ -61,7 +61,7 @@ func (j *Judge) job(s Snapshot) Assessment {
 		if j.lastAttempt != nil {
 			f := *j.lastAttempt
 			if f.Reason == RunContainer && job.Status.Succeeded == 0 {
-				f.patience = 0
+				f.grace = 0
 			}
 			a.Findings = append(a.Findings, f)
 		}
@@ -143,6 +143,6 @@ func (j *Judge) jobFailure(end *batchv1.JobCondition, pods []*corev1.Pod) Findin
 	if f.Pod != nil && f.Pod.Status.Reason != "" {
 		message, f.Detail = message+"; "+f.Pod.Status.Reason, f.Pod.Status.Message
 	}
-	f.Reason, f.Message, f.patience = JobFailed, message, 0
+	f.Reason, f.Message, f.grace = JobFailed, message, 0
 	return f
 }

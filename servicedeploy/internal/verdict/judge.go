@@ -58,7 +58,7 @@ type Snapshot struct {
 type Judge struct {
 	target Target
 	limits waitopts.Limits
-	clocks Graces
+	timers GraceTimers
 	// baselines holds each container's restarts from before the wait. It is nil until the first snapshot.
 	baselines map[containerKey]baseline
 	// awaitingStartup says whether a run, when last seen, had yet to pass its startup probe.
@@ -67,9 +67,9 @@ type Judge struct {
 	soaks           map[types.UID]soaking
 	// stalledAtStart is a Deployment's False Progressing condition in the first snapshot, if any.
 	stalledAtStart *appsv1.DeploymentCondition
-	// lastAttempt is kept because Kubernetes may delete a failed Job's pods.
+	// lastAttempt is a Job's latest failed run. It is kept because Kubernetes may delete the pod.
 	lastAttempt *Finding
-	// outcome is kept because a TTL may delete a finished Job at once.
+	// outcome is a finished Job's verdict. It is kept because a TTL may delete the Job at once.
 	outcome *Assessment
 	// quotaFreeing says that in the last snapshot a pod was about to give quota back.
 	quotaFreeing bool
@@ -92,7 +92,7 @@ func (j *Judge) Observe(s Snapshot) Assessment {
 	}
 	j.noteStartups(s.Pods)
 	a := j.assess(s)
-	j.clocks.Apply(&a, s.Time)
+	j.timers.Apply(&a, s.Time)
 	return a
 }
 
@@ -129,7 +129,7 @@ func (j *Judge) assess(s Snapshot) Assessment {
 
 const beingDeleted = "it is being deleted"
 
-// Absence says why object is not the one wanted, or returns "".
+// Absence returns a message if object is nil or has another UID than want, and "" otherwise.
 func Absence(object metav1.Object, want types.UID) string {
 	switch {
 	case object == nil && want == "":

@@ -11,10 +11,9 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/waitopts"
 )
 
-// notLosses are reasons for ending a pod that do not mean that its replacement will fail
-// too: the node shuts down or is lost, a more important pod needs the
-// room, or the pod's own deadline has passed.
-var notLosses = []string{"NodeShutdown", "Shutdown", "Terminated", "NodeLost", "Preempting", "DeadlineExceeded"}
+// harmlessEndings are reasons for ending a pod that say nothing about its replacement: the node shuts down
+// or is lost, a more important pod needs the room, or the pod's own deadline has passed.
+var harmlessEndings = []string{"NodeShutdown", "Shutdown", "Terminated", "NodeLost", "Preempting", "DeadlineExceeded"}
 
 // losses follows the pods that a kubelet refused or evicted during the wait.
 // Their controller replaces them at once, so no snapshot shows the problem for long.
@@ -31,7 +30,7 @@ type losses struct {
 }
 
 func lostToKubelet(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodFailed && pod.Status.Reason != "" && !slices.Contains(notLosses, pod.Status.Reason)
+	return pod.Status.Phase == corev1.PodFailed && pod.Status.Reason != "" && !slices.Contains(harmlessEndings, pod.Status.Reason)
 }
 
 // evicted reports whether a kubelet removed a pod that it had admitted. A pod that it
@@ -48,7 +47,7 @@ func newLosses(before []corev1.Pod) losses {
 	return l
 }
 
-// note takes the pods of the current revision, whatever their state.
+// note records the new losses among the current revision's pods, ended ones included.
 func (l *losses) note(pods []*corev1.Pod, now time.Time) {
 	hadLoss := l.latest != nil
 	for _, pod := range pods {
@@ -72,17 +71,17 @@ func (j *Judge) addLosses(a *Assessment, pods []*corev1.Pod, now time.Time) {
 		return
 	}
 	status, verb := l.latest.Status, "evicts"
-	f := Finding{Reason: Evicted, Detail: status.Message, Pod: l.latest, patience: waitopts.Forever, minor: true}
+	f := Finding{Reason: Evicted, Detail: status.Message, Pod: l.latest, grace: waitopts.Forever, mayHavePassed: true}
 	if !evicted(l.latest) {
 		f.Reason, f.Detail, verb = PodRejected, Join(status.Reason, strings.TrimPrefix(status.Message, "Pod was rejected: ")), "refuses"
 	}
 	if l.repeated && l.last.Sub(l.first) >= j.limits.Grace {
-		f.Message, f.minor, f.warns = "the kubelet "+verb+" one new pod after another", false, true
+		f.Message, f.mayHavePassed, f.warns = "the kubelet "+verb+" one new pod after another", false, true
 		// If an older pod has started and is still there, not every pod is being lost.
 		if !slices.ContainsFunc(live(pods), func(pod *corev1.Pod) bool {
 			return pod.CreationTimestamp.Before(&l.latest.CreationTimestamp) && slices.ContainsFunc(ContainersOf(pod), Container.HasRun)
 		}) {
-			f.patience = 0
+			f.grace = 0
 		}
 	}
 	a.Findings = append(a.Findings, f)

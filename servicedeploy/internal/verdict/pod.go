@@ -45,7 +45,7 @@ func (j *Judge) podFindings(pod *corev1.Pod, s Snapshot) []Finding {
 	if c := podCondition(pod, corev1.PodScheduled); c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable {
 		return []Finding{{
 			Reason: Unschedulable, Detail: c.Message,
-			patience: j.limits.UnschedulableGrace, Pod: pod, warns: true,
+			grace: j.limits.UnschedulableGrace, Pod: pod, warns: true,
 		}}
 	}
 	var findings []Finding
@@ -65,7 +65,7 @@ func (j *Judge) podFindings(pod *corev1.Pod, s Snapshot) []Finding {
 	}
 	if len(findings) == 0 {
 		if event := failingMount(pod, s.Events); event != nil {
-			f := Finding{Reason: FailedMount, Detail: event.Message, Pod: pod, patience: j.limits.Grace}
+			f := Finding{Reason: FailedMount, Detail: event.Message, Pod: pod, grace: j.limits.Grace}
 			f.postponed = !keepsRecurring(event, s, j.limits.Grace)
 			if nodeIsSlow.MatchString(event.Message) {
 				f.waitForNode()
@@ -89,7 +89,7 @@ func (j *Judge) closedGate(pod *corev1.Pod) (Finding, bool) {
 		if c.Status == corev1.ConditionTrue {
 			continue
 		}
-		f := Finding{Reason: ReadinessGate, Detail: Join(c.Reason, c.Message), Pod: pod, patience: j.limits.ProbeGrace, warns: true}
+		f := Finding{Reason: ReadinessGate, Detail: Join(c.Reason, c.Message), Pod: pod, grace: j.limits.ProbeGrace, warns: true}
 		f.Message = fmt.Sprintf("the readiness gate %s is %s",
 			gate.ConditionType, cmp.Or(string(c.Status), "not set: check that its controller runs"))
 		f.Hint = string(gate.ConditionType)
@@ -134,7 +134,7 @@ func (j *Judge) stuck(c Container, events []corev1.Event) (Finding, bool) {
 
 // waitForNode turns a finding into a warning, since a slow node recovers. If the cause then changes, its grace starts anew.
 func (f *Finding) waitForNode() {
-	f.patience, f.warns, f.episode = waitopts.Forever, true, "slow node"
+	f.grace, f.warns, f.stage = waitopts.Forever, true, "slow node"
 }
 
 func (j *Judge) failingPull(c Container, waiting *corev1.ContainerStateWaiting, events []corev1.Event) Finding {
@@ -149,7 +149,7 @@ func (j *Judge) failingPull(c Container, waiting *corev1.ContainerStateWaiting, 
 	f := c.newFinding(ImagePull, "", j.limits.Grace)
 	f.Detail = message
 	if imageAbsent.MatchString(message) {
-		f.Reason, f.patience = ImageNotFound, 0
+		f.Reason, f.grace = ImageNotFound, 0
 	}
 	// The status keeps the old error while a new pull, which may be long, is under way.
 	if pulling := c.latestEvent(events, eventPulling); pulling != nil && failed != nil {
@@ -168,9 +168,8 @@ func failingMount(pod *corev1.Pod, events []corev1.Event) *corev1.Event {
 	return latestEvent(events, pod.UID, func(e *corev1.Event) bool { return e.Reason == FailedMount })
 }
 
-// keepsRecurring says whether a mount still fails, since no event says that it
-// has healed. The kubelet repeats a failure at doubling intervals, so it must
-// have gone on for half the grace, and its next repeat must not be overdue.
+// keepsRecurring says whether a mount still fails. The kubelet sends no event when a mount succeeds, but repeats a
+// failure at doubling intervals. So the failures must span half the grace, and the next one must not be overdue.
 func keepsRecurring(latest *corev1.Event, s Snapshot, grace time.Duration) bool {
 	var lasted time.Duration
 	for i := range s.Events {

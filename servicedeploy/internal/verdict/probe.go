@@ -58,9 +58,9 @@ func (j *Judge) unready(c Container, s Snapshot) (Finding, bool) {
 	return f, true
 }
 
-// explainProbe adds what a probe asks and its latest failure, and says whether there was one.
+// explainProbe adds what the probe checks and how it last failed. It returns false if no event shows a failure.
 func (c Container) explainProbe(f *Finding, kind string, events []corev1.Event) bool {
-	f.Detail, f.Output = probeQuestion(c.probe(kind)), ""
+	f.Detail, f.Output = describeProbe(c.probe(kind)), ""
 	event := latestEvent(events, c.Pod.UID, func(e *corev1.Event) bool {
 		words := probeFailure.FindStringSubmatch(e.Message)
 		return e.Reason == "Unhealthy" && eventContainer(e) == c.Spec.Name && (words == nil || strings.EqualFold(words[2], kind))
@@ -76,7 +76,7 @@ func (c Container) explainProbe(f *Finding, kind string, events []corev1.Event) 
 	return true
 }
 
-func probeQuestion(probe *corev1.Probe) string {
+func describeProbe(probe *corev1.Probe) string {
 	switch {
 	case probe == nil:
 		return ""

@@ -14,9 +14,9 @@ import (
 func (j *Judge) refusal(a *Assessment, message string, latest *corev1.Event, owned []*corev1.Pod, now time.Time) Finding {
 	f := Finding{
 		Reason: FailedCreate, Detail: message,
-		patience: j.limits.Grace,
+		grace: j.limits.Grace,
 		// Each pod that does get created is progress.
-		episode: strconv.Itoa(len(a.Pods)),
+		stage: strconv.Itoa(len(a.Pods)),
 	}
 	if !f.overQuota() {
 		return f
@@ -28,7 +28,7 @@ func (j *Judge) refusal(a *Assessment, message string, latest *corev1.Event, own
 	// A terminating pod is about to give its quota back, so the grace starts after that.
 	for _, pod := range owned {
 		if end := pod.DeletionTimestamp; end != nil && end.After(now) {
-			f.postponed, f.episode = true, "terminating"
+			f.postponed, f.stage = true, "terminating"
 			j.quotaFreeing = true
 			a.RecheckAt(end.Time)
 		}
@@ -59,7 +59,7 @@ func (j *Judge) postponeRefusedSurge(a *Assessment, minReadySeconds int32, now t
 			} else if podReady(pod) {
 				continue
 			}
-			a.Findings[i].postponed, a.Findings[i].episode = true, "starting"
+			a.Findings[i].postponed, a.Findings[i].stage = true, "starting"
 			j.quotaFreeing = true
 		}
 	}

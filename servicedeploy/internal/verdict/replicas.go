@@ -16,7 +16,7 @@ type replicas struct {
 	// desired is how many pods there should be, and toUpdate how many of those
 	// should be of the current revision.
 	desired, toUpdate int32
-	// updated, available and surplus are the controller's counts.
+	// updated, available and surplus are the controller's counts. Surplus pods are those that it has yet to remove.
 	updated, available, surplus int32
 	// pods are those of the current revision, live or not.
 	pods []*corev1.Pod

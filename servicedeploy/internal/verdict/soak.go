@@ -50,7 +50,7 @@ func (j *Judge) soak(pod *corev1.Pod, s Snapshot) (until time.Time, broken []Fin
 			if f.Reason != OOMKilled {
 				f.Reason, f.Message = Unstable, fmt.Sprintf("%s after the pod was ready, %s", lasted, f.Message)
 			}
-			f.patience = 0
+			f.grace = 0
 			return until, []Finding{f}
 		}
 	}

@@ -17,7 +17,7 @@ func JobIsStuck(job *batchv1.Job, pods []corev1.Pod) bool {
 	return len(active) > 0 && !slices.ContainsFunc(active, func(pod *corev1.Pod) bool { return !leftoverOf(job, pod).final })
 }
 
-// leftover is a container that keeps a Job's pod running after another has ended.
+// leftover describes a container that keeps a Job's pod running after another has ended.
 // The pod then counts as neither failed nor succeeded, so there is no retry either.
 type leftover struct {
 	// ended is a container that failed, or else the template's first one. running keeps the pod alive.
@@ -73,9 +73,9 @@ func (j *Judge) leftoverFinding(l leftover, events []corev1.Event) Finding {
 	f := j.exitFinding(l.ended, l.ended.lastExit(), events)
 	f.Message = fmt.Sprintf("%s, but container %s keeps the pod and the Job from ending "+
 		"(make it a native sidecar, or keep it out of this pod)", f.Message, l.running.Spec.Name)
-	f.warns, f.episode = true, "leftover"
+	f.warns, f.stage = true, "leftover"
 	if l.final && l.ended.failedForGood() {
-		f.Reason, f.patience = JobFailed, j.limits.Grace
+		f.Reason, f.grace = JobFailed, j.limits.Grace
 	}
 	return f
 }

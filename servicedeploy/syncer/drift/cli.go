@@ -105,7 +105,7 @@ func (c *cli) up(ctx context.Context, stack auto.Stack, opts ...optup.Option) ([
 	return seen.steps, err
 }
 
-// outlive returns a context that ends a grace after parent does.
+// outlive returns a context that goes on for grace after parent has ended.
 func outlive(parent context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
 	stop := context.AfterFunc(parent, func() { time.AfterFunc(grace, cancel) })
@@ -115,7 +115,7 @@ func outlive(parent context.Context, grace time.Duration) (context.Context, cont
 	}
 }
 
-// failure returns an error without the text of cause. That quotes all that Pulumi printed, which can hold a secret.
+// failure leaves out the text of cause, because it holds all that Pulumi printed, which can include a secret.
 func (c *cli) failure(ctx context.Context, action string, cause error, failed []string) error {
 	switch {
 	case ctx.Err() != nil:

@@ -14,8 +14,8 @@ const (
 	autoscalerManager = "kube-controller-manager"
 )
 
-// withoutDeliberate drops the changed field that a suspension or an autoscaler set, and returns a skipReason
-// if there was one. Pulumi writes a resource whole, so repairing any other field would undo that one.
+// withoutDeliberate drops the changed field that a suspension or an autoscaler set on purpose, and returns a
+// skipReason if there was one. Pulumi writes a resource whole, so repairing any other field would undo that one.
 func withoutDeliberate(s step, cluster plan) (fields []string, skipReason string) {
 	deliberate, skipReason := suspendedBy(s.live), skipSuspended
 	if deliberate == "" && autoscaled(s.live, cluster) {

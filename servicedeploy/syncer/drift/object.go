@@ -21,7 +21,7 @@ func managedFields(object map[string]any) []any {
 	return entries
 }
 
-// opaque reports whether value stands for a secret or an unknown, and so could be anything.
+// opaque reports whether value is Pulumi's placeholder for a secret or an unknown value, which cannot be compared.
 func opaque(value any) bool {
 	return value == sig.UnknownStringValue || value == "[secret]" || field(value, sig.Key) != nil
 }
