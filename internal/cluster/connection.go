@@ -125,8 +125,10 @@ func (c *Connection) open(ctx context.Context, r Request) (io.ReadCloser, error)
 	}
 	// The zero Logger discards what client-go would print.
 	ctx, cancel := context.WithCancelCause(klog.NewContext(ctx, klog.Logger{}))
-	if r.method == "" {
-		defer time.AfterFunc(answerTimeout, func() { cancel(fmt.Errorf("no answer within %s", answerTimeout)) }).Stop()
+	unanswered := time.AfterFunc(answerTimeout, func() { cancel(fmt.Errorf("no answer within %s", answerTimeout)) })
+	defer unanswered.Stop()
+	if r.method != "" {
+		unanswered.Stop()
 	}
 	body, err := stream(ctx, request)
 	if err == nil {

@@ -74,7 +74,8 @@ func TestSynchronizedOfABuiltInKind(t *testing.T) {
 	object, err := client.Resource(deployments).Namespace(namespace).Get(t.Context(), "web", metav1.GetOptions{})
 	require.NoError(t, err)
 	record := func(generation int64) {
-		status := syncstatus.Status{Status: metav1.ConditionTrue, Details: syncstatus.Details{Reason: "Synced", ObservedGeneration: generation}}
+		status := syncstatus.Status{Status: metav1.ConditionTrue}
+		status.Reason, status.ObservedGeneration = "Synced", generation
 		_, err := syncstatus.Write(t.Context(), client, deployments, object, status)
 		require.NoError(t, err)
 	}
