@@ -75,6 +75,7 @@ func TestAServiceThatLeadsNowhereIsNotReady(t *testing.T) {
 	const unlisted = "NoEndpoints: Service web does not list the ready pods: check its selector"
 	withServer(t, func(t *testing.T, s *server) {
 		s.deploy(t, justReadyPod)
+		s.route("web", "another", true)
 		var warnings []string
 		err := Wait(t.Context(), s.Config(), servedWeb, Options{OnWarning: func(line string) { warnings = append(warnings, line) }})
 		assert.Equal(t, "not ready after 10m0s; "+unlisted, requireReason(t, err, ReasonTimeout).Message)
@@ -88,5 +89,19 @@ func TestAServiceThatLeadsNowhereIsNotReady(t *testing.T) {
 		s.route("web", "a", true)
 		s.route("admin", "a", true)
 		require.NoError(t, <-done, "endpoints that come late pass")
+	})
+}
+
+func TestAServiceWithoutSlicesGetsAWarningAndHidesNoOther(t *testing.T) {
+	withServer(t, func(t *testing.T, s *server) {
+		s.deploy(t, justReadyPod)
+		s.route("admin", "another", true)
+		var warning string
+		done := s.begin(t.Context(), servedWeb, Options{OnWarning: func(line string) { warning = line }})
+		time.Sleep(time.Minute)
+		require.Empty(t, done)
+		s.route("admin", "a", true)
+		require.NoError(t, <-done)
+		assert.Contains(t, warning, "is ready, but Service web has no EndpointSlices")
 	})
 }

@@ -77,6 +77,9 @@ func (w *wait) run(ctx context.Context, work func(context.Context, *wait) error)
 	defer cancel()
 	switch err := work(bounded, w); {
 	case err == nil && w.last.Ready:
+		if w.opts.OnWarning != nil && w.last.Caveat != "" {
+			w.opts.OnWarning(fmt.Sprintf("%s %s/%s is ready, but %s", w.subject.kind, w.subject.namespace, w.subject.name, w.last.Caveat))
+		}
 		return nil
 	case err == nil:
 		return w.reportFailure(ctx)

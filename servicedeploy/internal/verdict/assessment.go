@@ -16,6 +16,8 @@ type Assessment struct {
 	Findings             []Finding
 	// Lasting are the Findings that have gone on for long enough to warn of, without failing the rollout.
 	Lasting []Finding
+	// Caveat is a warning that goes with a ready verdict.
+	Caveat string
 	// Pods are those of the current revision.
 	Pods []*corev1.Pod
 	// Probations lists the containers that must stay up for a while, or had to, oldest pod first.

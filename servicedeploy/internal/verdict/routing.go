@@ -43,13 +43,22 @@ func (r *Routing) Hold(a *Assessment, endpoints []discoveryv1.EndpointSlice, rea
 		if !readable || lists(endpoints, service, a.Pods) {
 			continue
 		}
-		r.listed = time.Time{}
-		poll := routingPoll
-		if now.Sub(r.ready) >= warnAfter {
-			f := Finding{Reason: NoEndpoints, Message: "Service " + service + " does not list the ready pods: check its selector"}
-			a.Findings, a.Lasting, poll = slices.Insert(a.Findings, 0, f), append(a.Lasting, f), slowRoutingPoll
+		ofService := func(slice discoveryv1.EndpointSlice) bool {
+			return slice.Labels[discoveryv1.LabelServiceName] == service
 		}
-		hold(service, now.Add(poll))
+		switch {
+		case now.Sub(r.ready) < warnAfter:
+			hold(service, now.Add(routingPoll))
+		case slices.ContainsFunc(endpoints, ofService):
+			f := Finding{Reason: NoEndpoints, Message: "Service " + service + " does not list the ready pods: check its selector"}
+			a.Findings, a.Lasting = slices.Insert(a.Findings, 0, f), append(a.Lasting, f)
+			hold(service, now.Add(slowRoutingPoll))
+		default:
+			// Kubernetes keeps no slices for some Services, such as one of type ExternalName.
+			a.Caveat = "Service " + service + " has no EndpointSlices: check that it exists and has a selector"
+			continue
+		}
+		r.listed = time.Time{}
 		return
 	}
 

@@ -77,7 +77,8 @@ type Options struct {
 
 	// OnWarning receives a masked line with the cause when a problem that may yet
 	// heal, such as a failing probe or an unschedulable pod, has lasted for 20
-	// seconds. A cause is told once. It is called on the goroutine that waits.
+	// seconds. A cause is told once. It also hears of a Service in the Target that
+	// has no EndpointSlices. It is called on the goroutine that waits.
 	OnWarning func(line string)
 
 	// Soak is how long each pod must stay ready, with or without a probe. One that
