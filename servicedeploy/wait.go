@@ -114,7 +114,7 @@ func (b *ServiceDeployment) WithRolloutOptions(options rollout.Options) *Service
 
 // checkRolloutOptions reports at preview what a wait would refuse later.
 func checkRolloutOptions(problems *problem.List, call string, options rollout.Options) {
-	if err := waitopts.Options(options).Validate(); err != nil {
+	if err := options.Validate(); err != nil {
 		problems.Addf(call, "rollout: %v", err)
 	}
 }
