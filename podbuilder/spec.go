@@ -81,6 +81,7 @@ func render[T any](p *Pod, options pod.Options, wrap func(pod.Built, *problem.Li
 	options.Subject = fmt.Sprintf("pod %q", model.Name)
 	built, problems := model.Build(options)
 	problems.Check("New", "name", model.Name, validation.IsDNS1123Label(model.Name))
+	pod.RefuseSecrets(options.Subject, &built.Template.Spec, &built.Outputs)
 	if !options.RunsToCompletion {
 		// The provider may be the one that waits for this workload. A Job would run again for the change.
 		pod.HideOutput(&built.Template.Spec, &built.Outputs, pulumi.Bool(true).ToBoolOutput())

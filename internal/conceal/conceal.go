@@ -22,33 +22,23 @@ var (
 	serviceLink = regexp.MustCompile(`^[A-Z0-9_]+_(SERVICE_HOST|PORT(_[A-Z0-9_]+)?)$`)
 )
 
-// Pod makes spec read each secret variable, argument and command word from the Secret of that name, and returns
-// the data that the Secret must hold. With no secret text, spec stays as it is and the data is empty.
-func Pod(spec *corev1.PodSpec, secretName string, isSecret func(text string) bool) map[string]string {
-	data := map[string]string{}
-	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
-		for i := range containers {
-			(&rewrite{Container: &containers[i], secretName: secretName, data: data}).run(isSecret)
-		}
-	}
-	return data
-}
+// Reveal says whether a text of the spec stands for a secret, and if so returns that.
+type Reveal func(text string) (value string, secret bool)
 
-// rewrite is the work on one container.
-type rewrite struct {
-	*corev1.Container
-	secretName string
-	data       map[string]string
-	helpers    int
-}
-
-func (r *rewrite) run(isSecret func(string) bool) {
+// Container makes c read each secret variable, argument and command word from the Secret of that name, and returns
+// the data that the Secret must hold for it. With no secret text, c stays as it is and the data is empty.
+func Container(c *corev1.Container, secretName string, reveal Reveal) (map[string]string, error) {
+	r := &rewrite{Container: c, secretName: secretName, data: map[string]string{}}
 	// Env is built anew, so that it holds just what the next value can refer to.
 	variables := r.Env
 	r.Env = nil
 	for _, variable := range variables {
-		if variable.Value != "" && isSecret(variable.Value) {
-			texts, references := r.split(variable.Value)
+		if value, secret := reveal(variable.Value); secret {
+			if probeExpands(c, variable.Name) {
+				return nil, fmt.Errorf("a probe's command has $(%[1]s), which Kubernetes does not expand for a variable from a Secret; "+
+					`let a shell do it, as in podbuilder.Exec("sh", "-c", "check $%[1]s")`, variable.Name)
+			}
+			texts, references := r.split(value)
 			if len(references) == 0 && len(validation.IsConfigMapKey(r.key(variable.Name))) == 0 {
 				variable = r.fromSecret(variable.Name, texts[0])
 			} else {
@@ -59,11 +49,27 @@ func (r *rewrite) run(isSecret func(string) bool) {
 	}
 	for _, words := range [][]string{r.Command, r.Args} {
 		for i, word := range words {
-			if word != "" && isSecret(word) {
-				words[i] = r.join(r.split(word))
+			if value, secret := reveal(word); secret {
+				words[i] = r.join(r.split(value))
 			}
 		}
 	}
+	return r.data, nil
+}
+
+func probeExpands(c *corev1.Container, variable string) bool {
+	return slices.ContainsFunc([]*corev1.Probe{c.StartupProbe, c.ReadinessProbe, c.LivenessProbe}, func(probe *corev1.Probe) bool {
+		return probe != nil && probe.Exec != nil &&
+			slices.Contains(Expansion.FindAllString(strings.Join(probe.Exec.Command, " "), -1), "$("+variable+")")
+	})
+}
+
+// rewrite is the work on one container.
+type rewrite struct {
+	*corev1.Container
+	secretName string
+	data       map[string]string
+	helpers    int
 }
 
 // split cuts value at its references, which must stay in the spec because the kubelet expands nothing that

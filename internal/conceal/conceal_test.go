@@ -39,7 +39,7 @@ func started(c corev1.Container, data map[string]string) (env map[string]string,
 	return env, words
 }
 
-func hasPassword(text string) bool { return strings.Contains(text, "hunter") }
+func hasPassword(text string) (string, bool) { return text, strings.Contains(text, "hunter") }
 
 func TestAContainerSeesWhatItSawBefore(t *testing.T) {
 	pieces := []string{"hunter", "$", "$$", "(", ")", "$(A)", "$(B)", "$(unset)", "$(imported)", "$(DB_SERVICE_HOST)", "$(hunter 2)"}
@@ -53,25 +53,37 @@ func TestAContainerSeesWhatItSawBefore(t *testing.T) {
 		if imports {
 			before.EnvFrom = []corev1.EnvFromSource{{}}
 		}
-		spec := corev1.PodSpec{InitContainers: []corev1.Container{*before.DeepCopy()}}
-		data := Pod(&spec, "inline", hasPassword)
+		after := before.DeepCopy()
+		data, err := Container(after, "inline", hasPassword)
+		require.NoError(t, err)
 
 		wantEnv, wantWords := started(before, nil)
-		env, words := started(spec.InitContainers[0], data)
+		env, words := started(*after, data)
 		require.Equal(t, wantEnv, env)
 		require.Equal(t, wantWords, words)
 		if !imports { // There, $(hunter) could be a variable.
-			require.NotContains(t, spec.String(), "hunter")
+			require.NotContains(t, after.String(), "hunter")
 		}
 	})
 }
 
 func TestOnlySecretTextMoves(t *testing.T) {
-	plain := corev1.Container{Name: "proxy", Args: []string{"$$"}, Env: []corev1.EnvVar{{Name: "A", Value: "a"}}}
-	spec := corev1.PodSpec{Containers: []corev1.Container{
-		*plain.DeepCopy(), {Name: "app", Args: []string{"--key=hunter"}, Env: []corev1.EnvVar{{Name: "A", Value: "hunter$$"}}},
-	}}
-	assert.Equal(t, map[string]string{"app.A": "hunter$", "app.SERVICEDEPLOY_SECRET_1": "--key=hunter"}, Pod(&spec, "inline", hasPassword))
-	assert.Equal(t, plain, spec.Containers[0])
-	assert.Equal(t, "inline", spec.Containers[1].Env[0].ValueFrom.SecretKeyRef.Name)
+	plain := corev1.EnvVar{Name: "A", Value: "a$$"}
+	c := corev1.Container{Name: "app", Args: []string{"$$", "--key=hunter"}, Env: []corev1.EnvVar{plain, {Name: "B", Value: "hunter$$"}}}
+	data, err := Container(&c, "inline", hasPassword)
+	require.NoError(t, err)
+	assert.Equal(t, map[string]string{"app.B": "hunter$", "app.SERVICEDEPLOY_SECRET_1": "--key=hunter"}, data)
+	assert.Equal(t, []string{"$$", "$(SERVICEDEPLOY_SECRET_1)"}, c.Args)
+	assert.Equal(t, plain, c.Env[0])
+	assert.Equal(t, "inline", c.Env[1].ValueFrom.SecretKeyRef.Name)
+}
+
+func TestAProbeCannotExpandWhatMoves(t *testing.T) {
+	probed := func(command ...string) error {
+		probe := &corev1.Probe{ProbeHandler: corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: command}}}
+		_, err := Container(&corev1.Container{Env: []corev1.EnvVar{{Name: "PW", Value: "hunter"}}, ReadinessProbe: probe}, "inline", hasPassword)
+		return err
+	}
+	require.ErrorContains(t, probed("ping", "-a", "$(PW)"), "let a shell do it")
+	require.NoError(t, probed("sh", "-c", "ping -a $PW $$(PW)"))
 }

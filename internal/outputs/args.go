@@ -137,6 +137,9 @@ func (c *Converter) convertInterface(table Table, tree any, target reflect.Type)
 	if target == inputType {
 		return reflect.ValueOf(table.Untyped(tree)), nil
 	}
+	if list, ok := table.laterList(tree); ok {
+		return c.convertLater(list, target), nil
+	}
 	if concrete := c.implementation(target); concrete != nil {
 		return c.convert(table, tree, concrete)
 	}
@@ -158,9 +161,14 @@ func (c *Converter) implementation(target reflect.Type) reflect.Type {
 	return concrete
 }
 
-// convertWhole makes one output of tree. Every XInput has a method ToXOutput, which names its type.
+// toOutput returns the method ToXOutput, which every XInput has and which names its output type.
+func toOutput(input reflect.Type) (reflect.Method, bool) {
+	return input.MethodByName("To" + strings.TrimSuffix(input.Name(), "Input") + "Output")
+}
+
+// convertWhole makes one output of tree.
 func (c *Converter) convertWhole(table Table, tree any, target reflect.Type) (reflect.Value, error) {
-	method, ok := target.MethodByName("To" + strings.TrimSuffix(target.Name(), "Input") + "Output")
+	method, ok := toOutput(target)
 	if !ok {
 		return reflect.Value{}, fmt.Errorf("(value) cannot be made into a %s", target)
 	}

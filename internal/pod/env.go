@@ -9,6 +9,7 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/conceal"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/configref"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/order"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
@@ -68,9 +69,6 @@ func (c *Container) SetVariable(name string, variable Variable) {
 
 func callFor(call, name string) string { return fmt.Sprintf("%s(%q)", call, name) }
 
-// expansion matches what the kubelet acts on, from left to right: an escaped dollar or a reference.
-var expansion = regexp.MustCompile(`\$\$|\$\([^)]*\)`)
-
 // Literal escapes text, so that the kubelet expands nothing in it.
 func Literal(text string) string { return strings.ReplaceAll(text, "$", "$$") }
 
@@ -85,7 +83,7 @@ func referenceName(match string) (string, bool) {
 func orderEnv(c *Container, problems *problem.List) []string {
 	waitsFor := map[string][]string{}
 	for name, variable := range c.Env {
-		for _, match := range expansion.FindAllString(variable.Text, -1) {
+		for _, match := range conceal.Expansion.FindAllString(variable.Text, -1) {
 			other, ok := referenceName(match)
 			_, defined := c.Env[other]
 			// A variable may extend its own value from a whole Secret or ConfigMap.
@@ -132,7 +130,7 @@ func (in inliner) text(path ...string) pulumi.StringOutput {
 	return text.ApplyT(func(value string) (pulumi.StringOutput, error) {
 		var parts pulumi.StringArray
 		done := 0
-		for _, at := range expansion.FindAllStringIndex(value, -1) {
+		for _, at := range conceal.Expansion.FindAllStringIndex(value, -1) {
 			switch name, ok := referenceName(value[at[0]:at[1]]); {
 			case !ok || name == own && len(in.container.EnvFrom) > 0:
 			case slices.Contains(path, name):
@@ -149,7 +147,7 @@ func (in inliner) text(path ...string) pulumi.StringOutput {
 	}).(pulumi.StringOutput)
 }
 
-var expansionOrDollar = regexp.MustCompile(expansion.String() + `|\$`)
+var expansionOrDollar = regexp.MustCompile(conceal.Expansion.String() + `|\$`)
 
 // escapeStrays escapes each lone dollar, which could form a reference with the text that follows once inlined.
 func escapeStrays(text string) string {

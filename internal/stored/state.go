@@ -18,6 +18,8 @@ const (
 	// HeadlessSuffix and MetricsSuffix follow it in the names of the Services for a StatefulSet's pods and for scraping.
 	HeadlessSuffix = "-headless"
 	MetricsSuffix  = "-metrics"
+	// InlineSuffix follows its logical name in that of the Secret for the Pulumi secrets among its variables and arguments.
+	InlineSuffix = "-inline"
 	// ScopeTypePrefix is followed by a scope's name. A URN holds the types of its parents, and not their names.
 	ScopeTypePrefix = "servicedeploy:scope:"
 )
@@ -45,8 +47,15 @@ func AwaitedCondition(input string) string {
 	return ""
 }
 
-// Format is the version of Memory. Format 1 has none.
-const Format = 2
+// The versions of what a component stores. Format 1 has no Memory.
+const (
+	// FormatWithMemory is the first that has one.
+	FormatWithMemory = 2
+	// FormatWithConcealment moves Pulumi secrets from a pod to a Secret, and hides the output of Jobs too.
+	FormatWithConcealment = 3
+	// Format is the one that an update writes.
+	Format = FormatWithConcealment
+)
 
 // Memory is what a component keeps from one update to the next, as its outputs. It is the only part of
 // the old state that a program can read before it registers a resource.

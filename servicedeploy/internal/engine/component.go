@@ -64,6 +64,8 @@ type component struct {
 	consumers []consumer
 	// memory returns what the last update stored. It blocks.
 	memory func() (stored.Memory, error)
+	// conceal returns the pod as it is sent, with its secrets moved to a Secret. It blocks.
+	conceal func() (concealed, error)
 	// job is nil for any other kind.
 	job *jobRun
 	// safe and early are nil unless the workload has checks, a canary, a soak or a rollback.
@@ -110,7 +112,7 @@ func newComponent(ctx *pulumi.Context, p *plan.Plan, settings Settings, opts []p
 	c.locateBy(c.state)
 	c.table.Include(p.Outputs)
 	for placeholder, text := range p.UnknownInAdoption {
-		c.table.Bind(placeholder, unknownInPreview(ctx, pulumi.String(text).ToStringOutput(), c.firstOfThisFormat))
+		c.table.Bind(placeholder, unknownInPreview(ctx, pulumi.String(text).ToStringOutput(), c.predatesMemory))
 	}
 	for _, warning := range p.Warnings {
 		c.err = errors.Join(c.err, ctx.Log.Warn(warning, nil))

@@ -8,13 +8,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/configref"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
@@ -40,21 +38,23 @@ const withErrorHooks = ">=3.219.0"
 type jobRun struct {
 	*component
 	// definition is a digest of the definitionFields.
-	definition      pulumi.StringOutput
-	attempt         int
-	ignoresMutation atomic.Bool
+	definition pulumi.StringOutput
+	attempt    int
+	keeping
 }
 
 func runsOnce(c *component, w *workload) func(pulumi.CustomResource) mark {
 	job := w.Value.(*batchv1.Job)
-	j := &jobRun{component: c, definition: c.table.Digest([]any{job.Spec.Template, job.Spec.BackoffLimit, job.Spec.ActiveDeadlineSeconds})}
+	j := &jobRun{component: c}
+	// Before the output is hidden, which is no reason to run again.
+	j.definition = c.table.Digest([]any{job.Spec.Template, job.Spec.BackoffLimit, job.Spec.ActiveDeadlineSeconds})
 	c.job = j
 	job.Annotations[stored.OwnerAnnotation] = j.owner()
 	job.Annotations[stored.AttemptAnnotation] = c.table.Add(outputs.Later(j.nextAttempt))
 	if job.Spec.Suspend != nil {
 		c.Waiter = stored.ByNobody
 	}
-	j.warnOfLeak(pod.ExposesSecrets(&job.Spec.Template.Spec, c.table, c.chooseWaiter(w.metadata)))
+	pod.HideOutput(&job.Spec.Template.Spec, &c.table, c.chooseWaiter(w.metadata))
 	if deadline := job.Spec.ActiveDeadlineSeconds; deadline != nil && c.Rollout.Timeout == 0 {
 		c.Rollout.Timeout = max(waitopts.DefaultTimeout, time.Duration(*deadline)*time.Second+time.Minute)
 	}
@@ -81,14 +81,17 @@ func runsOnce(c *component, w *workload) func(pulumi.CustomResource) mark {
 		// The adopted Job has another template and must not run again for that. The engine ignores
 		// a trigger when it first appears, and makes a replacement from the program's own inputs.
 		w.opts = append(w.opts, pulumi.IgnoreChanges(definitionFields), pulumi.ReplacementTrigger(j.definition))
-		gate.Checks = append(gate.Checks, j.verifyAdopted(job.Spec.Template.Spec.Containers[0]))
+		gate.Checks = append(gate.Checks, j.verifyAdopted)
 	} else {
 		w.opts = append(w.opts, pulumi.ReplaceOnChanges(definitionFields))
-		if !c.ctx.RunningWithMocks() {
-			w.opts = append(w.opts, pulumi.Transforms([]pulumi.ResourceTransform{j.ignoreMutation}))
-		}
 	}
+	j.keepAsItIs(w, job)
 	return func(resource pulumi.CustomResource) mark {
+		if !c.ctx.RunningWithMocks() {
+			c.checks = append(c.checks, outputOf(resource, "Metadata").ApplyT(func(any) (string, error) {
+				return "", j.verifyInline()
+			}).(pulumi.StringOutput))
+		}
 		gate.Checks = append(gate.Checks, c.rolloutChecks(&job.Spec.Template, 0)...)
 		return c.gated(resource, pulumi.Sprintf("%s %d", uidOf(resource), int(c.Waiter)), gate)
 	}
@@ -130,39 +133,6 @@ func (j *jobRun) nextAttempt() (any, error) {
 	return strconv.Itoa(j.attempt), err
 }
 
-// ignoreMutation keeps an unchanged Job from being replaced for what a webhook did to it. The provider
-// compares the program with the object that the cluster stored. Only a transform can set an option this late.
-func (j *jobRun) ignoreMutation(_ context.Context, args *pulumi.ResourceTransformArgs) *pulumi.ResourceTransformResult {
-	if last, changed, err := j.compare(); err != nil || changed || last.Definition == "" {
-		return nil
-	}
-	j.ignoresMutation.Store(true)
-	args.Opts.IgnoreChanges = slices.Concat(args.Opts.IgnoreChanges, definitionFields)
-	return &pulumi.ResourceTransformResult{Props: args.Props, Opts: args.Opts}
-}
-
-// remember returns what to store of a Job that has not failed.
-func (j *jobRun) remember(old stored.Job) (stored.Job, error) {
-	var metadata metav1.ObjectMeta
-	if outputs.Await(j.ctx.Context(), outputOf(j.Resources[plan.WorkloadKey], "Metadata"), &metadata) != nil {
-		return old, nil // The update left it out.
-	}
-	next, written := stored.Job{UID: string(metadata.UID)}, j.written[plan.WorkloadKey]
-	next.Attempt, _ = strconv.Atoi(metadata.Annotations[stored.AttemptAnnotation])
-	switch {
-	case written.created.Load() && written.mutated.Load() || j.plan.Adopt && written.isPlanned():
-		err := outputs.Await(j.ctx.Context(), j.definition, &next.Definition)
-		return next, err
-	case written.created.Load():
-		return stored.Job{Attempt: next.Attempt}, nil
-	case j.ignoresMutation.Load() && next.UID != old.UID:
-		err := fmt.Errorf("%s: an interrupted update left another version of the Job than the program gives; run `pulumi up` again", j.plan.Subject)
-		return old, errors.Join(err, j.rememberFailure())
-	default:
-		return old, nil
-	}
-}
-
 // runAgain arranges for a Job that has failed, or is gone without a result, to be replaced.
 func (j *jobRun) runAgain(_ context.Context, _ release.Session, job *release.Workload, verdict error) error {
 	switch report, _ := errors.AsType[*rollout.Error](verdict); {
@@ -195,31 +165,35 @@ func (j *jobRun) rememberFailure() error {
 }
 
 // verifyAdopted refuses to count an old run as this release's if it ran something else.
-func (j *jobRun) verifyAdopted(main corev1.Container) release.Check {
+func (j *jobRun) verifyAdopted(_ context.Context, _ release.Session, applied *release.Workload) error {
 	runs := func(container corev1.Container) []string {
 		return slices.Concat([]string{container.Image}, container.Command, container.Args)
 	}
-	inputs := j.table.Resolve(runs(main))
-	return func(ctx context.Context, _ release.Session, applied *release.Workload) error {
-		var wanted []string
-		var urn string
-		if err := errors.Join(outputs.Await(ctx, inputs, &wanted), outputs.Await(ctx, j.Resources[plan.WorkloadKey].URN(), &urn)); err != nil {
-			return err
-		}
-		if slices.ContainsFunc(applied.Spec.Template.Spec.Containers, func(container corev1.Container) bool { return slices.Equal(runs(container), wanted) }) {
-			return nil
-		}
-		return fmt.Errorf("%s: the adopted Job ran another image or command than the program gives; run it again with `pulumi up --replace '%s'`", j.plan.Subject, urn)
+	if j.fitsEitherPod(func(wanted *corev1.PodSpec) bool {
+		return slices.ContainsFunc(applied.Spec.Template.Spec.Containers, func(container corev1.Container) bool {
+			return slices.Equal(runs(container), runs(wanted.Containers[0]))
+		})
+	}) {
+		return nil
 	}
+	return fmt.Errorf("%s: the adopted Job ran another image or command than the program gives; %s", j.plan.Subject, j.howToRunAgain())
 }
 
-// warnOfLeak is all that can be done for a Job, which would run again if its pod were changed to hide its output.
-func (j *jobRun) warnOfLeak(exposed pulumi.BoolOutput) {
-	pulumi.All(j.state.URN(), exposed).ApplyT(func(values []any) (bool, error) {
-		if !values[1].(bool) {
-			return false, nil
-		}
-		return true, j.ctx.Log.Warn(j.plan.Subject+": the provider waits for this Job, and if it fails, prints its last output and stores it "+
-			"unencrypted, secrets included. Let the gate wait, or set TerminationMessagePolicy to File with EditContainer, which runs the Job again", nil)
-	})
+// fitsEitherPod is podFits for the program's pod, with its secrets inline or in their Secret.
+func (j *jobRun) fitsEitherPod(fits func(wanted *corev1.PodSpec) bool) bool {
+	result, _ := j.conceal()
+	return j.podFits(result.given, fits) || j.podFits(result.sent, fits)
+}
+
+// podFits calls fits once the outputs in spec have resolved. A pod that is unknown gets the benefit of the doubt.
+func (j *jobRun) podFits(spec *corev1.PodSpec, fits func(wanted *corev1.PodSpec) bool) bool {
+	result, _ := j.conceal()
+	var wanted corev1.PodSpec
+	return outputs.Await(j.ctx.Context(), result.table.Resolve(spec), &wanted) != nil || fits(&wanted)
+}
+
+func (j *jobRun) howToRunAgain() string {
+	var urn string
+	_ = outputs.Await(j.ctx.Context(), j.Resources[plan.WorkloadKey].URN(), &urn) // The Job has been registered.
+	return fmt.Sprintf("run it again with `pulumi up --replace '%s'`", urn)
 }

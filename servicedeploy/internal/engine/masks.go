@@ -19,7 +19,8 @@ import (
 
 // masks says where the secret values of a workload are.
 type masks struct {
-	config []*configref.Object
+	// config returns the Secrets and ConfigMaps that the pod reads. It blocks, and may be nil.
+	config func() []*configref.Object
 	// inputs are the outputs in its pod. They are nil if its secrets cannot be told from the rest of spec.
 	inputs outputs.Table
 	spec   pulumi.Output
@@ -27,7 +28,10 @@ type masks struct {
 
 func (c *component) masksOf(template *corev1.PodTemplateSpec) masks {
 	inputs, _ := c.table.Used(template) // Registering it has reported any error.
-	return masks{config: c.plan.Config, inputs: inputs}
+	return masks{inputs: inputs, config: func() []*configref.Object {
+		sent, _ := c.conceal()
+		return append(slices.Clip(c.plan.Config), sent.secret)
+	}}
 }
 
 // around returns wait as a check that knows the values.
@@ -45,8 +49,12 @@ func (m masks) around(wait release.Rollout) release.Check {
 func (m masks) resolve(ctx context.Context, wait release.Rollout, applied *corev1.PodSpec) (release.Rollout, error) {
 	known := map[string][]string{}
 	maps.Copy(known, wait.Options.KnownSecrets)
-	for _, object := range m.config {
-		if object.Values == nil {
+	var config []*configref.Object
+	if m.config != nil {
+		config = m.config()
+	}
+	for _, object := range config {
+		if object == nil || object.Values == nil {
 			continue
 		}
 		all := pulumi.StringArray{object.Name}
@@ -69,7 +77,7 @@ func (m masks) resolve(ctx context.Context, wait release.Rollout, applied *corev
 	return wait, nil
 }
 
-// inline returns the secret outputs that stand in the pod itself.
+// inline returns the secret outputs that the program put in the pod itself.
 func (m masks) inline(ctx context.Context, applied *corev1.PodSpec) (values []string) {
 	for _, input := range m.inputs {
 		if result, err := internals.UnsafeAwaitOutput(ctx, input); err == nil && result.Secret && result.Known {

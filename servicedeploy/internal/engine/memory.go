@@ -30,12 +30,6 @@ func (c *component) readMemory() (memory stored.Memory, err error) {
 	return memory, err
 }
 
-// firstOfThisFormat reports whether no update of the component has finished with this format yet. It blocks.
-func (c *component) firstOfThisFormat() bool {
-	memory, _ := c.memory() // finish reports the error.
-	return memory.Format < stored.Format
-}
-
 // writeMemory works once in an update. unknown is for a preview that cannot predict it.
 func (c *component) writeMemory(memory stored.Memory, unknown bool) error {
 	values := pulumi.Map{}
@@ -79,7 +73,7 @@ func (c *component) finish(leftOut bool) error {
 			err = c.keepInUse(consumer, leftOut)
 		}
 	}
-	if err == nil && c.firstOfThisFormat() && !c.ctx.DryRun() {
+	if err == nil {
 		err = c.giveOldFields()
 	}
 	// A killed update may have left a canary, even if the program is back to what it was.
@@ -104,19 +98,6 @@ func (c *component) finish(leftOut bool) error {
 		}
 	}
 	return c.writeMemory(next, unknown)
-}
-
-// giveOldFields does for objects of format 1 what a hook does for new ones.
-func (c *component) giveOldFields() (err error) {
-	for key, written := range c.written {
-		if !written.isPlanned() {
-			err = errors.Join(err, c.onCluster(func(ctx context.Context, s release.Session) error {
-				state, err := storedOutputs(c.ctx, c.Resources[key])
-				return errors.Join(err, release.GiveFields(ctx, s, release.Write{Stored: state}))
-			}))
-		}
-	}
-	return err
 }
 
 // storedOutputs returns the outputs that the engine holds for a registered resource, secrets opened.

@@ -41,6 +41,7 @@ func (c *component) addWorkload(prerequisites []pulumi.Resource) {
 	w := &workload{Object: c.plan.Objects[slices.IndexFunc(c.plan.Objects, func(o plan.Object) bool { return o.Stage == plan.Running })]}
 	w.Value = w.Value.(runtime.Object).DeepCopyObject()
 	w.metadata = w.Value.(metav1.ObjectMetaAccessor).GetObjectMeta().(*metav1.ObjectMeta)
+	c.concealSecrets(w)
 	marker := lifecycles[c.plan.Workload.Lifecycle](c, w)
 	defer c.endSafeRelease()
 	if c.add(w.Object, w.steps, append(w.opts, pulumi.DependsOn(prerequisites), c.workloadOptions())...); c.err != nil {

@@ -1,0 +1,118 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/release"
+)
+
+// This file has all that the engine does for state of an older format.
+
+// olderThan reports whether no update of the component has finished with that format yet. A new component
+// cannot be told from one of format 1. It blocks.
+func (c *component) olderThan(format int) bool {
+	memory, _ := c.memory() // finish reports the error.
+	return memory.Format < format
+}
+
+func (c *component) predatesMemory() bool { return c.olderThan(stored.FormatWithMemory) }
+
+// giveOldFields does for objects of format 1 what a hook does for new ones.
+func (c *component) giveOldFields() (err error) {
+	if !c.predatesMemory() || c.ctx.DryRun() {
+		return nil
+	}
+	for key, written := range c.written {
+		if !written.isPlanned() {
+			err = errors.Join(err, c.onCluster(func(ctx context.Context, s release.Session) error {
+				state, err := storedOutputs(c.ctx, c.Resources[key])
+				return errors.Join(err, release.GiveFields(ctx, s, release.Write{Stored: state}))
+			}))
+		}
+	}
+	return err
+}
+
+// keptInUpgrade is keptFields for a Job from before format 3, whose definition nobody remembers. Such a Job has its
+// secrets inline and shows its output. It must not run again for those, and must for any other difference.
+func (j *jobRun) keptInUpgrade(last stored.Job) []string {
+	if j.plan.Adopt {
+		return nil // Its definition is ignored anyway.
+	}
+	paths := j.inlineFields()
+	var policies []corev1.TerminationMessagePolicy
+	if outputs.Await(j.ctx.Context(), j.policies, &policies) != nil || slices.Contains(policies, corev1.TerminationMessageReadFile) {
+		paths = append(paths, j.policyFields...)
+	}
+	// An attempt may be due, which the annotations must show. Of the Jobs of format 1, those that nobody waits for get a new one.
+	if last.Attempt == 0 && (!j.predatesMemory() || j.Waiter == stored.ByNobody) && j.isOver(last) {
+		paths = append(paths, extraFields...)
+	}
+	return paths
+}
+
+// inlineFields are the paths that differ between a Job with its secrets inline and one that reads them from a Secret.
+func (j *jobRun) inlineFields() (paths []string) {
+	result, _ := j.conceal()
+	if result.secret == nil {
+		return nil
+	}
+	given, sent := pod.Containers(result.given), pod.Containers(result.sent)
+	for i, path := range containerPaths(result.given) {
+		if !reflect.DeepEqual(given[i], sent[i]) {
+			paths = append(paths, path+".env", path+".command", path+".args")
+		}
+	}
+	j.ignoresInline.Store(true)
+	return paths
+}
+
+// isInline reports whether the applied pod has the program's secrets in its own spec.
+func (j *jobRun) isInline(applied *corev1.PodSpec) bool {
+	result, _ := j.conceal()
+	return result.secret != nil && j.podFits(result.given, func(wanted *corev1.PodSpec) bool { return startsAlike(wanted, applied) })
+}
+
+// verifyInline refuses an update in which ignoring the inlineFields has hidden a real change.
+func (j *jobRun) verifyInline() error {
+	applied, err := j.applied()
+	if err != nil || !j.ignoresInline.Load() || j.written[plan.WorkloadKey].created.Load() {
+		return nil
+	}
+	if j.fitsEitherPod(func(wanted *corev1.PodSpec) bool { return startsAlike(wanted, &applied.Spec.Template.Spec) }) {
+		return nil
+	}
+	return fmt.Errorf("%s: the Job's variables or arguments changed in the update that moves its secrets to a Secret; %s",
+		j.plan.Subject, j.howToRunAgain())
+}
+
+// startsAlike reports whether the applied containers have the wanted commands, arguments and variables.
+// They may have more variables, from a transform or a webhook.
+func startsAlike(wanted, applied *corev1.PodSpec) bool {
+	for _, want := range pod.Containers(wanted) {
+		alike := func(have *corev1.Container) bool {
+			lacks := func(variable corev1.EnvVar) bool {
+				return !slices.ContainsFunc(have.Env, func(other corev1.EnvVar) bool {
+					return variable.Value == other.Value && equality.Semantic.DeepDerivative(variable, other)
+				})
+			}
+			return have.Name == want.Name && slices.Equal(have.Command, want.Command) && slices.Equal(have.Args, want.Args) &&
+				!slices.ContainsFunc(want.Env, lacks)
+		}
+		if !slices.ContainsFunc(pod.Containers(applied), alike) {
+			return false
+		}
+	}
+	return true
+}
