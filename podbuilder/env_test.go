@@ -70,8 +70,8 @@ func TestReferencesResolveInAnyOrder(t *testing.T) {
 			}
 			value := strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 0, 5).Draw(t, name), "")
 			want[name] = expand(value, func(name string) (string, bool) { found, ok := want[name]; return found, ok })
-			inputs := []pulumi.StringInput{text(value), text(value).ToStringOutput(), secretOutput(value)}
-			input := inputs[rapid.IntRange(0, 2).Draw(t, "input")]
+			inputs := []pulumi.StringInput{text(value), text(value).ToStringOutput()}
+			input := inputs[rapid.IntRange(0, 1).Draw(t, "input")]
 			switch rapid.IntRange(0, 7).Draw(t, "use") {
 			case 0:
 				want[name] = fromSecret
@@ -108,10 +108,17 @@ func TestAVariableExtendsItsImportedValue(t *testing.T) {
 		environment(rendered(t, podOf(c)).Spec.Containers[0].Env, map[string]string{"B": "1", "C": "2"}))
 }
 
-func TestAnInlinedSecretStaysSecret(t *testing.T) {
-	c := app().WithEnv("A", pulumi.Sprintf("db://$(B)")).WithEnv("B", secretOutput("hunter2")).WithEnv("C", pulumi.Sprintf("public"))
-	assert.Equal(t, []corev1.EnvVar{{Name: "A", Value: deploytest.Masked}, {Name: "B", Value: deploytest.Masked}, {Name: "C", Value: "public"}},
-		rendered(t, podOf(c)).Spec.Containers[0].Env)
+func TestAPodOnItsOwnRefusesPulumiSecrets(t *testing.T) {
+	unknown := pulumi.ToSecret(deploytest.Unknown()).(pulumi.StringOutput)
+	for fix, c := range map[string]*podbuilder.Container{
+		`WithSecret("KNOWN", `:           app().WithEnv("KNOWN", secretOutput("hunter2")),
+		`WithSecret("LATER", `:           app().WithEnvMap(pulumi.StringMap{"LATER": unknown}),
+		`with "$(NAME)" in the argument`: app().WithArgs(pulumi.Sprintf("--key=%s", secretOutput("hunter2"))),
+	} {
+		stack, err := deploytest.Try(registering(just(podOf(c))), deploytest.Preview(), deploytest.RevealSecrets())
+		require.ErrorContains(t, err, fix)
+		assert.NotContains(t, err.Error()+stack.YAML(), "hunter2")
+	}
 }
 
 func TestLastSettingWins(t *testing.T) {

@@ -35,20 +35,69 @@ func TestOutputIsKeptFromAProviderThatWaits(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			api := service("api").WithWait(test.wait).With(test.reads)
 			deployment := deploytest.Get[appsv1.Deployment](t, deploytest.Run(t, deploying(api), deploytest.RevealSecrets()), "api")
-			assert.Equal(t, test.exposed,
-				deployment.Spec.Template.Spec.Containers[0].TerminationMessagePolicy == corev1.TerminationMessageReadFile)
+			assert.Equal(t, test.exposed, deployment.Spec.Template.Spec.Containers[0].TerminationMessagePolicy == corev1.TerminationMessageReadFile)
 			assert.Equal(t, test.wait != servicedeploy.WaitByProvider, deployment.Annotations["pulumi.com/skipAwait"] == "true")
 
-			stack := deploytest.Run(t, asJob(api), deploytest.RevealSecrets())
-			assert.Equal(t, corev1.TerminationMessageFallbackToLogsOnError,
-				deploytest.All[batchv1.Job](t, stack)[0].Spec.Template.Spec.Containers[0].TerminationMessagePolicy,
-				"the Job would run again")
-			if !test.exposed {
-				assert.Empty(t, stack.Warnings())
-				return
-			}
-			require.Len(t, stack.Warnings(), 1)
-			assert.Contains(t, stack.Warnings()[0], "stores it unencrypted")
+			job := deploytest.Get[batchv1.Job](t, deploytest.Run(t, asJob(api)), "api")
+			assert.Equal(t, test.exposed, job.Spec.Template.Spec.Containers[0].TerminationMessagePolicy == corev1.TerminationMessageReadFile)
 		})
 	}
+}
+
+func secretOutput(value any) pulumi.StringOutput { return pulumi.ToSecret(value).(pulumi.StringOutput) }
+
+func withSecretsEverywhere(b *builder) {
+	b.WithEnv("PW", secretOutput("hunter-env")).WithEnvMap(pulumi.StringMap{"URL": pulumi.Sprintf("db://$(PW)"), "Z": secretOutput("hunter-z")}).
+		WithArgs(pulumi.String("--key"), secretOutput("hunter-arg")).
+		WithSidecar(container("proxy").WithEnv("PW", secretOutput("hunter-sidecar"))).
+		WithInitContainer(container("setup").WithArgs(secretOutput("hunter-init")))
+	word := b.Placeholder(secretOutput("hunter-command"))
+	b.EditContainer(func(c *corev1.Container) { c.Command = []string{"run", "--with=" + word} })
+}
+
+func TestPulumiSecretsReachEveryContainerThroughASecret(t *testing.T) {
+	api := service("api").With(withSecretsEverywhere)
+	for kind, program := range map[string]pulumi.RunFunc{
+		"Deployment": deploying(api), "StatefulSet": asStatefulSet(api), "DaemonSet": asDaemonSet(api),
+		"Job": asJob(api), "CronJob": asCronJob(api, "@daily", ""),
+		"monopod": func(ctx *pulumi.Context) error {
+			return errorOf(servicedeploy.NewGroup("all", api).AsMonopod(true).Deploy(ctx))
+		},
+	} {
+		t.Run(kind, func(t *testing.T) {
+			stack := deploytest.Run(t, program, deploytest.RevealSecrets())
+			assert.NotContains(t, stack.YAML(), "hunter", "only the Secret has them, in base64")
+			made := deploytest.All[corev1.Secret](t, stack)
+			require.Len(t, made, 1)
+			var values []string
+			for key, value := range made[0].Data {
+				values = append(values, string(value))
+				assert.Contains(t, stack.YAML(), "key: "+key)
+			}
+			assert.ElementsMatch(t, []string{"hunter-env", "hunter-z", "hunter-arg", "hunter-sidecar", "hunter-init", "--with=hunter-command"}, values)
+			assert.Equal(t, "shop", made[0].Namespace)
+			assert.Contains(t, stack.YAML(), "name: "+made[0].Name)
+		})
+	}
+}
+
+func TestAPreviewShowsWhatIsKnownBesideAnUnknownSecret(t *testing.T) {
+	api := service("api").WithEnv("PW", secretOutput(deploytest.Unknown())).WithEnv("HOST", deploytest.Unknown()).WithEnv("A", pulumi.String("a"))
+	stack := deploytest.Run(t, deploying(api), deploytest.Preview())
+	seen := env(deploytest.Get[appsv1.Deployment](t, stack, "api").Spec.Template.Spec.Containers[0])
+	assert.Equal(t, []string{"a", deploytest.Unresolved, "secret api-inline-00000000/api.PW"}, []string{seen["A"], seen["HOST"], seen["PW"]})
+	assert.Contains(t, dependencies(stack)["Deployment api"], "Secret api-inline")
+}
+
+func TestOnlyASecretOutputMakesASecret(t *testing.T) {
+	stack := deploytest.Run(t, deploying(service("api").WithEnv("HOST", pulumi.Sprintf("db")).WithArgs(pulumi.Sprintf("-v"))))
+	assert.Empty(t, deploytest.All[corev1.Secret](t, stack))
+	main := deploytest.Get[appsv1.Deployment](t, stack, "api").Spec.Template.Spec.Containers[0]
+	assert.Equal(t, []string{"db", "-v"}, append([]string{env(main)["HOST"]}, main.Args...))
+}
+
+func TestASecretThatNoVariableCanHoldIsRefused(t *testing.T) {
+	_, err := deploytest.Try(deploying(service("api").WithEnv("KEY", secretOutput("hunter\x002"))))
+	require.ErrorContains(t, err, "api.KEY is binary")
+	assert.NotContains(t, err.Error(), "hunter")
 }

@@ -1,11 +1,13 @@
 package outputs
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"reflect"
 	"strings"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/internals"
 )
@@ -40,20 +42,37 @@ func (t Table) laterList(tree any) (pulumi.AnyOutput, bool) {
 
 // convertLater returns an output that implements target, an array input.
 func (c *Converter) convertLater(list pulumi.AnyOutput, target reflect.Type) reflect.Value {
-	converted := list.ApplyT(func(resolved any) (any, error) {
-		items, err := c.convert(resolved.(List).Outputs, Tree(resolved.(List).Items), target)
-		if err != nil {
-			return nil, err
-		}
-		whole := pulumi.ToOutput(items.Interface())
-		result, err := internals.UnsafeAwaitOutput(context.Background(), whole)
-		if err != nil || result.Known {
-			return whole, err
-		}
-		// A preview should see the items that are known. The SDK marshals inputs inside an output, but drops their dependencies.
-		partly := Later(func() (any, error) { return items.Interface(), nil })
-		return pulumi.OutputWithDependencies(context.Background(), pulumi.AnyOutput(partly), result.Dependencies...), nil
-	}).(pulumi.AnyOutput)
 	method, _ := toOutput(target)
-	return reflect.ValueOf(converted).Convert(method.Type.Out(0))
+	outputType := method.Type.Out(0)
+	plain := reflect.Zero(outputType).Interface().(pulumi.Output).ElementType()
+	converted := list.ApplyT(func(resolved any) (any, error) { return c.resolveList(resolved.(List), plain) })
+	return reflect.ValueOf(converted).Convert(outputType)
+}
+
+// resolveList blocks, and returns an output of the plain type. That is known even if some of its strings are not,
+// so that a preview shows the rest. They hold the text that means "unknown" on the way to the engine.
+func (c *Converter) resolveList(list List, plain reflect.Type) (pulumi.Output, error) {
+	var dependencies []pulumi.Resource
+	var secret bool
+	var failure error
+	tree := mapText(Tree(list.Items), func(text string) string {
+		if Known(text) {
+			return text
+		}
+		result, err := internals.UnsafeAwaitOutput(context.Background(), list.Outputs.Input(text).ToStringOutput())
+		dependencies, secret, failure = append(dependencies, result.Dependencies...), secret || result.Secret, cmp.Or(failure, err)
+		if value, known := result.Value.(string); known {
+			return value
+		}
+		return plugin.UnknownStringValue
+	})
+	items, err := c.convert(nil, tree, plain)
+	if err := cmp.Or(failure, err); err != nil {
+		return nil, err
+	}
+	output := pulumi.ToOutput(items.Interface())
+	if secret {
+		output = pulumi.ToSecret(output)
+	}
+	return pulumi.OutputWithDependencies(context.Background(), output, dependencies...), nil
 }

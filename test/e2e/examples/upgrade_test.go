@@ -13,9 +13,13 @@ import (
 
 func TestQuickstartUpgrades(t *testing.T) {
 	t.Parallel()
+	release.FromEach(t, upgradeQuickstart)
+}
+
+func upgradeQuickstart(t *testing.T, old release.Old) {
 	const dir = "examples/quickstart"
 	s := newQuickstart(t)
-	s.UseBinary(release.BuildLast(t, dir))
+	s.UseBinary(old.Build(t, dir))
 	requireQuickstartDeploys(t, s, s.Namespace)
 
 	release.Upgrade(t, s, s.Namespace, release.BuildCheckout(t, dir))
@@ -27,11 +31,19 @@ func TestQuickstartUpgrades(t *testing.T) {
 
 func TestPlatformUpgrades(t *testing.T) {
 	t.Parallel()
+	release.FromEach(t, upgradePlatform)
+}
+
+func upgradePlatform(t *testing.T, old release.Old) {
 	p := newPlatform(t)
-	p.UseBinary(release.BuildLast(t, platformDir))
+	p.UseBinary(old.Build(t, platformDir))
 	p.Up(nil)
 
-	release.Upgrade(t, p.Stack, p.namespace, release.BuildCheckout(t, platformDir), "ConfigMap orders-release", "ConfigMap payments-release")
+	var added []string
+	if old.Format == 1 { // The example had no safe releases yet.
+		added = []string{"ConfigMap orders-release", "ConfigMap payments-release"}
+	}
+	release.Upgrade(t, p.Stack, p.namespace, release.BuildCheckout(t, platformDir), added...)
 	p.requireAnswers(t)
 
 	p.Configure("images", `{"reviews": "localhost:5000/app:2", "orders": "localhost:5000/app:2"}`)

@@ -4,6 +4,7 @@ package service_test
 
 import (
 	"context"
+	"strings"
 	"testing"
 	"time"
 
@@ -117,6 +118,28 @@ func failAndCollect(t *testing.T, wait servicedeploy.Wait, symptom string) {
 	require.Contains(t, s.Up(nil).Changes, "replace Job migrate")
 	collected()
 	require.Empty(t, s.Up(nil).Changes, "a Job that passed must not run again")
+}
+
+func TestACompletedJobIsLeftAsItIs(t *testing.T) {
+	t.Parallel()
+	s := stack.New(t)
+	job := func() *builder {
+		return web(s, "migrate", "").WithCommand("true").WithEnv("PW", pulumi.ToSecret(pulumi.String("x")).(pulumi.StringOutput))
+	}
+	annotated := func(key string) *builder { return job().WithAnnotations(pulumi.StringMap{key: pulumi.String("yes")}) }
+	requireLeft := func(job *builder) {
+		t.Helper()
+		require.NotContains(t, strings.Join(s.Up(asJob(job)).Changes, "\n"), " Job ")
+	}
+	s.Up(asJob(annotated("first").WithTTL(time.Hour)))
+	requireLeft(annotated("first").WithWait(servicedeploy.WaitByProvider)) // A new Job would hide its output.
+
+	kube.Kubectl(t, "-n", s.Namespace, "delete", "job", onlyJob(t, s).Name)
+	requireLeft(annotated("second").Suspended(true))
+	requireLeft(job())
+
+	require.Contains(t, s.Up(asJob(annotated("third").WithRetries(1))).Changes, "replace Job migrate")
+	require.Equal(t, "yes", onlyJob(t, s).Annotations["third"])
 }
 
 func TestAMutatedJobRunsOncePerChange(t *testing.T) {

@@ -37,6 +37,7 @@ func TestARefreshStoresNoContainerOutput(t *testing.T) {
 			deploying(leaky("gated"), leaky("unwatched").WithWait(servicedeploy.WaitNever), leaky("old-way").With(byProvider),
 				leaky("inline").WithEnv("PW", pulumi.ToSecret(pulumi.String(token)).(pulumi.StringOutput)).With(byProvider))(ctx),
 			errorOf(leaky("job").DeployAsJob(ctx)),
+			errorOf(leaky("old-way-job").With(byProvider).DeployAsJob(ctx)),
 			errorOf(leaky("unwatched-job").WithWait(servicedeploy.WaitNever).DeployAsJob(ctx)),
 			errorOf(ownDeployment(ctx, s, podbuilder.NewContainer("own", image).WithCommand(command...).WithSecret("PW", db.Key("password")))),
 		)
@@ -44,6 +45,39 @@ func TestARefreshStoresNoContainerOutput(t *testing.T) {
 	require.Contains(t, s.Fail(program, optup.ContinueOnError()).Text, "| [secret]", "the containers did print it")
 	s.Refresh()
 	s.Fail(program, optup.ContinueOnError(), optup.Refresh())
+}
+
+func TestPulumiSecretsInAPodGoThroughASecretAndRotate(t *testing.T) {
+	t.Parallel()
+	s := stack.New(t)
+	release := func(value string, changes ...func(*builder)) pulumi.RunFunc {
+		password := podbuilder.Literal(pulumi.ToSecret(pulumi.String(value)).(pulumi.StringOutput))
+		api := web(s, "api", "").WithEnv("PW", password).WithEnv("URL", pulumi.Sprintf("db://%s@$(POD_NAME)", password)).
+			WithInitContainer(podbuilder.NewContainer("setup", image).WithCommand("test", "-n").WithArgs(password))
+		for _, change := range changes {
+			change(api)
+		}
+		// The Job passes only if its argument is what its variable is.
+		job := web(s, "migrate", "").WithCommand("sh", "-c", `test -n "$PW" -a "$PW" = "$0"`).WithArgs(password).WithEnv("PW", password)
+		return func(ctx *pulumi.Context) error { return errors.Join(deploying(api)(ctx), asJob(job)(ctx)) }
+	}
+	requireServes := func(value string) {
+		t.Helper()
+		requireAnswer(t, s, "api", "/env/PW", value)
+		require.Contains(t, answer(t, s, "api", "/env/URL"), "db://"+value+"@api-")
+		require.NotContains(t, kube.Kubectl(t, "-n", s.Namespace, "get", "deployments,replicasets,jobs,pods", "-o", "yaml"), "s3cret")
+	}
+	first, second := s.Secret("f1rst-$$-s3cret"), s.Secret("sec0nd-s3cret")
+	_, err := s.UpWithPlan(release(first))
+	require.NoError(t, err)
+	requireServes(first)
+	s.RequireSettled()
+
+	require.Subset(t, s.Up(release(second)).Changes, []string{"replace Secret api-inline", "update Deployment api", "replace Job migrate"})
+	requireServes(second)
+
+	failed := s.Fail(release(second, func(b *builder) { b.WithCommand("/bin/app", "exit", "5", "0", "bad $(PW)") }))
+	require.Contains(t, failed.Text, "bad [secret]")
 }
 
 func TestAnUpdateStraightAfterADestroy(t *testing.T) {

@@ -35,12 +35,17 @@ func TestGateOnAWorkloadOfTheUsersOwn(t *testing.T) {
 	token := s.Secret("own-w0rkload-s3cret")
 	release := func(command ...string) pulumi.RunFunc {
 		return func(ctx *pulumi.Context) error {
-			container := podbuilder.NewContainer("agent", image).WithCommand(command...).WithPort("http", 3000).WithHealthCheck("/healthz").
-				WithEnv("TOKEN", pulumi.ToSecret(pulumi.String(token)).(pulumi.StringOutput))
+			container := podbuilder.NewContainer("agent", image).WithCommand(command...).WithPort("http", 3000).WithHealthCheck("/healthz")
+			// By hand, since podbuilder refuses a Pulumi secret here.
+			env := pcorev1.EnvVarArray{pcorev1.EnvVarArgs{Name: pulumi.String("TOKEN"), Value: pulumi.ToSecret(token).(pulumi.StringOutput)}}
 			template, err := podbuilder.New("agent").WithContainer(container).Template()
 			if err != nil {
 				return err
 			}
+			containers := template.Spec.(pcorev1.PodSpecArgs).Containers.(pcorev1.ContainerArray)
+			main := containers[0].(pcorev1.ContainerArgs)
+			main.Env = env
+			containers[0] = main
 			agent, err := servicedeploy.DeployGated(ctx, "agent", pappsv1.NewDaemonSet, &pappsv1.DaemonSetArgs{
 				Metadata: inNamespace(s),
 				Spec: pappsv1.DaemonSetSpecArgs{

@@ -1,9 +1,10 @@
 //go:build e2e
 
-// Package upgrade_test deploys one program with the last release of the library, and goes on with this checkout.
+// Package upgrade_test deploys one program with earlier releases of the library, and goes on with this checkout.
 package upgrade_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -20,25 +21,24 @@ import (
 
 const programDir = "test/e2e/upgrade/program"
 
-// onLastRelease returns an empty stack that runs the program with the last release's library.
-func onLastRelease(t *testing.T, workloads string, options ...stack.Option) *stack.Stack {
+// on returns an empty stack that runs the program with an old release's library.
+func on(t *testing.T, old release.Old, workloads string) *stack.Stack {
 	t.Helper()
-	s := stack.New(t, append(options, stack.FromProject("program/Pulumi.yaml"))...)
-	s.UseBinary(release.BuildWithLastLibrary(t, programDir))
+	s := stack.New(t, stack.FromProject("program/Pulumi.yaml"))
+	s.UseBinary(old.BuildWithLibrary(t, programDir))
 	s.Configure("namespace", s.Namespace)
 	s.Configure("workloads", workloads)
 	s.ConfigureSecrets(map[string]string{"password": "upgraded-s3cret"})
 	return s
 }
 
-func upgrade(t *testing.T, s *stack.Stack) stack.Result {
-	t.Helper()
-	return release.Upgrade(t, s, s.Namespace, release.BuildCheckout(t, programDir))
-}
-
 func TestOneUnchangedUpdateMakesEveryKindChangeable(t *testing.T) {
 	t.Parallel()
-	s := onLastRelease(t, "web kept disposable migrate report gated")
+	release.FromEach(t, upgradeAndChange)
+}
+
+func upgradeAndChange(t *testing.T, old release.Old) {
+	s := on(t, old, "web kept disposable migrate report gated")
 	stores := []string{"kept", "disposable"}
 	for _, name := range stores {
 		kube.Volume(t, s.Namespace+"-"+name)
@@ -48,7 +48,7 @@ func TestOneUnchangedUpdateMakesEveryKindChangeable(t *testing.T) {
 		kube.Put(t, s.Namespace, name, "/file?path=/data/note", "of "+name)
 	}
 
-	upgrade(t, s)
+	release.Upgrade(t, s, s.Namespace, release.BuildCheckout(t, programDir))
 
 	for key, value := range map[string]string{"port": "4000", "recreate": "true", "minAvailable": "1", "schedule": "0 0 2 1 *"} {
 		s.Configure(key, value)
@@ -68,6 +68,45 @@ func TestOneUnchangedUpdateMakesEveryKindChangeable(t *testing.T) {
 	s.RequireSettled()
 
 	s.Destroy()
-	kube.Eventually(t, "the disposable claim is deleted", func() bool { return !kube.Exists(t, s.Namespace, "persistentvolumeclaims", "disposable-data") })
+	kube.Eventually(t, "the disposable claim is deleted", func() bool {
+		return !kube.Exists(t, s.Namespace, "persistentvolumeclaims", "disposable-data")
+	})
 	assert.Nil(t, kube.Get[corev1.PersistentVolumeClaim](t, s.Namespace, "persistentvolumeclaims", "kept-data").DeletionTimestamp)
+}
+
+func TestInlineSecretsMoveAndNoFinishedJobRuns(t *testing.T) {
+	t.Parallel()
+	release.FromEach(t, upgradeInlineSecrets)
+}
+
+func upgradeInlineSecrets(t *testing.T, old release.Old) {
+	s := on(t, old, "inline inline-job awaited-job unwatched-job")
+	s.Up(nil)
+	jobs := func() string {
+		return kube.Kubectl(t, "-n", s.Namespace, "get", "jobs", "--field-selector=status.successful=1", "-o", "name")
+	}
+	kube.Eventually(t, "three Jobs have completed", func() bool { return len(strings.Fields(jobs())) == 3 })
+	kube.Kubectl(t, "-n", s.Namespace, "delete", "jobs", "-l", "app.kubernetes.io/name=unwatched-job")
+	before := jobs()
+	s.UseBinary(release.BuildCheckout(t, programDir))
+
+	s.Configure("argument", "changed")
+	refused := s.Fail(nil)
+	require.True(t, refused.PreviewFailed)
+	require.Contains(t, refused.Text, "pulumi up --replace", "a change in the same update must not be lost")
+	s.Configure("argument", "same")
+
+	up := s.Up(nil)
+	require.Empty(t, up.Destructive(), up.Text)
+	assert.Equal(t, "upgraded-s3cret", kube.Call(t, s.Namespace, "inline", "/env/TOKEN"))
+	assert.NotContains(t, kube.Kubectl(t, "-n", s.Namespace, "get", "deployment", "inline", "-o", "yaml"), "s3cret")
+	s.RequireSettled()
+	require.Equal(t, before, jobs())
+
+	s.ConfigureSecrets(map[string]string{"password": "r0tated-s3cret"})
+	require.Subset(t, s.Up(nil).Changes, []string{"update Deployment inline", "replace Job inline-job", "replace Job awaited-job"})
+	assert.NotContains(t, kube.Kubectl(t, "-n", s.Namespace, "get", "jobs", "-o", "yaml"), "s3cret")
+	awaited := kube.List[batchv1.Job](t, s.Namespace, "jobs", "app.kubernetes.io/name=awaited-job")
+	require.Len(t, awaited, 1)
+	assert.Equal(t, corev1.TerminationMessageReadFile, awaited[0].Spec.Template.Spec.Containers[0].TerminationMessagePolicy)
 }

@@ -1,6 +1,6 @@
 //go:build e2e
 
-// Package release upgrades a stack from the last release of the library to this checkout.
+// Package release upgrades a stack from an earlier release of the library to this checkout.
 package release
 
 import (
@@ -21,20 +21,44 @@ func BuildCheckout(t testing.TB, dir string) string {
 	return build(t, checkout(t), "./"+dir)
 }
 
-// BuildLast compiles the program in dir as it was in the last release.
-func BuildLast(t testing.TB, dir string) string {
-	t.Helper()
-	return build(t, lastRelease(t), "./"+dir)
+// firstFormat is the last release that stored format 1.
+const firstFormat = "fd57987"
+
+// Old is a release that users' stacks may come from.
+type Old struct {
+	Commit string
+	// Format is that of what it stores.
+	Format int
 }
 
-// BuildWithLastLibrary compiles this checkout's program in dir against the library of the last release.
-func BuildWithLastLibrary(t testing.TB, dir string) string {
+// FromEach runs test, in parallel, for the last release of each stored format.
+func FromEach(t *testing.T, test func(*testing.T, Old)) {
+	t.Helper()
+	last, err := os.ReadFile(filepath.Join(checkout(t), "test", "last-release"))
+	require.NoError(t, err)
+	// Add a release here when test/last-release moves on to one with a newer format.
+	for _, old := range []Old{{firstFormat, 1}, {strings.TrimSpace(string(last)), 2}} {
+		t.Run(old.Commit[:len(firstFormat)], func(t *testing.T) {
+			t.Parallel()
+			test(t, old)
+		})
+	}
+}
+
+// Build compiles the program in dir as it was in that release.
+func (o Old) Build(t testing.TB, dir string) string {
+	t.Helper()
+	return build(t, o.files(t), "./"+dir)
+}
+
+// BuildWithLibrary compiles this checkout's program in dir against the library of that release.
+func (o Old) BuildWithLibrary(t testing.TB, dir string) string {
 	t.Helper()
 	// Files that are named one by one take their imports from the module that the build runs in.
 	files, err := filepath.Glob(filepath.Join(checkout(t), dir, "*.go"))
 	require.NoError(t, err)
 	require.NotEmpty(t, files)
-	return build(t, lastRelease(t), files...)
+	return build(t, o.files(t), files...)
 }
 
 func build(t testing.TB, module string, program ...string) string {
@@ -50,22 +74,19 @@ func checkout(t testing.TB) string {
 	return filepath.Dir(run(t, "", "go", "env", "GOMOD"))
 }
 
-// lastRelease returns a folder with the files of the commit that test/last-release names. The folder
-// lasts as long as the cluster, because Go compiles a package again when its path changes.
-func lastRelease(t testing.TB) string {
+// files returns a folder with the release's files. The folder lasts as long as the cluster, because Go
+// compiles a package again when its path changes.
+func (o Old) files(t testing.TB) string {
 	t.Helper()
 	kube.Config(t) // It fails outside the lab.
 	root, lab := checkout(t), os.Getenv("SERVICEDEPLOY_LAB")
-	named, err := os.ReadFile(filepath.Join(root, "test", "last-release"))
-	require.NoError(t, err)
-	commit := strings.TrimSpace(string(named))
-	dir := filepath.Join(lab, "release-"+commit)
+	dir := filepath.Join(lab, "release-"+o.Commit)
 	if _, err := os.Stat(dir); err == nil {
 		return dir
 	}
 
 	archive := filepath.Join(t.TempDir(), "release.tar")
-	run(t, root, "git", "archive", "--output", archive, commit)
+	run(t, root, "git", "archive", "--output", archive, o.Commit)
 	unpacked, err := os.MkdirTemp(lab, "unpacking-")
 	require.NoError(t, err)
 	run(t, unpacked, "tar", "--extract", "--file", archive)

@@ -1,7 +1,7 @@
 //go:build e2e
 
-// The program of the upgrade tests. It is also compiled against the last release, so it may use only
-// that release's public API. The stack config says what it deploys:
+// The program of the upgrade tests. It is also compiled against earlier releases, so it may use only
+// what their public APIs have too. The stack config says what it deploys:
 //
 //	namespace, password  required; the password is a secret
 //	workloads            names from the table below, separated by spaces
@@ -9,6 +9,7 @@
 //	recreate             true gives web the Recreate strategy
 //	minAvailable         a number gives web's disruption budget a minimum, in place of the default maximum
 //	schedule             of the CronJob; @yearly by default
+//	argument             of the Job inline-job; "same" by default
 //
 // A service with storage needs a volume of the class <namespace>-<name>.
 package main
@@ -35,9 +36,14 @@ var workloads = map[string]func(p program, name string) error{
 	"web":        program.web,
 	"kept":       func(p program, name string) error { return p.withStorage(name, false) },
 	"disposable": func(p program, name string) error { return p.withStorage(name, true) },
-	"migrate":    program.job,
+	"migrate":    func(p program, name string) error { return p.job(name, servicedeploy.WaitByGate) },
 	"report":     program.cronJob,
 	"gated":      program.gated,
+
+	"inline":        program.inline,
+	"inline-job":    program.inlineJob,
+	"awaited-job":   func(p program, name string) error { return p.job(name, servicedeploy.WaitByProvider) },
+	"unwatched-job": func(p program, name string) error { return p.job(name, servicedeploy.WaitNever) },
 }
 
 type program struct {
@@ -94,9 +100,21 @@ func (p program) withStorage(name string, deleteWithService bool) error {
 	return err
 }
 
-func (p program) job(name string) error {
+func (p program) job(name string, wait servicedeploy.Wait) error {
 	_, err := servicedeploy.New(name, image).InNamespace(p.namespace).
-		WithSecret("PASSWORD", p.password).WithCommand("true").DeployAsJob(p.ctx)
+		WithSecret("PASSWORD", p.password).WithCommand("true").WithWait(wait).DeployAsJob(p.ctx)
+	return err
+}
+
+func (p program) inline(name string) error {
+	_, err := p.service(name).WithEnv("TOKEN", p.config.RequireSecret("password")).Deploy(p.ctx)
+	return err
+}
+
+func (p program) inlineJob(name string) error {
+	password := p.config.RequireSecret("password")
+	_, err := servicedeploy.New(name, image).InNamespace(p.namespace).WithEnv("TOKEN", password).
+		WithCommand("true").WithArgs(password, pulumi.String(cmp.Or(p.config.Get("argument"), "same"))).DeployAsJob(p.ctx)
 	return err
 }
 
