@@ -1,10 +1,12 @@
 package pod
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/internals"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/configref"
@@ -52,7 +54,7 @@ func RefuseSecrets(subject string, spec *corev1.PodSpec, table *outputs.Table) {
 			value := table.Input(*text).ToStringOutput()
 			// Not an ApplyT of value, which a preview would skip while that is unknown.
 			*text = table.Add(pulumi.String("").ToStringOutput().ApplyT(func(string) (pulumi.StringOutput, error) {
-				if pulumi.IsSecret(value) {
+				if result, err := internals.UnsafeAwaitOutput(context.Background(), value); err == nil && result.Secret {
 					return value, fmt.Errorf("%s: container %q: %s is a Pulumi secret, which anyone who can view the workload could read; "+
 						"put it in a Secret with secrets.New, and use %s", subject, container.Name, what, fix)
 				}
