@@ -21,6 +21,9 @@ func TestOutputIsKeptFromAProviderThatWaits(t *testing.T) {
 	}
 	inline := func(b *builder) { b.WithEnv("PW", pulumi.ToSecret(pulumi.String("x")).(pulumi.StringOutput)) }
 	public := func(b *builder) { b.WithEnv("HOST", pulumi.String("db").ToStringOutput()) }
+	hides := func(template corev1.PodTemplateSpec) bool {
+		return template.Spec.Containers[0].TerminationMessagePolicy == corev1.TerminationMessageReadFile
+	}
 	for name, test := range map[string]struct {
 		wait    servicedeploy.Wait
 		reads   func(*builder)
@@ -35,11 +38,11 @@ func TestOutputIsKeptFromAProviderThatWaits(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			api := service("api").WithWait(test.wait).With(test.reads)
 			deployment := deploytest.Get[appsv1.Deployment](t, deploytest.Run(t, deploying(api), deploytest.RevealSecrets()), "api")
-			assert.Equal(t, test.exposed, deployment.Spec.Template.Spec.Containers[0].TerminationMessagePolicy == corev1.TerminationMessageReadFile)
+			assert.Equal(t, test.exposed, hides(deployment.Spec.Template))
 			assert.Equal(t, test.wait != servicedeploy.WaitByProvider, deployment.Annotations["pulumi.com/skipAwait"] == "true")
 
 			job := deploytest.Get[batchv1.Job](t, deploytest.Run(t, asJob(api)), "api")
-			assert.Equal(t, test.exposed, job.Spec.Template.Spec.Containers[0].TerminationMessagePolicy == corev1.TerminationMessageReadFile)
+			assert.Equal(t, test.exposed, hides(job.Spec.Template))
 		})
 	}
 }
@@ -47,7 +50,8 @@ func TestOutputIsKeptFromAProviderThatWaits(t *testing.T) {
 func secretOutput(value any) pulumi.StringOutput { return pulumi.ToSecret(value).(pulumi.StringOutput) }
 
 func withSecretsEverywhere(b *builder) {
-	b.WithEnv("PW", secretOutput("hunter-env")).WithEnvMap(pulumi.StringMap{"URL": pulumi.Sprintf("db://$(PW)"), "Z": secretOutput("hunter-z")}).
+	b.WithEnv("PW", secretOutput("hunter-env")).
+		WithEnvMap(pulumi.StringMap{"URL": pulumi.Sprintf("db://$(PW)"), "Z": secretOutput("hunter-z")}).
 		WithArgs(pulumi.String("--key"), secretOutput("hunter-arg")).
 		WithSidecar(container("proxy").WithEnv("PW", secretOutput("hunter-sidecar"))).
 		WithInitContainer(container("setup").WithArgs(secretOutput("hunter-init")))
@@ -74,7 +78,8 @@ func TestPulumiSecretsReachEveryContainerThroughASecret(t *testing.T) {
 				values = append(values, string(value))
 				assert.Contains(t, stack.YAML(), "key: "+key)
 			}
-			assert.ElementsMatch(t, []string{"hunter-env", "hunter-z", "hunter-arg", "hunter-sidecar", "hunter-init", "--with=hunter-command"}, values)
+			want := []string{"hunter-env", "hunter-z", "hunter-arg", "hunter-sidecar", "hunter-init", "--with=hunter-command"}
+			assert.ElementsMatch(t, want, values)
 			assert.Equal(t, "shop", made[0].Namespace)
 			assert.Contains(t, stack.YAML(), "name: "+made[0].Name)
 		})
@@ -82,10 +87,11 @@ func TestPulumiSecretsReachEveryContainerThroughASecret(t *testing.T) {
 }
 
 func TestAPreviewShowsWhatIsKnownBesideAnUnknownSecret(t *testing.T) {
-	api := service("api").WithEnv("PW", secretOutput(deploytest.Unknown())).WithEnv("HOST", deploytest.Unknown()).WithEnv("A", pulumi.String("a"))
+	api := service("api").WithEnv("PW", secretOutput(deploytest.Unknown())).WithEnv("HOST", deploytest.Unknown()).
+		WithEnv("A", pulumi.String("a"))
 	stack := deploytest.Run(t, deploying(api), deploytest.Preview())
 	seen := env(deploytest.Get[appsv1.Deployment](t, stack, "api").Spec.Template.Spec.Containers[0])
-	assert.Equal(t, []string{"a", deploytest.Unresolved, "secret api-inline-00000000/api.PW"}, []string{seen["A"], seen["HOST"], seen["PW"]})
+	assert.Subset(t, seen, map[string]string{"A": "a", "HOST": deploytest.Unresolved, "PW": "secret api-inline-00000000/api.PW"})
 	assert.Contains(t, dependencies(stack)["Deployment api"], "Secret api-inline")
 }
 

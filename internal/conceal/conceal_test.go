@@ -81,7 +81,8 @@ func TestOnlySecretTextMoves(t *testing.T) {
 func TestAProbeCannotExpandWhatMoves(t *testing.T) {
 	probed := func(command ...string) error {
 		probe := &corev1.Probe{ProbeHandler: corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: command}}}
-		_, err := Container(&corev1.Container{Env: []corev1.EnvVar{{Name: "PW", Value: "hunter"}}, ReadinessProbe: probe}, "inline", hasPassword)
+		c := corev1.Container{Env: []corev1.EnvVar{{Name: "PW", Value: "hunter"}}, ReadinessProbe: probe}
+		_, err := Container(&c, "inline", hasPassword)
 		return err
 	}
 	require.ErrorContains(t, probed("ping", "-a", "$(PW)"), "let a shell do it")

@@ -34,7 +34,8 @@ func HideOutput(spec *corev1.PodSpec, table *outputs.Table, providerReads pulumi
 			return pulumi.String(policyFor(reads)).ToStringOutput()
 		}
 		inline := pulumi.ToStringMapOutput(used)
-		return pulumi.Unsecret(inline.ApplyT(func(map[string]string) string { return policyFor(pulumi.IsSecret(inline)) })).(pulumi.StringOutput)
+		chosen := inline.ApplyT(func(map[string]string) string { return policyFor(pulumi.IsSecret(inline)) })
+		return pulumi.Unsecret(chosen).(pulumi.StringOutput)
 	}).(pulumi.StringOutput))
 	for _, container := range Containers(spec) {
 		if container.TerminationMessagePolicy == corev1.TerminationMessageFallbackToLogsOnError {

@@ -64,11 +64,7 @@ func (c *component) concealSecrets(w *workload) {
 		for i, container := range pod.Containers(podOf(value)) {
 			c.sendLater(i, container, &table)
 		}
-		resource, err := construct(ctx, name, table, value, opts...)
-		if err == nil && c.job == nil {
-			c.consumers = append(c.consumers, consumer{pulumi.AnyOutput(outputs.Later(c.inlineReference)), resource})
-		}
-		return resource, err
+		return construct(ctx, name, table, value, opts...)
 	}
 }
 
@@ -100,15 +96,6 @@ func (c *component) sendLater(index int, container *corev1.Container, table *out
 	if hasOutput(container.Args) {
 		container.Args = []string{later(func(sent *corev1.Container) any { return sent.Args })}
 	}
-}
-
-// inlineReference returns the part of a spec that names the Secret.
-func (c *component) inlineReference() (any, error) {
-	result, err := c.conceal()
-	if result.secret == nil {
-		return nil, err
-	}
-	return pulumi.StringMap{"secretName": result.secret.Name}.ToStringMapOutput(), nil
 }
 
 // moveSecrets waits for the pod's variables and arguments, and registers the draft if any is secret.
@@ -148,14 +135,16 @@ func (p *concealed) moveSecrets(ctx *pulumi.Context, draft configref.Draft, opts
 	}
 	// From the sources it has their dependencies, and is secret.
 	data := sources.ToStringArrayOutput().ApplyT(func([]string) map[string]string { return encoded }).(pulumi.StringMapOutput)
-	secret, name, err := draft.Register(ctx, opts, func(metadata pmetav1.ObjectMetaArgs, opts []pulumi.ResourceOption) (configref.Resource, error) {
-		args := &pcorev1.SecretArgs{Metadata: metadata, Type: pulumi.String(corev1.SecretTypeOpaque), Immutable: pulumi.Bool(true), Data: data}
+	construct := func(metadata pmetav1.ObjectMetaArgs, opts []pulumi.ResourceOption) (configref.Resource, error) {
+		args := &pcorev1.SecretArgs{Metadata: metadata, Type: pulumi.String("Opaque"), Immutable: pulumi.Bool(true), Data: data}
 		made, err := pcorev1.NewSecret(ctx, draft.Name, args, opts...)
 		if err != nil {
 			return configref.Resource{}, err
 		}
-		return configref.Resource{CustomResource: made, Metadata: made.Metadata, Contents: []configref.Content{{Wanted: data, Stored: made.Data}}}, nil
-	})
+		contents := []configref.Content{{Wanted: data, Stored: made.Data}}
+		return configref.Resource{CustomResource: made, Metadata: made.Metadata, Contents: contents}, nil
+	}
+	secret, name, err := draft.Register(ctx, opts, construct)
 	if err != nil {
 		return err
 	}

@@ -149,7 +149,8 @@ func (j *jobRun) runAgain(_ context.Context, _ release.Session, job *release.Wor
 
 // onProviderFailure is runAgain for a Job that the provider waits for.
 func (j *jobRun) onProviderFailure() pulumi.ResourceOption {
-	hook, err := j.ctx.RegisterErrorHook(outputs.HookName(j.ctx, "note the failure of "+j.name), func(args *pulumi.ErrorHookArgs) (retry bool, err error) {
+	name := outputs.HookName(j.ctx, "note the failure of "+j.name)
+	hook, err := j.ctx.RegisterErrorHook(name, func(args *pulumi.ErrorHookArgs) (retry bool, err error) {
 		if args.FailedOperation == "create" && !j.ctx.DryRun() {
 			err = j.rememberFailure()
 		}

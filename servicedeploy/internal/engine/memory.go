@@ -108,7 +108,8 @@ func storedOutputs(ctx *pulumi.Context, resource pulumi.Resource) (release.Tree,
 		return nil, err
 	}
 	var result struct{ State release.Tree }
-	answer := ctx.InvokeOutput("pulumi:pulumi:getResource", pulumi.Map{"urn": pulumi.String(urn)}, pulumi.MapOutput{}, pulumi.InvokeOutputOptions{})
+	args := pulumi.Map{"urn": pulumi.String(urn)}
+	answer := ctx.InvokeOutput("pulumi:pulumi:getResource", args, pulumi.MapOutput{}, pulumi.InvokeOutputOptions{})
 	err := outputs.Await(ctx.Context(), answer, &result)
 	return result.State, err
 }
