@@ -98,8 +98,11 @@ func upgradeInlineSecrets(t *testing.T, old release.Old) {
 
 	up := s.Up(nil)
 	require.Empty(t, up.Destructive(), up.Text)
+	require.Empty(t, s.Up(nil).Changes)
 	assert.Equal(t, "upgraded-s3cret", kube.Call(t, s.Namespace, "inline", "/env/TOKEN"))
 	assert.NotContains(t, kube.Kubectl(t, "-n", s.Namespace, "get", "deployment", "inline", "-o", "yaml"), "s3cret")
+	s.Configure("workloads", "inline inline-job awaited-job") // A refresh would find that the other is gone.
+	s.Up(nil)
 	s.RequireSettled()
 	require.Equal(t, before, jobs())
 
