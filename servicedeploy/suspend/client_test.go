@@ -184,14 +184,16 @@ func TestSuspendFailsWhenItCannotSeePods(t *testing.T) {
 }
 
 func TestAnUnfinishedWaitSaysWhatIsLeft(t *testing.T) {
-	client, _ := start(t, map[string]int32{"api": 0})
+	client, cluster := start(t, nil)
 	running := cronJob(true, true)
 	running.Status.Active = []corev1.ObjectReference{{Name: "report-1"}}
+	cluster.intercept = func(w http.ResponseWriter, _ *http.Request) bool {
+		reply(w, http.StatusOK, running)
+		return true
+	}
 	ctx, cancel := context.WithCancel(t.Context())
-	err := client.poll(ctx, Result{Workload: api, Suspended: true}, func(ctx context.Context, _ *object) (string, error) {
-		defer cancel()
-		return client.checkGone(ctx, running)
-	}, nil)
+	defer cancel()
+	_, err := client.Suspend(ctx, Workload{CronJob, "shop", "report"}, Options{OnProgress: func(Workload, string) { cancel() }})
 	assert.ErrorIs(t, err, context.Canceled)
 	assert.ErrorContains(t, err, "Job report-1 is still running")
 }
@@ -210,11 +212,10 @@ func TestAResumeDuringSuspend(t *testing.T) {
 
 func TestASuspendDuringResume(t *testing.T) {
 	client, _ := start(t, map[string]int32{"api": 1})
-	client.waitForRollout = func(ctx context.Context, _ rollout.Target, _ rollout.Options) error {
+	client.waitForRollout = func(context.Context, rollout.Target, rollout.Options) error {
 		_, err := client.Suspend(t.Context(), api, Options{})
 		assert.NoError(t, err)
-		<-ctx.Done()
-		return ctx.Err()
+		return errors.New("a container exited")
 	}
 	_, err := client.Resume(t.Context(), api, Options{})
 	assert.ErrorIs(t, err, ErrReversed)
@@ -222,7 +223,6 @@ func TestASuspendDuringResume(t *testing.T) {
 
 func TestReadyAtZeroIsNotResumed(t *testing.T) {
 	client, _ := start(t, map[string]int32{"api": 1})
-	client.pollInterval = time.Hour
 	client.waitForRollout = func(context.Context, rollout.Target, rollout.Options) error {
 		_, err := client.Suspend(t.Context(), api, Options{NoWait: true})
 		return err

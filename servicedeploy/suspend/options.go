@@ -49,10 +49,11 @@ func (o Options) validate() error {
 }
 
 func (o Options) progressOf(w Workload) func(string) {
-	if o.OnProgress == nil {
-		return nil
+	return func(line string) {
+		if o.OnProgress != nil {
+			o.OnProgress(w, line)
+		}
 	}
-	return func(line string) { o.OnProgress(w, line) }
 }
 
 // Result is what a call did to one workload. It describes the write, also when the wait then failed.

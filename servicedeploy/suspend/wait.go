@@ -1,11 +1,11 @@
 package suspend
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,74 +16,41 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
-// check looks at a workload once, and says what is left to wait for, or "" when nothing is.
-type check func(context.Context, *object) (pending string, err error)
-
-func (c *Client) waitUntilGone(ctx context.Context, result Result, options Options) error {
-	err := c.poll(ctx, result, c.checkGone, options.progressOf(result.Workload))
-	if isMissing(err, result.Workload) {
-		return nil
-	}
-	return err
-}
-
 func (c *Client) waitUntilReady(ctx context.Context, result Result, options Options) error {
 	w := result.Workload
 	if result.Suspended || w.Kind == CronJob {
 		return nil
 	}
-
-	// A workload that is suspended again ends the wait at once, and not when its pods are gone.
-	ctx, cancel := context.WithCancelCause(ctx)
-	var watcher sync.WaitGroup
-	defer watcher.Wait()
-	defer cancel(nil)
-	watcher.Go(func() {
-		err := c.poll(ctx, result, func(context.Context, *object) (string, error) { return "not reversed", nil }, nil)
-		if errors.Is(err, ErrReversed) {
-			cancel(err)
-		}
-	})
-
 	err := c.waitForRollout(ctx,
 		rollout.Target{Kind: rollout.Kind(w.Kind), Namespace: w.Namespace, Name: w.Name},
 		rollout.Options{Timeout: rollout.None, ToleratedRestarts: options.ToleratedRestarts, OnProgress: options.progressOf(w)})
-	if err == nil {
-		// Zero replicas is ready too, and the watcher may not have seen it yet.
-		err = c.poll(ctx, result, func(context.Context, *object) (string, error) { return "", nil }, nil)
-	}
-	if err != nil && errors.Is(context.Cause(ctx), ErrReversed) {
+	// A workload that someone has suspended again ends that wait too, because zero replicas count as ready.
+	o, readErr := c.objects(w).Get(ctx, w.Name)
+	if readErr == nil && o.suspended() {
 		return ErrReversed
 	}
-	return err
+	return cmp.Or(err, readErr)
 }
 
-// poll runs the check until it passes, and rides out errors that may go away. progress may be nil.
-func (c *Client) poll(ctx context.Context, result Result, check check, progress func(string)) error {
+// waitUntilGone polls, and rides out errors that may go away.
+func (c *Client) waitUntilGone(ctx context.Context, result Result, options Options) error {
 	c.polling.Add(1)
 	defer c.polling.Add(-1)
-	last := "the workload could not be read in time"
+	w, last := result.Workload, "the workload could not be read in time"
 	for {
-		var pending string
-		o, err := c.objects(result.Workload).Get(ctx, result.Workload.Name)
-		if err == nil {
-			if o.suspended() != result.Suspended {
-				return ErrReversed
-			}
-			pending, err = check(ctx, o)
-		}
+		pending, err := c.pending(ctx, w)
 		switch {
-		case err == nil && pending == "":
+		case err == nil && pending == "", isMissing(err, w):
 			return nil
 		case err == nil:
-			if progress != nil && pending != last {
-				progress(pending)
+			if pending != last {
+				options.progressOf(w)(pending)
 			}
 			last = pending
-		case apierrors.IsNotFound(err), cluster.Denied(err):
+		case errors.Is(err, ErrReversed), apierrors.IsNotFound(err), cluster.Denied(err):
 			return err
 		case ctx.Err() == nil || cluster.Code(err) != 0:
-			// It is not just the end of the context, which would hide what was pending.
+			// An error that only says that the context has ended would hide what was pending.
 			last = err.Error()
 		}
 		// Each ten workloads lengthen the pause, so that a large namespace does not flood the API server.
@@ -96,11 +63,17 @@ func (c *Client) poll(ctx context.Context, result Result, check check, progress 
 	}
 }
 
-func (c *Client) checkGone(ctx context.Context, o *object) (string, error) {
-	if o.Kind == CronJob {
-		if len(o.Status.Active) > 0 {
-			return fmt.Sprintf("Job %s is still running: delete it, or set Options.NoWait", o.Status.Active[0].Name), nil
-		}
+// pending says what a suspend must still wait for, or returns "". It also deletes a pod that stalls a StatefulSet.
+func (c *Client) pending(ctx context.Context, w Workload) (string, error) {
+	o, err := c.objects(w).Get(ctx, w.Name)
+	switch {
+	case err != nil:
+		return "", err
+	case !o.suspended():
+		return "", ErrReversed
+	case o.Kind == CronJob && len(o.Status.Active) > 0:
+		return fmt.Sprintf("Job %s is still running: delete it, or set Options.NoWait", o.Status.Active[0].Name), nil
+	case o.Kind == CronJob:
 		return "", nil
 	}
 
