@@ -69,7 +69,7 @@ linters:
               desc: this package does no I/O
         shared-imports-nothing-public:
           files:
-            - "**/internal/{cluster,configref,envfile,opaque,order,outputs,pod,problem,schedule,stored,testkit}/**"
+            - "**/internal/{cluster,configref,envfile,opaque,order,outputs,pod,problem,provider,schedule,stored,testkit}/**"
             - "!$test"
           deny:
             - { pkg: github.com/pulumiservicedeploy/pulumi-servicedeploy/configmaps, desc: imports run from public packages to internal ones }

@@ -31,25 +31,26 @@ type Resource struct {
 func (d *Draft) Register(
 	ctx *pulumi.Context, opts []pulumi.ResourceOption, construct func(pmetav1.ObjectMetaArgs, []pulumi.ResourceOption) (Resource, error),
 ) (*Object, pulumi.StringOutput, error) {
-	declared, resourceType := DeclaredBy(ctx), "kubernetes:core/v1:"+string(d.Kind)
+	resourceType := d.resourceType()
 	options, err := pulumi.NewResourceOptions(opts...)
 	if err == nil {
-		err = outputs.TakeName(ctx, options.Parent, resourceType, d.Name, "for a copy in another namespace, pass the option that servicedeploy.NewScope returns")
+		const fix = "for a copy in another namespace, pass the option that servicedeploy.NewScope returns"
+		err = outputs.TakeName(ctx, options.Parent, resourceType, d.Name, fix)
 	}
 	if err != nil {
 		return nil, pulumi.StringOutput{}, fmt.Errorf("%s: %w", d.Subject(), err)
 	}
-	noteCreate, err := outputs.Hook(ctx, "note a new "+d.Subject(), true, func(*pulumi.ResourceHookArgs) error {
-		declared.created.Store(Version{d.Kind, d.Name}, true)
-		return nil
-	})
+	retained := &retention{Draft: d, ctx: ctx, given: options, registered: make(chan struct{})}
+	retain, err := retained.options()
 	if err != nil {
 		return nil, pulumi.StringOutput{}, err
 	}
-	opts = append(slices.Clip(opts), pulumi.ResourceHooks(&pulumi.ResourceHookBinding{BeforeCreate: noteCreate}))
+	opts = append(slices.Clip(opts), retain)
 
-	// With no name, Pulumi names each version anew and keeps the old one until the update has succeeded.
-	metadata := pmetav1.ObjectMetaArgs{Labels: pulumi.ToStringMap(stored.RecommendedLabels(d.Name))}
+	// With no name, Pulumi names each version anew.
+	labels := stored.RecommendedLabels(d.Name)
+	labels[stored.VersionLabel] = "true"
+	metadata := pmetav1.ObjectMetaArgs{Labels: pulumi.ToStringMap(labels)}
 	if d.Namespace != nil {
 		metadata.Namespace = d.Namespace.ToStringOutput()
 	}
@@ -66,12 +67,12 @@ func (d *Draft) Register(
 	if err != nil {
 		return nil, pulumi.StringOutput{}, err
 	}
+	retained.follow(resource)
 	for _, warning := range d.Warnings {
 		_ = ctx.Log.Warn(d.Subject()+": "+warning, nil) // The update can do without.
 	}
 	name := resource.Metadata.ApplyT(func(written pmetav1.ObjectMeta) (string, error) {
 		name := ptr.Deref(written.Name, d.Name) // Some mocks do not auto-name.
-		declared.labels.Store(Version{d.Kind, name}, d.Name)
 		if naming != RandomNames && resource.outdated(ctx) {
 			err := fmt.Errorf("%s: %w", d.Subject(), errFixedName(resourceType))
 			return "", errors.Join(err, outputs.FailProgram(ctx, resource.CustomResource, err))
@@ -80,6 +81,8 @@ func (d *Draft) Register(
 	}).(pulumi.StringOutput)
 	return d.object(name, resource.Metadata), name, nil
 }
+
+func (d *Draft) resourceType() string { return "kubernetes:core/v1:" + string(d.Kind) }
 
 // outdated reports whether the stack is known to hold other values than the program gives.
 func (r Resource) outdated(ctx *pulumi.Context) bool {

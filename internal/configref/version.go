@@ -3,12 +3,6 @@ package configref
 import (
 	"fmt"
 	"slices"
-	"strings"
-	"sync"
-
-	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
-
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
 )
 
 // Version is one Secret or ConfigMap in the cluster.
@@ -31,7 +25,7 @@ func referencesUnder(field string, tree any) (found []Version) {
 	case map[string]any:
 		name, named := node["name"].(string)
 		switch {
-		case named && slices.Contains([]string{"secretKeyRef", "secretRef", "secret", "imagePullSecrets"}, field):
+		case named && slices.Contains([]string{"secretKeyRef", "secretRef", "nodePublishSecretRef", "secret", "imagePullSecrets"}, field):
 			found = append(found, Version{KindSecret, name})
 		case named && slices.Contains([]string{"configMapKeyRef", "configMapRef", "configMap"}, field):
 			found = append(found, Version{KindConfigMap, name})
@@ -44,39 +38,4 @@ func referencesUnder(field string, tree any) (found []Version) {
 		}
 	}
 	return found
-}
-
-// Declared are the Secrets and ConfigMaps that a program makes.
-type Declared struct {
-	// labels maps each current version to its name in the program.
-	labels sync.Map
-	// created has those that this update creates, by kind and name in the program.
-	created sync.Map
-}
-
-// DeclaredBy returns what the running program has declared so far.
-func DeclaredBy(ctx *pulumi.Context) *Declared { return outputs.PerRun[Declared](ctx) }
-
-// Includes reports whether the program makes any of versions.
-func (d *Declared) Includes(versions []Version) bool {
-	return slices.ContainsFunc(versions, func(v Version) bool { _, ok := d.labels.Load(v); return ok })
-}
-
-// Outdated finds a version in inUse that one in wanted has replaced. justNow says that this update
-// made the replacement.
-func (d *Declared) Outdated(inUse, wanted []Version) (old Version, justNow, found bool) {
-	for _, current := range wanted {
-		label, declared := d.labels.Load(current)
-		if !declared {
-			continue
-		}
-		for _, used := range inUse {
-			_, isCurrent := d.labels.Load(used)
-			if used.Kind == current.Kind && !isCurrent && !slices.Contains(wanted, used) && strings.Contains(used.Name, label.(string)) {
-				_, justNow = d.created.Load(Version{current.Kind, label.(string)})
-				return used, justNow, true
-			}
-		}
-	}
-	return Version{}, false, false
 }

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/provider"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/release"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
@@ -21,7 +22,7 @@ import (
 
 // IsObject reports whether resource is one of the Kubernetes provider's.
 func IsObject(resource pulumi.CustomResource) bool {
-	_, registered := resource.(providerSource)
+	_, registered := resource.(provider.Source)
 	return registered && outputOf(resource, "ApiVersion") != nil && outputOf(resource, "Kind") != nil && outputOf(resource, "Metadata") != nil
 }
 

@@ -11,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/configref"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/check"
@@ -60,8 +59,6 @@ type component struct {
 	checks pulumi.StringArray
 	// services name the Services that lead to its pods.
 	services pulumi.StringArray
-	// consumers keep using the Secrets and ConfigMaps that they name.
-	consumers []consumer
 	// memory returns what the last update stored. It blocks.
 	memory func() (stored.Memory, error)
 	// conceal returns the pod as it is sent, with its secrets moved to a Secret. It blocks.
@@ -172,10 +169,6 @@ func (c *component) add(object plan.Object, steps release.Steps, opts ...pulumi.
 	if object.UIDSlot != "" {
 		c.table.Bind(object.UIDSlot, unknownInPreview(c.ctx, uidOf(resource), written.created.Load))
 	}
-	// A Job that has completed needs nothing, and any other is replaced along with what it reads.
-	if spec := specOf(object.Value); c.job == nil && len(configref.References(spec)) > 0 {
-		c.consumers = append(c.consumers, consumer{c.table.Resolve(spec), resource})
-	}
 }
 
 // specOf returns the spec of a plan's object as a tree, or nil.
@@ -216,4 +209,5 @@ func (c *component) addMarker(m mark) {
 	}
 	m.finish = c.finish
 	c.Marker, c.err = c.mark(m, c.childOptions(pulumi.DependsOn(c.children))...)
+	c.sweepVersions(c.Resources[plan.WorkloadKey], c.Marker)
 }

@@ -53,13 +53,8 @@ func Gated(ctx *pulumi.Context, own Own) (pulumi.CustomResource, Marker, error) 
 	}).(pulumi.StringOutput)
 	marker, err := g.mark(mark{
 		identity: identity, workload: written, wait: judge(resource, release.Gate{Checks: []release.Check{wait, g.keepMounted}}),
-		finish: func(leftOut bool) error {
-			if own.Kind == rollout.KindJob || own.Spec == nil {
-				return nil
-			}
-			return g.keepInUse(consumer{pulumi.ToOutput(own.Spec), resource}, leftOut)
-		},
 	}, pulumi.Parent(resource))
+	g.sweepVersions(resource, marker)
 	return resource, marker, err
 }
 

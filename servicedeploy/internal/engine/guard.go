@@ -13,6 +13,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/provider"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/release"
 )
 
@@ -41,9 +42,9 @@ func newGuard(ctx *pulumi.Context, name string) *guard {
 
 // locateBy says whose provider leads to the cluster. It is nil if that could not be registered.
 func (g *guard) locateBy(resource pulumi.Resource) {
-	var found any = connection(nil)
-	if source, ok := resource.(providerSource); ok {
-		found = locate(g.ctx, source)
+	var found any = (*provider.Connection)(nil)
+	if source, ok := resource.(provider.Source); ok {
+		found = provider.Locate(g.ctx, source)
 	}
 	g.resolve(func() any { return found })
 }

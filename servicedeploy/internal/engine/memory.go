@@ -68,11 +68,6 @@ func (c *component) rememberNow(change func(*stored.Memory)) error {
 // finish runs once the engine is done with the marker, and before it deletes anything.
 func (c *component) finish(leftOut bool) error {
 	old, err := c.memory()
-	for _, consumer := range c.consumers {
-		if err == nil {
-			err = c.keepInUse(consumer, leftOut)
-		}
-	}
 	if err == nil {
 		err = c.giveOldFields()
 	}

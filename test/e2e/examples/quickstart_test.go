@@ -58,5 +58,5 @@ func requireNoQuickstartIn(t *testing.T, namespace string) {
 	assert.Empty(t, kube.List[appsv1.Deployment](t, namespace, "deployments"))
 	assert.Empty(t, kube.List[batchv1.Job](t, namespace, "jobs"))
 	assert.Empty(t, kube.List[corev1.Service](t, namespace, "services"))
-	assert.Empty(t, kube.List[corev1.Secret](t, namespace, "secrets"))
+	kube.Eventually(t, "no Secret is left", func() bool { return len(kube.List[corev1.Secret](t, namespace, "secrets")) == 0 })
 }

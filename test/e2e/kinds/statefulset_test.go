@@ -123,8 +123,11 @@ func TestAPartitionAndARollbackOfAStatefulSet(t *testing.T) {
 		}
 	}
 	s.Up(release("good 1", first, 0))
-	requireRefused(t, s.Fail(release("good 2", second, 1)), "the pods below the partition still use the Secret")
-	s.Up(release("good 2", first, 1))
+	s.Up(release("good 2", second, 1))
+	// The pod below the partition comes back with the old Secret.
+	kube.Kubectl(t, "-n", s.Namespace, "delete", "pod", "db-0")
+	kube.Kubectl(t, "-n", s.Namespace, "wait", "--for=create", "pod/db-0")
+	kube.Kubectl(t, "-n", s.Namespace, "wait", "--for=condition=Ready", "--timeout=2m", "pod/db-0")
 	require.Equal(t, []string{"good 1", "good 2"}, messages(t, s, "db"))
 
 	// The release that stopped at the partition is not the one to go back to.

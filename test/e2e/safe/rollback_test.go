@@ -60,7 +60,7 @@ func TestARollbackBringsBackThePodsWithTheirSecret(t *testing.T) {
 	require.EqualValues(t, 4000, service.Spec.Ports[0].Port)
 	require.NotContains(t, service.Annotations, "servicedeploy/rolled-back")
 	require.NotContains(t, deployment(t, s.Namespace).Annotations, "servicedeploy/rolled-back")
-	require.Len(t, kube.List[corev1.Secret](t, s.Namespace, "secrets"), 1)
+	require.Len(t, kube.Versions(t, s.Namespace, "secrets"), 2, "the last good revision keeps its Secret")
 	s.RequireSettled()
 }
 

@@ -47,16 +47,19 @@ func TestAChangeRollsExactlyItsUsers(t *testing.T) {
 			s.Up(release("pa$$#1", "red"))
 			require.Equal(t, "pa$$#1", answer(t, s, "secretive", "/env/PASSWORD"))
 
-			rotation := []string{"replace Secret db", "update CronJob nightly", "update Deployment secretive", "update Stash secretive"}
+			rotation := []string{
+				"replace Secret db", "replace Secret owner-of-db", "update CronJob nightly", "update Deployment secretive", "update Stash secretive",
+			}
+			first := kube.Versions(t, s.Namespace, "secrets")
 			require.Equal(t, rotation, s.Preview(release("pa$$#2", "red")).Changes)
 			require.Equal(t, rotation, s.Up(release("pa$$#2", "red")).Changes)
 			requireAnswer(t, s, "secretive", "/file?path=/secrets/PASSWORD", "pa$$#2")
-			current := kube.List[corev1.Secret](t, s.Namespace, "secrets")
-			require.Len(t, current, 1)
 			nextRun := kube.Get[batchv1.CronJob](t, s.Namespace, "cronjobs", "nightly").Spec.JobTemplate.Spec.Template.Spec.Containers[0]
-			require.Contains(t, fmt.Sprint(nextRun.Env), current[0].Name)
+			require.Contains(t, fmt.Sprint(nextRun.Env), "Name:db-")
+			require.NotContains(t, fmt.Sprint(nextRun.Env), first[0])
 
-			require.Equal(t, []string{"replace ConfigMap config", "update Deployment colorful", "update Stash colorful"}, s.Up(release("pa$$#2", "blue")).Changes)
+			recolor := []string{"replace ConfigMap config", "replace ConfigMap owner-of-config", "update Deployment colorful", "update Stash colorful"}
+			require.Equal(t, recolor, s.Up(release("pa$$#2", "blue")).Changes)
 			requireAnswer(t, s, "colorful", "/file?path=/etc/color", "blue")
 			requireAnswer(t, s, "colorful", "/env/COLOR", "blue")
 		})

@@ -42,28 +42,25 @@ func TestATargetedUpdateDeletesNothingInUse(t *testing.T) {
 	secret := optup.Target([]string{"urn:pulumi:test::e2e::kubernetes:core/v1:Secret::db"})
 	config := optup.Target([]string{"urn:pulumi:test::e2e::kubernetes:core/v1:ConfigMap::settings"})
 	s.Up(rotating(s, old, "info", nil))
-	inUse := strings.Fields(kube.Kubectl(t, "-n", s.Namespace, "get", "secrets,configmaps", "-o", "name"))
-	refused := func(program pulumi.RunFunc, option optup.Option) {
-		t.Helper()
-		require.Contains(t, s.Fail(program, option).Text, `"api" still uses the`)
-		kube.Kubectl(t, append([]string{"-n", s.Namespace, "get"}, inUse...)...)
-	}
-	refused(rotating(s, next, "info", nil), secret)
-	refused(rotating(s, old, "debug", nil), config)
+	inUse := strings.Fields(kube.Kubectl(t, "-n", s.Namespace, "get", "secrets,configmaps", "-l", "servicedeploy/version", "-o", "name"))
 
-	// The old pods of a failed release use the old Secret, which waits in the state for its deletion.
-	s.Fail(rotating(s, next, "info", crash))
-	refused(nil, secret)
-	refused(nil, optup.Exclude([]string{"urn:pulumi:test::e2e::servicedeploy:index:ServiceDeployment$pulumi:index:Stash::api"}))
+	s.Up(rotating(s, next, "info", nil), secret)
+	s.Up(rotating(s, next, "debug", nil), config)
+	// The old owners wait in the state for their deletion, which an update that leaves out the gate carries out.
+	s.Fail(rotating(s, next, "debug", crash))
+	s.Up(nil, optup.Exclude([]string{"urn:pulumi:test::e2e::servicedeploy:index:ServiceDeployment$pulumi:index:Stash::api"}))
 	s.Refresh(optrefresh.RunProgram(true))
+	kube.Kubectl(t, append([]string{"-n", s.Namespace, "get"}, inUse...)...)
 
-	s.Up(rotating(s, next, "info", nil))
+	s.Up(rotating(s, next, "debug", nil))
 	requireAnswer(t, s, "api", "/env/PW", next)
-	s.Up(rotating(s, old, "info", nil), secret, optup.TargetDependents())
+	s.Up(rotating(s, old, "debug", nil), secret, optup.TargetDependents())
 	requireAnswer(t, s, "api", "/env/PW", old)
 
+	s.Up(rotating(s, next, "debug", nil), secret)
 	s.Fail(rotating(s, next, "info", crash))
 	s.Destroy(optdestroy.RunProgram(true))
+	requireNoVersions(t, s)
 }
 
 func TestRotationUnderFixedNamesIsRefusedWithItsFix(t *testing.T) {
@@ -78,6 +75,9 @@ func TestRotationUnderFixedNamesIsRefusedWithItsFix(t *testing.T) {
 			s.Up(rotating(s, old, "info", nil, "migrate"))
 			uid := deployment(t, s, "api").UID
 			require.Empty(t, s.Up(nil).Changes)
+			// What a revision keeps is not in the way when the program has it again.
+			s.Up(deploying(web(s, "api", "")))
+			s.Up(rotating(s, old, "info", nil, "migrate"))
 
 			for _, program := range []pulumi.RunFunc{rotating(s, next, "info", nil, "migrate"), rotating(s, next, "debug", nil, "migrate")} {
 				failed := s.Fail(program)
@@ -92,6 +92,7 @@ func TestRotationUnderFixedNamesIsRefusedWithItsFix(t *testing.T) {
 			requireAnswer(t, s, "api", "/env/LEVEL", "debug")
 			require.Equal(t, uid, deployment(t, s, "api").UID)
 			require.EqualValues(t, 1, onlyJob(t, s).Status.Succeeded)
+			require.Contains(t, kube.Versions(t, s.Namespace, "secrets"), "db", "the last revision keeps its Secret")
 		})
 	}
 }

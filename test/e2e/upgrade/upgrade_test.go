@@ -48,7 +48,18 @@ func upgradeAndChange(t *testing.T, old release.Old) {
 		kube.Put(t, s.Namespace, name, "/file?path=/data/note", "of "+name)
 	}
 
-	release.Upgrade(t, s, s.Namespace, release.BuildCheckout(t, programDir))
+	// Pulumi would delete the Secret that the last release made, so its first rotation has to follow the upgrade.
+	upgraded := release.BuildCheckout(t, programDir)
+	s.UseBinary(upgraded)
+	s.ConfigureSecrets(map[string]string{"password": "rotated-s3cret"})
+	refused := s.Fail(nil)
+	require.True(t, refused.PreviewFailed)
+	require.Contains(t, refused.Text, "once with the old values")
+	s.ConfigureSecrets(map[string]string{"password": "upgraded-s3cret"})
+
+	release.Upgrade(t, s, s.Namespace, upgraded)
+	oldSecret := kube.Versions(t, s.Namespace, "secrets")
+	require.Len(t, oldSecret, 1)
 
 	for key, value := range map[string]string{"port": "4000", "recreate": "true", "minAvailable": "1", "schedule": "0 0 2 1 *"} {
 		s.Configure(key, value)
@@ -67,7 +78,12 @@ func upgradeAndChange(t *testing.T, old release.Old) {
 	}
 	s.RequireSettled()
 
+	s.ConfigureSecrets(map[string]string{"password": "rotated-s3cret"})
+	s.Up(nil)
+	assert.True(t, kube.Exists(t, s.Namespace, "secrets", oldSecret[0]), "the last revisions name it")
+
 	s.Destroy()
+	kube.Eventually(t, "no Secret is left", func() bool { return len(kube.List[corev1.Secret](t, s.Namespace, "secrets")) == 0 })
 	kube.Eventually(t, "the disposable claim is deleted", func() bool {
 		return !kube.Exists(t, s.Namespace, "persistentvolumeclaims", "disposable-data")
 	})

@@ -61,6 +61,15 @@ func List[T any](t testing.TB, namespace, resource string, selectors ...string) 
 	return objects
 }
 
+// Versions returns the names of the library's "secrets" or "configmaps", old ones too, without their owners.
+func Versions(t testing.TB, namespace, resource string) (names []string) {
+	t.Helper()
+	for _, object := range List[metav1.PartialObjectMetadata](t, namespace, resource, "servicedeploy/version") {
+		names = append(names, object.Name)
+	}
+	return names
+}
+
 // Exists reports whether an object exists.
 func Exists(t testing.TB, namespace, resource, name string) bool {
 	t.Helper()

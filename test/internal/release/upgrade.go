@@ -22,8 +22,9 @@ func Upgrade(t testing.TB, s *stack.Stack, namespace, binary string, added ...st
 	s.UseBinary(binary)
 	up := s.Up(nil)
 	require.Empty(t, up.Destructive(), up.Text)
+	newOwner := func(line string) bool { return strings.Contains(line, " owner-of-") && !slices.Contains(before, line) }
 	after := slices.DeleteFunc(objects(t, namespace), func(line string) bool {
-		return slices.ContainsFunc(added, func(object string) bool { return strings.HasPrefix(line, object+" ") })
+		return newOwner(line) || slices.ContainsFunc(added, func(object string) bool { return strings.HasPrefix(line, object+" ") })
 	})
 	require.ElementsMatch(t, before, after, up.Text)
 	return up
