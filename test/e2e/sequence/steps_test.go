@@ -177,5 +177,8 @@ func (w *world) destroy() {
 	w.stack.Destroy()
 	w.requireNothingLeftOver()
 	require.Empty(w.t, kube.List[appsv1.Deployment](w.t, w.stack.Namespace, "deployments"))
+	kube.Eventually(w.t, "no Secret or ConfigMap is left", func() bool {
+		return len(kube.Versions(w.t, w.stack.Namespace, "secrets"))+len(kube.Versions(w.t, w.stack.Namespace, "configmaps")) == 0
+	})
 	w.migrations = migrationLog{}
 }

@@ -4,16 +4,19 @@ package service_test
 
 import (
 	"errors"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes"
 	pappsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/configmaps"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/podbuilder"
@@ -133,4 +136,31 @@ func TestAVersionFollowsTheOptionsOfItsProgram(t *testing.T) {
 
 	s.Destroy()
 	require.Equal(t, before[1:], requireVersions(t, s, "configmaps", 2))
+}
+
+func TestWithoutPermissionToLookAVersionStaysUntilADestroy(t *testing.T) {
+	t.Parallel()
+	s := stack.New(t, stack.NoImitation())
+	kube.Kubectl(t, "-n", s.Namespace, "create", "role", "deployer", "--verb=*", "--resource=configmaps,events")
+	kube.Kubectl(t, "-n", s.Namespace, "create", "rolebinding", "deployer", "--role=deployer", "--user=deployer")
+	config, err := clientcmd.LoadFromFile(os.Getenv("KUBECONFIG"))
+	require.NoError(t, err)
+	for _, user := range config.AuthInfos {
+		user.Impersonate = "deployer"
+	}
+	kubeconfig, err := clientcmd.Write(*config)
+	require.NoError(t, err)
+	release := func(level string) pulumi.RunFunc {
+		return func(ctx *pulumi.Context) error {
+			limited, err := kubernetes.NewProvider(ctx, "limited", &kubernetes.ProviderArgs{Kubeconfig: pulumi.String(kubeconfig)})
+			require.NoError(t, err)
+			settings := configmaps.New("settings", pulumi.StringMap{"level": pulumi.String(level)}).InNamespace(s.NS())
+			return errorOf(settings.Deploy(ctx, pulumi.Provider(limited)))
+		}
+	}
+	s.Up(release("info"))
+	require.Contains(t, s.Up(release("debug")).Text, "missing permission to list pods")
+	kube.Consistently(t, "both versions stay", time.Second, func() bool { return len(kube.Versions(t, s.Namespace, "configmaps")) == 2 })
+	s.Destroy()
+	requireNoVersions(t, s)
 }

@@ -116,7 +116,7 @@ func TestApplyHoldsWhatWouldSurprise(t *testing.T) {
 	p.kubectl("delete", "service/api")
 
 	report := p.repair()
-	require.ElementsMatch(t, []string{"db missing", "api changed", "api missing"}, summary(report.Repaired))
+	require.ElementsMatch(t, []string{"db missing", "owner-of-db missing", "api changed", "api missing"}, summary(report.Repaired))
 	require.ElementsMatch(t, []string{"asleep changed held", "next undeployed held", "next added held"}, summary(report.Differences))
 
 	require.EqualValues(t, 0, *p.deployment("asleep").Spec.Replicas)
@@ -187,14 +187,14 @@ func TestCanceledRepairFinishesItsUpdate(t *testing.T) {
 func TestSwappedSecretIsReplacedAndNeverShown(t *testing.T) {
 	t.Parallel()
 	p := deploy(t, "api")
-	swapped := kube.List[corev1.Secret](t, p.namespace, "secrets")[0].Name
+	swapped := kube.Versions(t, p.namespace, "secrets")[0]
 	p.kubectl("delete", "secret", swapped)
 	p.kubectl("create", "secret", "generic", swapped, "--from-literal=password="+p.harness.Secret("swapped-value"))
 
 	report := p.repair()
 	require.Empty(t, report.Differences)
-	require.ElementsMatch(t, []string{"db changed", "api changed"}, summary(report.Repaired))
-	secrets := kube.List[corev1.Secret](t, p.namespace, "secrets")
+	require.ElementsMatch(t, []string{"db changed", "owner-of-db changed", "api changed"}, summary(report.Repaired))
+	secrets := kube.List[corev1.Secret](t, p.namespace, "secrets", "servicedeploy/version")
 	require.Len(t, secrets, 1)
 	require.Equal(t, password, string(secrets[0].Data["password"]))
 	require.Contains(t, p.deployment("api").Spec.Template.String(), secrets[0].Name)
