@@ -51,6 +51,9 @@ func (c *component) concealSecrets(w *workload) {
 		if err := result.moveSecrets(c.ctx, draft, opts); err != nil {
 			return concealed{}, fmt.Errorf("%s: %w", c.plan.Subject, err)
 		}
+		if result.secret != nil {
+			result.table.Bind(inlineSecretName, c.withoutOldDryRun(result.secret.Name.ToStringOutput()))
+		}
 		return result, nil
 	})
 	construct := w.Construct
@@ -144,7 +147,7 @@ func (p *concealed) moveSecrets(ctx *pulumi.Context, draft configref.Draft, opts
 		contents := []configref.Content{{Wanted: data, Stored: made.Data}}
 		return configref.Resource{CustomResource: made, Metadata: made.Metadata, Contents: contents}, nil
 	}
-	secret, name, err := draft.Register(ctx, opts, construct)
+	secret, _, err := draft.Register(ctx, opts, construct)
 	if err != nil {
 		return err
 	}
@@ -152,6 +155,5 @@ func (p *concealed) moveSecrets(ctx *pulumi.Context, draft configref.Draft, opts
 		secret.Values = append(secret.Values, pulumi.String(value).ToStringOutput())
 	}
 	p.secret = secret
-	p.table.Bind(inlineSecretName, name)
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 
@@ -42,6 +43,15 @@ func (c *component) giveOldFields() (err error) {
 		}
 	}
 	return err
+}
+
+// withoutOldDryRun leaves a field unknown in the preview of a workload of format 1, so that the provider makes no dry run.
+// Until giveOldFields, that would keep a variable's dropped value beside its new source, and fail. A Job is not updated.
+func (c *component) withoutOldDryRun(field pulumi.StringOutput) pulumi.StringOutput {
+	if c.plan.Workload.Lifecycle == plan.RunsOnce {
+		return field
+	}
+	return unknownInPreview(c.ctx, field, c.predatesMemory)
 }
 
 // keptInUpgrade is keptFields for a Job from before format 3, whose definition nobody remembers. Such a Job has its
