@@ -47,7 +47,7 @@ func SweepAfter(ctx *pulumi.Context, last pulumi.Resource, located pulumi.AnyOut
 			if failure := p.sweep(ctx.Context()); cluster.Denied(failure) {
 				_ = ctx.Log.Warn(fmt.Sprintf("Old Secrets and ConfigMaps may stay longer than they are needed: %v", failure), nil)
 			} else if failure != nil {
-				err = errors.Join(err, fmt.Errorf("this update deletes nothing, since an old Secret or ConfigMap may be in use: %w", failure))
+				err = errors.Join(err, fmt.Errorf("an old Secret or ConfigMap may be in use, so this update deletes nothing: %w", failure))
 			}
 		}
 		if err != nil {

@@ -40,7 +40,7 @@ func (d *Draft) Register(
 	if err != nil {
 		return nil, pulumi.StringOutput{}, fmt.Errorf("%s: %w", d.Subject(), err)
 	}
-	retained := &retention{Draft: d, ctx: ctx, given: options, registered: make(chan struct{})}
+	retained := &retention{Draft: d, ctx: ctx, opts: opts, given: options, registered: make(chan struct{})}
 	retain, err := retained.options()
 	if err != nil {
 		return nil, pulumi.StringOutput{}, err

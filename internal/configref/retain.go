@@ -25,7 +25,8 @@ import (
 type retention struct {
 	*Draft
 	ctx *pulumi.Context
-	// given are the user's options.
+	// opts are the user's options, and given is what they add up to.
+	opts  []pulumi.ResourceOption
 	given *pulumi.ResourceOptions
 	// located leads to the version's cluster, once registered is closed.
 	located    pulumi.AnyOutput
@@ -113,11 +114,16 @@ func (r *retention) registerOwner(version Resource, opts ...pulumi.ResourceOptio
 	if explicit := version.CustomResource.(provider.Source).GetProvider(r.resourceType()); explicit != nil {
 		opts = append(opts, pulumi.Provider(explicit))
 	}
-	if r.given.RetainOnDelete {
-		opts = append(opts, pulumi.RetainOnDelete(true))
+	// A false that the user has set must reach the owner too. It shows by overriding a true.
+	overTrue, err := pulumi.NewResourceOptions(pulumi.RetainOnDelete(true), pulumi.Protect(true), pulumi.Composite(r.opts...))
+	if err != nil {
+		return pmetav1.ObjectMetaOutput{}, err
 	}
-	if r.given.Protect {
-		opts = append(opts, pulumi.Protect(true))
+	if r.given.RetainOnDelete == overTrue.RetainOnDelete {
+		opts = append(opts, pulumi.RetainOnDelete(r.given.RetainOnDelete))
+	}
+	if r.given.Protect == overTrue.Protect {
+		opts = append(opts, pulumi.Protect(r.given.Protect))
 	}
 	if r.given.Version != "" {
 		opts = append(opts, pulumi.Version(r.given.Version))

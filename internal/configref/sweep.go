@@ -140,7 +140,8 @@ func (p place) adopt(ctx context.Context, version Version, label, ownerName stri
 		found, err := p.all(version.Kind).List(ctx, stored.RecommendedLabels(label))
 		for _, object := range found {
 			if object.Name == version.Name {
-				return p.setOwners(ctx, version.Kind, object, withOwner(object.OwnerReferences, reference("v1", string(version.Kind), owner)))
+				owners := withOwner(object.OwnerReferences, reference("v1", string(version.Kind), owner))
+				return p.setOwners(ctx, version.Kind, object, owners)
 			}
 		}
 		return cmp.Or(err, errNotInCluster)

@@ -48,7 +48,8 @@ func TestAChangeRollsExactlyItsUsers(t *testing.T) {
 			require.Equal(t, "pa$$#1", answer(t, s, "secretive", "/env/PASSWORD"))
 
 			rotation := []string{
-				"replace Secret db", "replace Secret owner-of-db", "update CronJob nightly", "update Deployment secretive", "update Stash secretive",
+				"replace Secret db", "replace Secret owner-of-db",
+				"update CronJob nightly", "update Deployment secretive", "update Stash secretive",
 			}
 			first := kube.Versions(t, s.Namespace, "secrets")
 			require.Equal(t, rotation, s.Preview(release("pa$$#2", "red")).Changes)
@@ -58,7 +59,9 @@ func TestAChangeRollsExactlyItsUsers(t *testing.T) {
 			require.Contains(t, fmt.Sprint(nextRun.Env), "Name:db-")
 			require.NotContains(t, fmt.Sprint(nextRun.Env), first[0])
 
-			recolor := []string{"replace ConfigMap config", "replace ConfigMap owner-of-config", "update Deployment colorful", "update Stash colorful"}
+			recolor := []string{
+				"replace ConfigMap config", "replace ConfigMap owner-of-config", "update Deployment colorful", "update Stash colorful",
+			}
 			require.Equal(t, recolor, s.Up(release("pa$$#2", "blue")).Changes)
 			requireAnswer(t, s, "colorful", "/file?path=/etc/color", "blue")
 			requireAnswer(t, s, "colorful", "/env/COLOR", "blue")

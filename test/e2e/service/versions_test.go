@@ -117,23 +117,27 @@ func TestAVersionFollowsTheOptionsOfItsProgram(t *testing.T) {
 				return errorOf(configmaps.New(name, pulumi.StringMap{"key": pulumi.String(value)}).InNamespace(s.NS()).Deploy(ctx, opts...))
 			}
 			var keeper pulumi.ResourceState
-			require.NoError(t, ctx.RegisterComponentResource("test:index:Keeper", "keeper", &keeper, pulumi.RetainOnDelete(true)))
-			renderer, err := kubernetes.NewProvider(ctx, "render", &kubernetes.ProviderArgs{RenderYamlToDirectory: pulumi.String(directory)})
+			require.NoError(t, ctx.RegisterComponentResource("test:index:Keeper", "keeper", &keeper,
+				pulumi.RetainOnDelete(true), pulumi.Protect(value != "last")))
+			files := &kubernetes.ProviderArgs{RenderYamlToDirectory: pulumi.String(directory)}
+			renderer, err := kubernetes.NewProvider(ctx, "render", files)
 			require.NoError(t, err)
 			return errors.Join(deploy(name, "same", opts...), deploy("rendered", value, pulumi.Provider(renderer)),
+				deploy("waived", value, pulumi.Parent(&keeper), pulumi.RetainOnDelete(false), pulumi.Protect(false)),
 				deploy("inherits", "same", pulumi.Parent(&keeper)), deploy("retained", "same", pulumi.RetainOnDelete(true)))
 		}
 	}
 	s.Up(release("1", "before"))
-	before := requireVersions(t, s, "configmaps", 3)
+	before := requireVersions(t, s, "configmaps", 4)[:3] // Sorted: before, inherits and retained.
 	up := s.Up(release("2", "renamed", pulumi.Aliases([]pulumi.Alias{{Name: pulumi.String("before")}})))
-	require.Equal(t, before, kube.Versions(t, s.Namespace, "configmaps"))
+	require.Equal(t, before, requireVersions(t, s, "configmaps", 4)[:3])
 	require.Len(t, kube.Get[corev1.ConfigMap](t, s.Namespace, "configmaps", before[0]).OwnerReferences, 1)
 	require.Contains(t, up.Text, "deleted "+directory, "the old version's file goes")
 	owners, err := filepath.Glob(directory + "/*/*owner-of-*")
 	require.NoError(t, err)
 	require.Empty(t, owners)
 
+	s.Up(release("last", "renamed"))
 	s.Destroy()
 	require.Equal(t, before[1:], requireVersions(t, s, "configmaps", 2))
 }
