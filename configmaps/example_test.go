@@ -40,6 +40,7 @@ func ExampleNew() {
 	//     app.kubernetes.io/instance: settings
 	//     app.kubernetes.io/managed-by: pulumi-servicedeploy
 	//     app.kubernetes.io/name: settings
+	//     servicedeploy/version: "true"
 	//   name: settings-00000000
 	// <nil>
 }

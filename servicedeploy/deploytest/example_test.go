@@ -60,6 +60,7 @@ func ExampleStack_YAML() {
 	//     app.kubernetes.io/instance: db
 	//     app.kubernetes.io/managed-by: pulumi-servicedeploy
 	//     app.kubernetes.io/name: db
+	//     servicedeploy/version: "true"
 	//   name: db-00000000
 	// type: Opaque
 	// <nil>
