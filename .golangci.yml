@@ -40,7 +40,8 @@ linters:
             - "**/servicedeploy/suspend/**"
             - "**/servicedeploy/syncer/*.go"
             - "**/servicedeploy/syncer/leader/**"
-            - "**/servicedeploy/internal/{checkspec,podlog,redact,release,verdict,waitopts}/**"
+            - "**/servicedeploy/internal/{checks,checkspec,podlog,record,redact,release,safety,session}/**"
+            - "**/servicedeploy/internal/{steps,traffic,verdict,waitopts,workload}/**"
             - "**/internal/{cluster,stored,schedule,problem}/**"
             - "!$test"
           deny:
@@ -63,7 +64,7 @@ linters:
             - { pkg: k8s.io/client-go, desc: this package does no I/O }
             - pkg: github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster
               desc: this package does no I/O
-            - pkg: github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/release
+            - pkg: github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/session
               desc: this package does no I/O
             - pkg: github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout
               desc: this package does no I/O

@@ -57,7 +57,8 @@ func TestParentProviderNamespaceAndDependenciesReachEveryChild(t *testing.T) {
 	direct := dependencies(stack)
 	var children []string
 	for _, resource := range stack.Resources() {
-		if !strings.HasSuffix(resource.Parent, "test:index:Team$servicedeploy:index:ServiceDeployment::api") {
+		if !strings.HasSuffix(resource.Parent, "test:index:Team$servicedeploy:index:ServiceDeployment::api") ||
+			resource.Type == "servicedeploy:index:VolumeData" {
 			continue
 		}
 		assert.Subset(t, direct[short(resource.URN)], []string{"Stash by-call", "Stash by-option", "Stash by-input"}, resource.URN)

@@ -57,7 +57,6 @@ func DeployGated[
 	workload, marker, err := engine.Gated(ctx, engine.Own{
 		Name: name, Kind: kind, Options: options,
 		Metadata: own.FieldByName("Metadata").Addr().Interface().(*pmetav1.ObjectMetaPtrInput),
-		Spec:     own.FieldByName("Spec").Interface(),
 		Construct: func(extra ...pulumi.ResourceOption) (pulumi.CustomResource, error) {
 			return construct(ctx, name, own.Addr().Interface().(*A), append(opts, extra...)...)
 		},

@@ -11,37 +11,33 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/check"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/checkspec"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/safety"
 )
 
 // WithChecks adds checks that each release must pass, in order. With a canary they run against that.
 // Otherwise they run against the new pods after the rollout, and a failure fails the gate.
 func (b *ServiceDeployment) WithChecks(checks ...check.Check) *ServiceDeployment {
-	safety := &b.model().Safety
+	options := &b.model().Safety
 	for _, one := range checks {
 		var spec checkspec.Spec
 		if !outputs.IsNil(one) {
 			spec = checkspec.Open(one)
 		}
 		b.problems().Include("", spec.Problems())
-		safety.Checks = append(slices.Clip(safety.Checks), spec)
+		options.Checks = append(slices.Clip(options.Checks), spec)
 	}
-	return b
+	return b.only("WithChecks", plan.ForRunning)
 }
 
 // OnCheckFailure calls notify with the check that fails a release, before any rollback.
 func (b *ServiceDeployment) OnCheckFailure(notify func(*check.Error)) *ServiceDeployment {
-	b.settings().OnCheckFailure = notify
-	return b
+	b.model().Safety.OnCheckFailure = notify
+	return b.only("OnCheckFailure", plan.ForRunning)
 }
 
-// Step is a stage of a canary.
-type Step struct {
-	// Percent is the canary's share of the Service's pods, from 1 to 99. It gets the nearest share that
-	// whole pods can make: at least one pod, and at most four for each that serves.
-	Percent int
-	// Hold is how long it keeps that share.
-	Hold time.Duration
-}
+// Step is a stage of a canary. Percent is its share of the Service's pods, from 1 to 99, and Hold is how long it keeps
+// that. It gets the nearest share that whole pods can make: at least one pod, and at most four for each that serves.
+type Step = safety.Step
 
 // WithCanary tries each release before the Deployment is touched. One new pod starts outside the Service,
 // becomes ready and passes the checks. Each step then gives the release a share of the Service's pods. If
@@ -49,32 +45,27 @@ type Step struct {
 //
 // There is no canary while no pod serves, or when the pods do not change. It is an error in a StatefulSet or a DaemonSet.
 func (b *ServiceDeployment) WithCanary(steps ...Step) *ServiceDeployment {
-	safety := &b.model().Safety
-	safety.Canary, safety.Steps = true, nil
-	for _, step := range steps {
-		safety.Steps = append(safety.Steps, plan.Step(step))
-	}
-	return b
+	b.model().Safety.Canary, b.model().Safety.Steps = true, slices.Clone(steps)
+	return b.only("WithCanary", plan.ForRunning)
 }
 
 // WithSoak makes each new pod stay ready, with no restart, for that many whole seconds before an old pod
 // goes and before the gate passes. A canary does the same before it gets traffic. Zero turns it off.
 func (b *ServiceDeployment) WithSoak(duration time.Duration) *ServiceDeployment {
 	b.model().Safety.Soak = duration
-	return b
+	return b.only("WithSoak", plan.ForRunning)
 }
 
 // WithRollback goes back to the last release that passed when the gate fails, and waits until that serves.
-// The update still fails, and the next one tries the new release again. Where the old pod must stop before
-// the new one starts, the new images are pulled first.
+// The update still fails, and the next one tries the new release again.
 func (b *ServiceDeployment) WithRollback() *ServiceDeployment {
 	b.model().Safety.Rollback = true
-	return b
+	return b.only("WithRollback", plan.ForRunning)
 }
 
 // checkWaiter refuses a safe release without the gate, which is what runs it.
 func (b *ServiceDeployment) checkWaiter(problems *problem.List, rendered *plan.Plan) {
-	if safe := rendered.Workload.Safe; safe != nil && b.settings().Waiter != stored.ByGate {
-		problems.Addf(strings.Join(safe.Calls(), ", "), "this needs the gate, and WithWait has turned that off; remove one of the calls")
+	if calls := rendered.Workload.Safety.Calls(); len(calls) > 0 && b.settings().Waiter != stored.ByGate {
+		problems.Addf(strings.Join(calls, ", "), "this needs the gate, and WithWait has turned that off; remove one of the calls")
 	}
 }

@@ -35,6 +35,9 @@ type Storage struct {
 	// or the stack is destroyed. By default the claim stays, and a later update attaches it again.
 	// A claim that the program still mounts stays either way.
 	DeleteWithService bool
+	// Replaces names the claim that the service had before, and lets it start on an empty one. Without it, a preview
+	// refuses a rename or a change of kind that would leave that claim's data behind.
+	Replaces string
 }
 
 // NoStorageClass is the Class of a claim that binds only to a volume which exists already and has no class.
@@ -45,7 +48,7 @@ const NoStorageClass = plan.NoClass
 func (b *ServiceDeployment) WithStorage(storage Storage) *ServiceDeployment {
 	added := plan.Storage{
 		Name: cmp.Or(storage.Name, "data"), MountPath: storage.MountPath, SubPath: storage.SubPath, Size: storage.Size, Class: storage.Class,
-		AccessMode: cmp.Or(storage.AccessMode, corev1.ReadWriteOnce), DeleteWithService: storage.DeleteWithService,
+		AccessMode: cmp.Or(storage.AccessMode, corev1.ReadWriteOnce), DeleteWithService: storage.DeleteWithService, Replaces: storage.Replaces,
 	}
 	if storage.ExistingClaim != nil {
 		name, ok := b.text("WithStorage: ExistingClaim", storage.ExistingClaim)

@@ -62,9 +62,6 @@ func (o Objects[T]) Create(ctx context.Context, object *T, manager string) (*T, 
 // Patch sends a merge patch or a JSON patch: a json.RawMessage, or any value to marshal.
 func (o Objects[T]) Patch(ctx context.Context, name string, how types.PatchType, patch any, manager string) (*T, error) {
 	query := url.Values{"fieldManager": {manager}}
-	if o.dryRun {
-		query.Set("dryRun", metav1.DryRunAll)
-	}
 	return o.do(ctx, Request{method: http.MethodPatch, Name: name, body: patch, patch: how, Query: query})
 }
 
@@ -92,6 +89,9 @@ func (o Objects[T]) do(ctx context.Context, r Request) (*T, error) {
 
 func (o Objects[T]) send(ctx context.Context, r Request, into any) error {
 	r.Resource, r.Namespace = o.resource.GVR(), o.namespace
+	if o.dryRun && r.method == http.MethodPatch {
+		r.Query.Set("dryRun", metav1.DryRunAll)
+	}
 	if r.Name == "" && !r.Query.Has("labelSelector") && r.method != http.MethodPost {
 		// The request would be about the whole collection.
 		return fmt.Errorf("cannot %s: the object's name is empty", r)

@@ -12,17 +12,21 @@ const (
 	FixedAnnotation = "servicedeploy/fixed"
 	// SizesAnnotation maps the names of a StatefulSet's claim templates to the sizes of their claims, as JSON.
 	SizesAnnotation = "servicedeploy/sizes"
-	// OwnerAnnotation names the stack and component that made a Job, which its versions have in common.
+	// OwnerAnnotation names the stack and component that made a workload. A Job has it, and so does any other that
+	// mounts a claim or has a generated name.
 	OwnerAnnotation = "servicedeploy/owner"
 	// AttemptAnnotation counts how often a Job was made again with no change. It is absent on the first.
 	AttemptAnnotation = "servicedeploy/attempt"
-	// RollbacksAnnotation counts a service's rollbacks, on its workload and its Service. Since a rollback
-	// raises it in the program, the next update writes both again.
-	RollbacksAnnotation = "servicedeploy/rollbacks"
-	// RolledBackAnnotation is "true" on an object that a rollback changed, until Pulumi writes it again.
+	// RolledBackAnnotation is on an object that a release has changed since Pulumi wrote it. It maps the paths of the
+	// changed fields to what Pulumi wrote there, as JSON. In format 2 it is "true".
 	RolledBackAnnotation = "servicedeploy/rolled-back"
-	// PassedAnnotation holds a Passed, as JSON, on a service's record.
-	PassedAnnotation = "servicedeploy/passed"
+	// GuardedAnnotation is "true" on a workload with a rollback, and on the Role and the NetworkPolicy of one with a canary
+	// or a rollback. A program that drops those calls thereby writes them again, which ends what a failed release did to them.
+	GuardedAnnotation = "servicedeploy/guarded"
+	// BeforeAnnotation has the earlier rules of such an object, in the form of RolledBackAnnotation, until a release passes.
+	BeforeAnnotation = "servicedeploy/before"
+	// EmptiedAnnotation is "true" on a workload that an update has left with no pod, until a release of it passes.
+	EmptiedAnnotation = "servicedeploy/emptied"
 	// SuspendedReplicasAnnotation holds, in decimal, the count from before package suspend took the workload
 	// to zero. It is stale on a workload that has replicas, and "0" on one that was at zero already.
 	SuspendedReplicasAnnotation = "servicedeploy/suspended-replicas"

@@ -36,6 +36,16 @@ func MemberLabel(name string) map[string]string {
 	return map[string]string{memberPrefix + name: "true"}
 }
 
+// ShareMember reports whether pods with these labels run a service in common.
+func ShareMember(a, b map[string]string) bool {
+	for key := range a {
+		if strings.HasPrefix(key, memberPrefix) && b[key] != "" {
+			return true
+		}
+	}
+	return false
+}
+
 // RecommendedLabels returns Kubernetes' recommended labels for the named object.
 func RecommendedLabels(name string) map[string]string {
 	set := map[string]string{ManagedByLabel: Library}

@@ -66,13 +66,11 @@ type Memory struct {
 	// Kept has the ID of each other claim that it mounts, once that is known to stay.
 	Kept []string
 	Job  Job
-	// Rollbacks counts those that the service has had.
-	Rollbacks int
 }
 
 // Outputs names the fields. Each is stored as JSON text, so that a preview can leave it unknown by itself.
 func (m *Memory) Outputs() map[string]any {
-	return map[string]any{"format": &m.Format, "claims": &m.Claims, "kept": &m.Kept, "job": &m.Job, "rollbacks": &m.Rollbacks}
+	return map[string]any{"format": &m.Format, "claims": &m.Claims, "kept": &m.Kept, "job": &m.Job}
 }
 
 // Claim is a PersistentVolumeClaim.

@@ -4,6 +4,7 @@ package checkspec
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
@@ -131,18 +132,25 @@ func (s Spec) Interval() time.Duration {
 	}
 }
 
-// Fingerprint changes when the check asks for something else. It has only what a failure would print.
+// Fingerprint changes when the check does, but not with a credential, which may be new in every update. It may hold a secret.
 func (s Spec) Fingerprint() string {
-	switch {
-	case s.HTTP != nil:
-		return fmt.Sprint(s.Name(), s.HTTP.Statuses, s.HTTP.Texts, s.HTTP.AnswerHeader, s.HTTP.Within)
-	case s.Command != nil:
-		return s.Name() + " " + s.Command.Image
-	case s.Prometheus != nil:
-		return s.Name() + " " + s.Prometheus.Bounds()
-	default:
-		return s.Name()
+	withoutCredentials := func(header http.Header) http.Header {
+		header = header.Clone()
+		header.Del("Authorization")
+		header.Del("Cookie")
+		return header
 	}
+	name := s.Name()
+	if s.HTTP != nil {
+		s.HTTP = new(*s.HTTP)
+		s.HTTP.Header = withoutCredentials(s.HTTP.Header)
+	} else if s.Prometheus != nil {
+		s.Prometheus = new(*s.Prometheus)
+		name += s.Prometheus.Bounds() // JSON has no infinite number.
+		s.Prometheus.Header, s.Prometheus.Least, s.Prometheus.Most = withoutCredentials(s.Prometheus.Header), nil, nil
+	}
+	fields, _ := json.Marshal([]any{s.HTTP, s.Command, s.Prometheus, s.Attempts, s.Timeout})
+	return name + string(fields)
 }
 
 // Bounds says in words what the values must be.

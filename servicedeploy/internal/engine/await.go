@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strconv"
@@ -16,7 +17,9 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/provider"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/release"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/session"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/workload"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
@@ -38,39 +41,54 @@ func AwaitCondition(
 	}).(pulumi.StringOutput)
 	return g.mark(mark{
 		identity: unknownInPreview(ctx, identity, func() bool { return writtenSince(ctx, object, start) }),
-		wait: func(ctx context.Context, s release.Session) error {
+		wait: func(ctx context.Context, s session.Session) error {
 			return waitForCondition(ctx, s, object, condition, options)
 		},
 	}, append([]pulumi.ResourceOption{pulumi.Parent(object)}, opts...)...)
 }
 
-func waitForCondition(ctx context.Context, s release.Session, object pulumi.CustomResource, condition rollout.Condition, options rollout.Options) error {
+func waitForCondition(ctx context.Context, s session.Session, object pulumi.CustomResource, condition rollout.Condition, options rollout.Options) error {
 	var metadata metav1.ObjectMeta
 	if err := errors.Join(outputs.Await(ctx, outputOf(object, "ApiVersion"), &condition.APIVersion),
 		outputs.Await(ctx, outputOf(object, "Kind"), &condition.Kind), outputs.Await(ctx, outputOf(object, "Metadata"), &metadata)); err != nil {
 		return err
 	}
 	condition.Namespace, condition.Name, condition.UID, condition.Generation = metadata.Namespace, metadata.Name, metadata.UID, metadata.Generation
-	return release.WaitForCondition(ctx, s, condition, options)
+	return workload.WaitForCondition(ctx, s, condition, options)
+}
+
+// awaitConditions returns the wait for the conditions of the attached objects up to a stage, which are registered.
+func (c *component) awaitConditions(last plan.Stage) func(context.Context, session.Session) error {
+	resources := maps.Clone(c.Resources)
+	return func(ctx context.Context, s session.Session) error {
+		for _, object := range c.plan.Objects {
+			if object.Condition == "" || object.Stage > last || c.Waiter == stored.ByNobody {
+				continue
+			}
+			// Many controllers, such as those of KEDA and External Secrets, do not say which generation they have seen.
+			condition := rollout.Condition{Type: object.Condition, TrustUnknownGeneration: true}
+			if err := waitForCondition(ctx, s, resources[object.Key], condition, c.Rollout); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 }
 
 // withConditions makes a marker wait for the conditions of attached objects first, and again when one of them changes.
 func (c *component) withConditions(m mark) mark {
 	for _, object := range slices.Backward(c.plan.Objects) {
-		resource, then := c.Resources[object.Key], m.wait
-		if object.Condition == "" || c.Waiter == stored.ByNobody {
-			continue
+		if object.Condition != "" && c.Waiter != stored.ByNobody {
+			write := unknownInPreview(c.ctx, lastWrite(c.Resources[object.Key]), c.written[object.Key].isPlanned)
+			m.identity = pulumi.Sprintf("%s %s %s", m.identity, write, outputs.Table{}.PublicDigest(strconv.QuoteToASCII(object.Condition)))
 		}
-		write := unknownInPreview(c.ctx, lastWrite(resource), c.written[object.Key].isPlanned)
-		m.identity = pulumi.Sprintf("%s %s %s", m.identity, write, outputs.Table{}.PublicDigest(strconv.QuoteToASCII(object.Condition)))
-		m.wait = func(ctx context.Context, s release.Session) error {
-			// Many controllers, such as those of KEDA and External Secrets, do not say which generation they have seen.
-			condition := rollout.Condition{Type: object.Condition, TrustUnknownGeneration: true}
-			if err := waitForCondition(ctx, s, resource, condition, c.Rollout); err != nil || then == nil {
-				return err
-			}
-			return then(ctx, s)
+	}
+	conditions, then := c.awaitConditions(plan.Companion), m.wait
+	m.wait = func(ctx context.Context, s session.Session) error {
+		if err := conditions(ctx, s); err != nil || then == nil {
+			return err
 		}
+		return then(ctx, s)
 	}
 	return m
 }
@@ -83,12 +101,12 @@ func AwaitRollout(
 	public := outputs.Public(fmt.Sprintf("gate %q", name), resolved.ApplyT(func(parts []string) string { return path.Join(parts...) }).(pulumi.StringOutput))
 	marker, err := g.mark(mark{
 		identity: neverTheSame(ctx, pulumi.Sprintf("%s %s", string(kind), public)),
-		wait: func(ctx context.Context, s release.Session) error {
+		wait: func(ctx context.Context, s session.Session) error {
 			var parts []string
 			if err := outputs.Await(ctx, resolved, &parts); err != nil {
 				return err
 			}
-			return release.WaitForOutside(ctx, s, rollout.Target{Kind: kind, Namespace: parts[0], Name: parts[1]}, options)
+			return workload.WaitForOutside(ctx, s, rollout.Target{Kind: kind, Namespace: parts[0], Name: parts[1]}, options)
 		},
 	}, opts...)
 	if err != nil {

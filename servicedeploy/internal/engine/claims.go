@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -14,14 +13,12 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/release"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/session"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/steps"
 )
 
 // declareClaims follows the registration of the claims.
 func (c *component) declareClaims() {
-	if c.ctx.RunningWithMocks() {
-		return // Nothing is deleted there, and users' tests list their resources.
-	}
 	for _, claim := range c.Claims {
 		if c.err != nil {
 			return
@@ -47,7 +44,7 @@ func (c *component) finishClaims(old stored.Memory, next *stored.Memory, leftOut
 		next.Kept = append(next.Kept, claim.ID())
 		if !c.ctx.DryRun() && !slices.Contains(old.Kept, claim.ID()) {
 			claim.DeleteWithService = slices.ContainsFunc(old.Claims, func(was stored.Claim) bool { return was.ID() == claim.ID() && was.DeleteWithService })
-			err = errors.Join(err, c.onCluster(func(ctx context.Context, s release.Session) error { return release.KeepClaim(ctx, s, claim) }))
+			err = errors.Join(err, c.onCluster(func(ctx context.Context, s session.Session) error { return steps.KeepClaim(ctx, s, claim) }))
 		}
 	}
 	if leftOut {
@@ -79,9 +76,9 @@ func (c *component) resolveClaims() (own, mounted []stored.Claim, err error) {
 			outputs.Await(c.ctx.Context(), c.plan.Outputs.Input(name).ToStringOutput(), &claim.Name))
 		return claim
 	}
-	if workload := c.plan.Workload; workload != nil && workload.Stateful != nil {
+	if workload := c.plan.Workload; workload != nil && workload.Fixed != nil {
 		// The first pod's claim stands for them all.
-		for _, template := range workload.Stateful.Fixed.VolumeClaimTemplates {
+		for _, template := range workload.Fixed.VolumeClaimTemplates {
 			own = append(own, resolve(template.Name+"-"+c.plan.Name+"-0"))
 		}
 	}
@@ -91,30 +88,16 @@ func (c *component) resolveClaims() (own, mounted []stored.Claim, err error) {
 	return own, mounted, err
 }
 
-// claimWarnings says what becomes of the data in the claims that the service made before.
+// claimWarnings says what becomes of the claims that had DeleteWithService.
 func claimWarnings(before, own, mounted []stored.Claim) (warnings []string) {
-	among := func(claims []stored.Claim, claim stored.Claim) bool {
-		return slices.ContainsFunc(claims, func(other stored.Claim) bool { return other.ID() == claim.ID() })
-	}
-	added := slices.IndexFunc(own, func(claim stored.Claim) bool { return !among(before, claim) })
 	for _, old := range before {
-		fate := "stays behind with its data"
-		if old.DeleteWithService {
-			fate = "is DELETED with its data, because it has DeleteWithService"
-		}
 		switch {
-		case among(own, old) || among(mounted, old):
-			if old.DeleteWithService && !slices.Contains(own, old) {
-				warnings = append(warnings, fmt.Sprintf("the claim %s no longer has DeleteWithService. Its VolumeData entry goes, and its data stays", old.ID()))
-			}
-		case added >= 0 && own[added].Namespace == old.Namespace:
-			warnings = append(warnings, fmt.Sprintf("it moves to the claim %s, which starts empty, and %s %s. "+
-				"To keep using the data, mount it with Storage{ExistingClaim: pulumi.String(%q)}", own[added].ID(), old.ID(), fate, old.Name))
-		case added >= 0:
-			warnings = append(warnings, fmt.Sprintf("it moves to the claim %s, which starts empty, and %s %s. "+
-				"A claim cannot change its namespace, so copy the data", own[added].ID(), old.ID(), fate))
-		case old.DeleteWithService:
-			warnings = append(warnings, fmt.Sprintf("the claim %s %s. To keep it, turn that off in an update of its own first", old.ID(), fate))
+		case !old.DeleteWithService || slices.Contains(own, old):
+		case slices.ContainsFunc(slices.Concat(own, mounted), func(claim stored.Claim) bool { return claim.ID() == old.ID() }):
+			warnings = append(warnings, "the claim "+old.ID()+" no longer has DeleteWithService. Its VolumeData entry goes, and its data stays")
+		default:
+			warnings = append(warnings, "the claim "+old.ID()+" is DELETED with its data, because it has DeleteWithService. "+
+				"To keep it, turn that off in an update of its own first")
 		}
 	}
 	return warnings

@@ -4,18 +4,22 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"sync"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/check"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/release"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/steps"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/traffic"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/workload"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
@@ -27,8 +31,6 @@ type Settings struct {
 	Always     bool
 	Rollout    rollout.Options
 	StreamLogs bool
-	// OnCheckFailure may be nil.
-	OnCheckFailure func(*check.Error)
 }
 
 // Result holds what was registered.
@@ -57,29 +59,24 @@ type component struct {
 	written  map[string]*write
 	// checks are outputs that fail if something known only later is wrong. The marker awaits them.
 	checks pulumi.StringArray
-	// services name the Services that lead to its pods.
-	services pulumi.StringArray
 	// memory returns what the last update stored. It blocks.
 	memory func() (stored.Memory, error)
 	// conceal returns the pod as it is sent, with its secrets moved to a Secret. It blocks.
 	conceal func() (concealed, error)
 	// job is nil for any other kind.
 	job *jobRun
-	// safe and early are nil unless the workload has checks, a canary, a soak or a rollback.
-	safe  *release.Safe
-	early *earlyGate
-	err   error
+	// releaser is nil for a member of a monopod.
+	releaser *releaser
+	err      error
 }
 
 // Service registers a plan that has its own workload.
 func Service(ctx *pulumi.Context, p *plan.Plan, settings Settings, opts []pulumi.ResourceOption) (*Result, error) {
 	c := newComponent(ctx, p, settings, opts)
-	c.addStage(plan.Prerequisite)
-	prerequisites := slices.Clone(c.children)
-	if p.Workload.Safe == nil {
-		c.addNetwork()
-	}
-	c.addWorkload(prerequisites)
+	c.addPrerequisites()
+	finish := c.addWorkload(c)
+	c.addNetwork(c)
+	finish()
 	return &c.Result, c.err
 }
 
@@ -117,35 +114,47 @@ func newComponent(ctx *pulumi.Context, p *plan.Plan, settings Settings, opts []p
 	return c
 }
 
-func (c *component) addStage(stage plan.Stage, opts ...pulumi.ResourceOption) {
+// owner tells this component from others. Its URN would not do: an input made from that depends on
+// the component's children, and so on itself.
+func (c *component) owner() string {
+	parentType := ""
+	if c.options.Parent != nil {
+		parentType = c.options.Parent.PulumiResourceType()
+	}
+	return path.Join(c.ctx.Project(), c.ctx.Stack(), parentType, c.plan.LogicalName)
+}
+
+func (c *component) addPrerequisites() {
 	for _, object := range c.plan.Objects {
-		if object.Stage != stage {
-			continue
+		switch _, isService := object.Value.(*corev1.Service); {
+		case object.Stage != plan.Prerequisite:
+		case isService:
+			c.add(object, traffic.RenamePorts)
+		case c.guardsAccess(object):
+			guarded := object.Value.(runtime.Object).DeepCopyObject().(metav1.Object)
+			guarded.SetAnnotations(labels.Merge(guarded.GetAnnotations(), labels.Set{stored.GuardedAnnotation: "true"}))
+			object.Value = guarded
+			c.add(object, steps.Steps{AfterWrite: []steps.Step{traffic.NoteAccess(c.mayHaveRun)}}, c.afterMemory())
+		default:
+			c.add(object, steps.Steps{})
 		}
-		var steps release.Steps
-		if service, ok := object.Value.(*corev1.Service); ok {
-			if c.safe != nil && object.Key == plan.ServiceKey {
-				service = service.DeepCopy()
-				c.annotateRollbacks(&service.ObjectMeta)
-				object.Value, steps.BeforeWrite = service, []release.Step{c.early.hold}
-			}
-			steps = steps.And(release.RenamePorts)
-		}
-		c.add(object, steps, opts...)
 	}
-	if stage == plan.Prerequisite {
-		c.declareClaims()
-		c.warnOfLinks()
-	}
+	c.declareClaims()
+	c.warnOfLinks()
+}
+
+// guardsAccess reports whether a failed release must give the object its earlier rules back.
+func (c *component) guardsAccess(object plan.Object) bool {
+	return (object.Key == plan.RoleKey || object.Key == plan.PolicyKey) && c.plan.Workload != nil && c.plan.Workload.Safety.Guarded()
 }
 
 // add registers an object as a child, and fills the placeholders that stand for it.
-func (c *component) add(object plan.Object, steps release.Steps, opts ...pulumi.ResourceOption) {
+func (c *component) add(object plan.Object, around steps.Steps, opts ...pulumi.ResourceOption) {
 	if c.err != nil {
 		return
 	}
-	create := release.Create{Workload: object.Stage == plan.Running, MayExist: object.Retain || c.options.RetainOnDelete, Patience: patience(c.Rollout)}
-	written, hooks, err := c.watch("the "+object.Key, create, steps)
+	create := steps.Create{Workload: object.Stage == plan.Running, MayExist: object.Retain || c.options.RetainOnDelete, Patience: workload.TimeToGo(c.Rollout)}
+	written, hooks, err := c.watch("the "+object.Key, create, around)
 	var resource pulumi.CustomResource
 	if err == nil {
 		opts = c.childOptions(append(opts, hooks, c.objectOptions(object))...)
@@ -168,33 +177,6 @@ func (c *component) add(object plan.Object, steps release.Steps, opts ...pulumi.
 	}
 	if object.UIDSlot != "" {
 		c.table.Bind(object.UIDSlot, unknownInPreview(c.ctx, uidOf(resource), written.created.Load))
-	}
-}
-
-// specOf returns the spec of a plan's object as a tree, or nil.
-func specOf(value any) any { return outputs.Tree(value).(release.Tree)["spec"] }
-
-// addNetwork registers the Service and the ways in to it.
-func (c *component) addNetwork(opts ...pulumi.ResourceOption) {
-	c.addStage(plan.Networking, opts...)
-	service := c.Resources[plan.ServiceKey]
-	if service == nil {
-		return
-	}
-	c.services = append(c.services, c.table[plan.ServiceName])
-	address := c.plan.Address
-	if address.Namespace == "" {
-		address.Namespace = c.table.Add(namespaceOf(service))
-	}
-	resolve := func(text string) pulumi.StringOutput { return c.table.Input(text).ToStringOutput() }
-	c.URL, c.Host, c.HostPort = resolve(address.URL(plan.ServiceName)), resolve(address.Host(plan.ServiceName)), resolve(address.HostPort(plan.ServiceName))
-	if c.plan.GaveURL && !c.plan.ExactNames {
-		c.checks = append(c.checks, c.table[plan.ServiceName].ApplyT(func(actual string) (string, error) {
-			if actual != c.plan.Name {
-				return "", fmt.Errorf("%s: URL: the adopted Service is named %q, so the builder's URL is wrong; use the URL that Deploy returns", c.plan.Subject, actual)
-			}
-			return actual, nil
-		}).(pulumi.StringOutput))
 	}
 }
 

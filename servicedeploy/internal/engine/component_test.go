@@ -33,7 +33,7 @@ func TestRegisteringLeavesThePlanAlone(t *testing.T) {
 			_, err := Service(ctx, rendered, Settings{}, nil)
 			return err
 		})
-		assert.Len(t, stack.Resources(), len(rendered.Objects)+len([]string{"component", "marker"}), kind)
+		assert.Len(t, stack.Resources(), len(rendered.Objects)+len([]string{"component", "volume data", "marker"}), kind)
 		assert.Equal(t, before, contents(), kind)
 	}
 }

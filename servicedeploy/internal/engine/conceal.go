@@ -38,17 +38,17 @@ type concealed struct {
 }
 
 // concealSecrets changes how the workload is sent. Its Value stays as the program gives it, for digests and masks.
-func (c *component) concealSecrets(w *workload) {
+func (c *component) concealSecrets(w *draft) {
 	given, table := podOf(w.Value).DeepCopy(), maps.Clone(c.table)
-	draft := configref.Draft{Kind: configref.KindSecret, Name: c.plan.LogicalName + stored.InlineSuffix}
+	secret := configref.Draft{Kind: configref.KindSecret, Name: c.plan.LogicalName + stored.InlineSuffix}
 	if w.metadata.Namespace != "" {
-		draft.Namespace = table.Input(w.metadata.Namespace)
+		secret.Namespace = table.Input(w.metadata.Namespace)
 	}
 	// A protected Secret could not rotate.
 	opts := c.childOptions(c.objectOptions(plan.Object{}), pulumi.Protect(false))
 	c.conceal = sync.OnceValues(func() (concealed, error) {
 		result := concealed{given: given, sent: given.DeepCopy(), table: table}
-		if err := result.moveSecrets(c.ctx, draft, opts); err != nil {
+		if err := result.moveSecrets(c.ctx, secret, opts); err != nil {
 			return concealed{}, fmt.Errorf("%s: %w", c.plan.Subject, err)
 		}
 		if result.secret != nil {
@@ -71,11 +71,11 @@ func (c *component) concealSecrets(w *workload) {
 	}
 }
 
-func podOf(workload any) *corev1.PodSpec {
-	if cron, ok := workload.(*batchv1.CronJob); ok {
+func podOf(value any) *corev1.PodSpec {
+	if cron, ok := value.(*batchv1.CronJob); ok {
 		return &cron.Spec.JobTemplate.Spec.Template.Spec
 	}
-	return &plan.Workload{}.Template(workload).Spec
+	return &plan.Workload{}.Template(value).Spec
 }
 
 // sendLater replaces the lists that may change, in the pod's container of that index, with placeholders.

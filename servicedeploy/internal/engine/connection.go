@@ -12,7 +12,7 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/provider"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/release"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/session"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
@@ -20,8 +20,8 @@ import (
 type waiters struct{ sync.Map }
 
 // newSession returns a session that lacks its display.
-func newSession(ctx *pulumi.Context, found *provider.Connection) release.Session {
-	s := release.Session{Cluster: found.Cluster, Unreachable: found.Unreachable}
+func newSession(ctx *pulumi.Context, found *provider.Connection) session.Session {
+	s := session.Session{Cluster: found.Cluster, Unreachable: found.Unreachable}
 	if s.Unreachable == nil {
 		create := sync.OnceValues(func() (*rollout.Waiter, error) { return rollout.NewWaiter(found.Config) })
 		shared, _ := outputs.PerRun[waiters](ctx).LoadOrStore(found, create)
@@ -53,25 +53,25 @@ func (g *guard) unlessUnreachable(value string) pulumi.StringOutput {
 }
 
 // onCluster runs work, unless there is no cluster. It blocks until the provider is configured.
-func (g *guard) onCluster(work func(context.Context, release.Session) error) error {
+func (g *guard) onCluster(work func(context.Context, session.Session) error) error {
 	found, err := provider.Await(g.ctx.Context(), g.connection)
 	if errors.Is(err, outputs.ErrUnknown) {
 		return nil
 	} else if found == nil {
 		return err
 	}
-	session := newSession(g.ctx, found)
+	s := newSession(g.ctx, found)
 	show := func(log func(string, *pulumi.LogArgs) error, ephemeral bool) func(string) {
 		return func(line string) { _ = log(line, &pulumi.LogArgs{Resource: g.status, Ephemeral: ephemeral}) } // Display only.
 	}
-	session.Progress, session.Info, session.Warn = show(g.ctx.Log.Info, true), show(g.ctx.Log.Info, false), show(g.ctx.Log.Warn, false)
-	return work(g.ctx.Context(), session)
+	s.Progress, s.Info, s.Warn = show(g.ctx.Log.Info, true), show(g.ctx.Log.Info, false), show(g.ctx.Log.Warn, false)
+	return work(g.ctx.Context(), s)
 }
 
 // sweepVersions has the workload's old Secrets and ConfigMaps kept or pruned, once its release is over.
-func (g *guard) sweepVersions(workload pulumi.CustomResource, marker Marker) {
+func (g *guard) sweepVersions(resource pulumi.CustomResource, marker Marker) {
 	if marker.Stash != nil {
-		configref.SweepAfter(g.ctx, marker.Stash, g.connection, outputOf(workload, "Metadata"), func() (bool, error) {
+		configref.SweepAfter(g.ctx, marker.Stash, g.connection, outputOf(resource, "Metadata"), func() (bool, error) {
 			return g.markerDue.Load() || slices.ContainsFunc(g.writes, (*write).isPlanned), nil
 		})
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/workload"
 )
 
 // declaredClaims holds, by claim name, the namespaces in which the program makes one.
@@ -48,4 +49,19 @@ func isDeclared(ctx *pulumi.Context, claim stored.Claim) bool {
 		<-later.done
 		return later.text == claim.Namespace
 	})
+}
+
+// declaredOwners holds the components that have a workload in the program.
+type declaredOwners struct{ sync.Map }
+
+func declareOwner(ctx *pulumi.Context, owner string) {
+	outputs.PerRun[declaredOwners](ctx).Store(owner, true)
+}
+
+func stackOf(ctx *pulumi.Context) workload.Stack {
+	owners := outputs.PerRun[declaredOwners](ctx)
+	return workload.Stack{Prefix: ctx.Project() + "/" + ctx.Stack() + "/", Declares: func(owner string) bool {
+		_, declared := owners.Load(owner)
+		return declared
+	}}
 }

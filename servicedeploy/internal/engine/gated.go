@@ -10,6 +10,9 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/release"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/session"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/steps"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/workload"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
@@ -18,9 +21,8 @@ type Own struct {
 	Name    string
 	Kind    rollout.Kind
 	Options rollout.Options
-	// Metadata is changed before Construct is called. Spec is the user's input, or nil.
+	// Metadata is changed before Construct is called.
 	Metadata  *pmetav1.ObjectMetaPtrInput
-	Spec      any
 	Construct func(...pulumi.ResourceOption) (pulumi.CustomResource, error)
 }
 
@@ -32,7 +34,12 @@ func Gated(ctx *pulumi.Context, own Own) (pulumi.CustomResource, Marker, error) 
 		annotations[key] = g.unlessUnreachable(value)
 	}
 	*own.Metadata = withAnnotations(*own.Metadata, annotations)
-	written, opts, err := g.watch("the workload", release.Create{Workload: true, MayExist: true, Patience: patience(own.Options)}, release.Steps{})
+	r := &releaser{wait: workload.Rollout{Options: own.Options}}
+	r.masks.spec = func() pulumi.Output { return outputOf(r.resource, "Spec") }
+	// The program's own Deployment may have a scaler that takes it to zero.
+	r.Release = release.New(release.Spec{WantsPods: own.Kind == rollout.KindDaemonSet}, r)
+	create := steps.Create{Workload: true, MayExist: true, Patience: workload.TimeToGo(own.Options)}
+	written, opts, err := g.watch("the workload", create, r.around(steps.Steps{BeforeWrite: []steps.Step{steps.RequireNode}}))
 	if own.Kind == rollout.KindJob {
 		opts = pulumi.Composite(opts, keepJobAnnotations)
 	}
@@ -44,25 +51,26 @@ func Gated(ctx *pulumi.Context, own Own) (pulumi.CustomResource, Marker, error) 
 		g.locateBy(nil)
 		return nil, Marker{}, err
 	}
+	r.resource = resource
 	g.locateBy(resource)
+	g.abandonUnlessWritten(r, written)
 
-	wait := masks{spec: outputOf(resource, "Spec")}.around(release.Rollout{Options: own.Options})
 	identity := lastWrite(resource).ApplyT(func(identity string) string {
 		g.status = resource // Not before, or a message from one of its own hooks would wait for ever.
 		return identity
 	}).(pulumi.StringOutput)
 	marker, err := g.mark(mark{
-		identity: identity, workload: written, wait: judge(resource, release.Gate{Checks: []release.Check{wait, g.keepMounted}}),
+		identity: identity, workload: written, wait: r.gateAnd(g.keepMounted),
 	}, pulumi.Parent(resource))
 	g.sweepVersions(resource, marker)
 	return resource, marker, err
 }
 
 // keepMounted is for a workload that takes over the claim of a service which this update removes.
-func (g *guard) keepMounted(ctx context.Context, s release.Session, w *release.Workload) (err error) {
+func (g *guard) keepMounted(ctx context.Context, s session.Session, w *workload.Workload) (err error) {
 	for _, name := range pod.Claims(&w.Spec.Template.Spec) {
-		if claim := (stored.Claim{Namespace: w.Metadata.Namespace, Name: name}); !isDeclared(g.ctx, claim) {
-			err = errors.Join(err, release.KeepClaim(ctx, s, claim))
+		if claim := (stored.Claim{Namespace: w.Namespace, Name: name}); !isDeclared(g.ctx, claim) {
+			err = errors.Join(err, steps.KeepClaim(ctx, s, claim))
 		}
 	}
 	return err

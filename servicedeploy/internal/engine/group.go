@@ -9,7 +9,6 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/monopod"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/waitopts"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
 // All registers a marker that is done when all of members are. It is their sibling, so that their
@@ -27,28 +26,30 @@ func All(ctx *pulumi.Context, name string, members []pulumi.Resource, opts []pul
 // component, claims and Service have the URNs that they have outside a monopod.
 func Monopod(ctx *pulumi.Context, plans monopod.Plan, settings []Settings, opts []pulumi.ResourceOption) ([]*Result, error) {
 	var members []*component
-	var needed []pulumi.Resource
 	for i, p := range plans.Members {
 		member := newComponent(ctx, p, settings[i], opts)
-		member.addStage(plan.Prerequisite)
-		if member.addNetwork(); member.err != nil {
+		if member.addPrerequisites(); member.err != nil {
 			return nil, member.err
 		}
-		// Its Service too: members may need each other's to become ready.
-		members, needed = append(members, member), append(needed, member.children...)
+		members = append(members, member)
 	}
 	host := newComponent(ctx, plans.Host, hostSettings(settings), opts)
+	finish := host.addWorkload(members...)
 	for _, member := range members {
-		host.services = append(host.services, member.services...)
+		if member.addNetwork(host); member.err != nil {
+			return nil, member.err
+		}
+		host.children = append(host.children, member.children...)
 	}
-	if host.addWorkload(needed); host.err != nil {
+	if finish(); host.err != nil {
 		return nil, host.err
 	}
 	var results []*Result
 	for _, member := range members {
 		member.Resources[plan.WorkloadKey] = host.Resources[plan.WorkloadKey]
 		member.children = append(member.children, host.Marker.Stash)
-		member.addMarker(mark{identity: host.Marker.Input.ApplyT(func(identity any) string { return fmt.Sprint(identity) }).(pulumi.StringOutput)})
+		identity := host.Marker.Input.ApplyT(func(identity any) string { return fmt.Sprint(identity) })
+		member.addMarker(mark{identity: identity.(pulumi.StringOutput)})
 		if member.err != nil {
 			return nil, member.err
 		}
@@ -66,7 +67,7 @@ func hostSettings(members []Settings) Settings {
 		host.StreamLogs = host.StreamLogs || member.StreamLogs
 		host.Always = host.Always || member.Always
 		host.Waiter = min(host.Waiter, member.Waiter)
-		host.Rollout = rollout.Options(waitopts.MostLenient(waitopts.Options(host.Rollout), waitopts.Options(member.Rollout)))
+		host.Rollout = waitopts.MostLenient(host.Rollout, member.Rollout)
 	}
 	return host
 }

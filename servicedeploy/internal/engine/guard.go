@@ -14,7 +14,7 @@ import (
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/provider"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/release"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/session"
 )
 
 // guard makes the hooks and the marker of one workload, and knows what they saw in this update.
@@ -61,10 +61,12 @@ type Marker struct {
 type mark struct {
 	// identity names the release. The marker is stale whenever it is new.
 	identity pulumi.StringOutput
+	// secret keeps the identity encrypted, since it is a digest of something that may hold a secret.
+	secret bool
 	// workload is the write that identity comes from, if there is one.
 	workload *write
 	// wait, if set, must pass before a stale marker is written.
-	wait func(context.Context, release.Session) error
+	wait func(context.Context, session.Session) error
 	// finish, if set, runs once the engine is done with the marker, and before it deletes anything.
 	// leftOut says that the marker is still stale, as after an update with --target.
 	finish func(leftOut bool) error
@@ -84,6 +86,9 @@ func (g *guard) mark(m mark, opts ...pulumi.ResourceOption) (Marker, error) {
 	}
 	// A dry run's UID and times are not the update's, and a saved plan would hold it to them.
 	m.identity = pulumi.Unsecret(unknownInPreview(g.ctx, m.identity, m.workload.isPlanned)).(pulumi.StringOutput)
+	if m.secret {
+		m.identity = pulumi.ToSecret(m.identity).(pulumi.StringOutput)
+	}
 	opts = append(slices.Clip(opts), pulumi.ResourceHooks(&pulumi.ResourceHookBinding{BeforeCreate: hook, BeforeUpdate: hook}))
 	stash, err := pulumi.NewStash(g.ctx, g.name, &pulumi.StashArgs{Input: m.identity}, opts...)
 	if err != nil {
@@ -99,24 +104,20 @@ func (g *guard) mark(m mark, opts ...pulumi.ResourceOption) (Marker, error) {
 	if g.ctx.DryRun() {
 		passed = stash.URN() // The input is unknown for a new release, and what uses Ready must not look changed.
 	}
-	return Marker{stash, passed.ApplyT(func(any) bool { return true }).(pulumi.BoolOutput)}, nil
+	return Marker{stash, pulumi.Unsecret(passed.ApplyT(func(any) bool { return true })).(pulumi.BoolOutput)}, nil
 }
 
 // interruptibly is onCluster for work that can take long. Pulumi passes Ctrl-C on as a signal, which would
 // end the program without a word, and with nothing cleaned up.
-func (g *guard) interruptibly(work func(context.Context, release.Session) error) error {
-	return g.onCluster(func(ctx context.Context, s release.Session) error {
+func (g *guard) interruptibly(work func(context.Context, session.Session) error) error {
+	return g.onCluster(func(ctx context.Context, s session.Session) error {
 		// The signals of a process that embeds its program are not ours to catch.
 		if os.Getenv(pulumi.EnvMonitor) != "" {
 			var stop context.CancelFunc
 			ctx, stop = signal.NotifyContext(ctx, os.Interrupt)
 			defer stop()
 		}
-		err := work(ctx, s)
-		if err != nil && ctx.Err() == nil {
-			judgeTheRest(g.ctx)
-		}
-		return err
+		return work(ctx, s)
 	})
 }
 

@@ -5,15 +5,13 @@ import (
 	"errors"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/release"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/waitopts"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/session"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/steps"
 )
 
 // write is what this update does to one Kubernetes object.
@@ -28,23 +26,28 @@ func (w *write) isPlanned() bool { return w != nil && w.planned.Load() }
 
 // watch returns the option for one object. It records the engine's write, and runs steps around it
 // after those that every object needs. name is the object's in messages.
-func (g *guard) watch(name string, create release.Create, steps release.Steps) (*write, pulumi.ResourceOption, error) {
+func (g *guard) watch(name string, create steps.Create, around steps.Steps) (*write, pulumi.ResourceOption, error) {
 	w := &write{}
 	g.writes = append(g.writes, w)
-	steps = release.Steps{BeforeWrite: []release.Step{release.CheckClaim, create.MakeRoom}, AfterWrite: []release.Step{release.GiveFields}}.And(steps)
-	run := func(steps []release.Step, args *pulumi.ResourceHookArgs, answer resource.PropertyMap) error {
-		change := release.Write{Sent: plain(args.NewInputs), SentBefore: plain(args.OldInputs), Stored: plain(answer), Preview: g.ctx.DryRun()}
+	around = steps.Steps{
+		BeforeWrite: []steps.Step{steps.CheckClaim, create.MakeRoom}, AfterWrite: []steps.Step{steps.GiveFields, steps.EndAmendment},
+	}.And(around)
+	run := func(due []steps.Step, args *pulumi.ResourceHookArgs, answer resource.PropertyMap) error {
+		change := steps.Write{
+			Sent: plain(args.NewInputs), SentBefore: plain(args.OldInputs), Stored: plain(answer), Preview: g.ctx.DryRun(),
+			PublicBefore: publicTexts(args.OldInputs),
+		}
 		w.created.Store(change.Creates())
 		w.mutated.Store(change.Mutated())
-		return g.interruptibly(func(ctx context.Context, s release.Session) error { return release.Run(ctx, s, change, steps...) })
+		return g.interruptibly(func(ctx context.Context, s session.Session) error { return steps.Run(ctx, s, change, due...) })
 	}
 	before, beforeErr := g.hook("prepare "+name+" of", true, func(args *pulumi.ResourceHookArgs) error {
 		w.planned.Store(true)
-		return run(steps.BeforeWrite, args, args.OldOutputs)
+		return run(around.BeforeWrite, args, args.OldOutputs)
 	})
 	after, afterErr := g.hook("finish "+name+" of", false, func(args *pulumi.ResourceHookArgs) error {
 		w.done.Store(true)
-		return run(steps.AfterWrite, args, args.NewOutputs)
+		return run(around.AfterWrite, args, args.NewOutputs)
 	})
 	hooks := &pulumi.ResourceHookBinding{BeforeCreate: before, BeforeUpdate: before, AfterCreate: after, AfterUpdate: after}
 	return w, pulumi.ResourceHooks(hooks), errors.Join(beforeErr, afterErr)
@@ -66,7 +69,7 @@ func (g *guard) hook(purpose string, inPreviews bool, run pulumi.ResourceHookFun
 }
 
 // plain returns properties with their secrets opened, and nil for what is unknown.
-func plain(properties resource.PropertyMap) release.Tree {
+func plain(properties resource.PropertyMap) session.Tree {
 	if properties == nil {
 		return nil
 	}
@@ -80,7 +83,13 @@ func plain(properties resource.PropertyMap) release.Tree {
 	return properties.MapRepl(nil, open)
 }
 
-// patience bounds the wait for an old object to go. A short timeout was chosen for the new pods alone.
-func patience(options rollout.Options) time.Duration {
-	return max(options.Timeout, waitopts.DefaultTimeout)
+// publicTexts returns the strings among properties that are not part of a secret.
+func publicTexts(properties resource.PropertyMap) (texts []string) {
+	properties.MapRepl(nil, func(value resource.PropertyValue) (any, bool) {
+		if value.IsString() {
+			texts = append(texts, value.StringValue())
+		}
+		return nil, value.IsSecret()
+	})
+	return texts
 }

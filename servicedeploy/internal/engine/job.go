@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,8 +18,10 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/release"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/session"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/steps"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/waitopts"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/workload"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
@@ -43,7 +44,7 @@ type jobRun struct {
 	keeping
 }
 
-func runsOnce(c *component, w *workload) func(pulumi.CustomResource) mark {
+func runsOnce(c *component, w *draft) func(pulumi.CustomResource) mark {
 	job := w.Value.(*batchv1.Job)
 	j := &jobRun{component: c}
 	// Before the output is hidden, which is no reason to run again.
@@ -61,7 +62,7 @@ func runsOnce(c *component, w *workload) func(pulumi.CustomResource) mark {
 	if c.Waiter != stored.ByNobody {
 		// The provider replaces a Job that has not completed, so a failed one runs again.
 		job.Annotations[stored.ReplaceUnready] = "true"
-		w.steps.BeforeWrite = []release.Step{release.NoOverlap(c.plan.Name, c.Rollout.Timeout)}
+		w.around.BeforeWrite = []steps.Step{steps.NoOverlap(c.plan.Name, c.Rollout.Timeout)}
 		w.opts = append(w.opts, keepJobAnnotations)
 	}
 	if c.Waiter == stored.ByProvider && !c.ctx.RunningWithMocks() && c.ctx.RequirePulumiVersion(withErrorHooks) == nil {
@@ -76,12 +77,10 @@ func runsOnce(c *component, w *workload) func(pulumi.CustomResource) mark {
 		w.opts = append(w.opts, pulumi.IgnoreChanges([]string{"spec.ttlSecondsAfterFinished"}))
 	}
 	w.opts = append(w.opts, pulumi.ReplaceOnChanges([]string{annotationPath(stored.AttemptAnnotation)}))
-	gate := release.Gate{OnFailure: []release.FailureStep{j.runAgain}}
 	if c.plan.Adopt {
 		// The adopted Job has another template and must not run again for that. The engine ignores
 		// a trigger when it first appears, and makes a replacement from the program's own inputs.
 		w.opts = append(w.opts, pulumi.IgnoreChanges(definitionFields), pulumi.ReplacementTrigger(j.definition))
-		gate.Checks = append(gate.Checks, j.verifyAdopted)
 	} else {
 		w.opts = append(w.opts, pulumi.ReplaceOnChanges(definitionFields))
 	}
@@ -92,19 +91,10 @@ func runsOnce(c *component, w *workload) func(pulumi.CustomResource) mark {
 				return "", j.verifyInline()
 			}).(pulumi.StringOutput))
 		}
-		gate.Checks = append(gate.Checks, c.rolloutChecks(&job.Spec.Template, 0)...)
-		return c.gated(resource, pulumi.Sprintf("%s %d", uidOf(resource), int(c.Waiter)), gate)
+		m := c.gated(pulumi.Sprintf("%s %d", uidOf(resource), int(c.Waiter)))
+		m.wait = j.gate
+		return m
 	}
-}
-
-// owner tells this component from others. Its URN would not do: an input made from that depends on
-// the component's children, and so on itself.
-func (j *jobRun) owner() string {
-	parentType := ""
-	if j.options.Parent != nil {
-		parentType = j.options.Parent.PulumiResourceType()
-	}
-	return path.Join(j.ctx.Project(), j.ctx.Stack(), parentType, j.plan.LogicalName)
 }
 
 // compare returns what is remembered of the Job, and whether that has a definition which is not the program's.
@@ -133,13 +123,24 @@ func (j *jobRun) nextAttempt() (any, error) {
 	return strconv.Itoa(j.attempt), err
 }
 
+func (j *jobRun) gate(ctx context.Context, s session.Session) error {
+	job, err := j.releaser.Applied(ctx)
+	if err == nil && job != nil && j.plan.Adopt {
+		err = j.verifyAdopted(job)
+	}
+	if err != nil || job == nil {
+		return err
+	}
+	return j.runAgain(job, j.releaser.gate(ctx, s))
+}
+
 // runAgain arranges for a Job that has failed, or is gone without a result, to be replaced.
-func (j *jobRun) runAgain(_ context.Context, _ release.Session, job *release.Workload, verdict error) error {
+func (j *jobRun) runAgain(job *workload.Workload, verdict error) error {
 	switch report, _ := errors.AsType[*rollout.Error](verdict); {
 	case report != nil && report.Reason == rollout.ReasonJobFailed:
 	case report == nil || report.Reason != rollout.ReasonNotFound:
 		return verdict
-	case strings.HasPrefix(j.lastPassed, string(job.Metadata.UID)):
+	case strings.HasPrefix(j.lastPassed, string(job.UID)):
 		return nil // It was done before it was collected, and only the way of waiting has changed.
 	default:
 		verdict = fmt.Errorf("%w\nThe next `pulumi up` runs the Job again", verdict)
@@ -166,7 +167,7 @@ func (j *jobRun) rememberFailure() error {
 }
 
 // verifyAdopted refuses to count an old run as this release's if it ran something else.
-func (j *jobRun) verifyAdopted(_ context.Context, _ release.Session, applied *release.Workload) error {
+func (j *jobRun) verifyAdopted(applied *workload.Workload) error {
 	runs := func(container corev1.Container) []string {
 		return slices.Concat([]string{container.Image}, container.Command, container.Args)
 	}

@@ -20,7 +20,7 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/release"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/session"
 )
 
 // While a Job's definition stays the same, Pulumi must neither run it again nor write to it once it is over,
@@ -41,7 +41,7 @@ type keeping struct {
 }
 
 // keepAsItIs follows every other change to job.
-func (j *jobRun) keepAsItIs(w *workload, job *batchv1.Job) {
+func (j *jobRun) keepAsItIs(w *draft, job *batchv1.Job) {
 	if j.ctx.RunningWithMocks() {
 		return
 	}
@@ -124,7 +124,7 @@ func (j *jobRun) isOver(last stored.Job) (over bool) {
 	if last.Paused || outputs.Await(j.ctx.Context(), j.namespace, &namespace) != nil {
 		return false
 	}
-	_ = j.onCluster(func(ctx context.Context, s release.Session) error { // If it cannot tell, the provider writes the Job as asked.
+	_ = j.onCluster(func(ctx context.Context, s session.Session) error { // If it cannot tell, the provider writes the Job as asked.
 		if s.Unreachable != nil {
 			return nil
 		}

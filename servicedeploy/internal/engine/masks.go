@@ -13,40 +13,28 @@ import (
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/configref"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/release"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/workload"
 )
 
 // masks says where the secret values of a workload are.
 type masks struct {
 	// config returns the Secrets and ConfigMaps that the pod reads. It blocks, and may be nil.
 	config func() []*configref.Object
-	// inputs are the outputs in its pod. They are nil if its secrets cannot be told from the rest of spec.
+	// inputs are the outputs in its pod. Where its secrets cannot be told from the rest, spec returns all of that.
 	inputs outputs.Table
-	spec   pulumi.Output
+	spec   func() pulumi.Output
 }
 
-func (c *component) masksOf(template *corev1.PodTemplateSpec) masks {
-	inputs, _ := c.table.Used(template) // Registering it has reported any error.
+func (c *component) masksOf(spec *corev1.PodSpec) masks {
+	inputs, _ := c.table.Used(spec) // Registering it has reported any error.
 	return masks{inputs: inputs, config: func() []*configref.Object {
 		sent, _ := c.conceal()
 		return append(slices.Clip(c.plan.Config), sent.secret)
 	}}
 }
 
-// around returns wait as a check that knows the values.
-func (m masks) around(wait release.Rollout) release.Check {
-	return func(ctx context.Context, s release.Session, w *release.Workload) error {
-		masked, err := m.resolve(ctx, wait, &w.Spec.Template.Spec)
-		if err != nil {
-			return err
-		}
-		return masked.Wait(ctx, s, w)
-	}
-}
-
-// resolve returns wait with the values. It needs applied only if there are no inputs.
-func (m masks) resolve(ctx context.Context, wait release.Rollout, applied *corev1.PodSpec) (release.Rollout, error) {
+// resolve returns wait with the values.
+func (m masks) resolve(ctx context.Context, wait workload.Rollout, w *workload.Workload) (workload.Rollout, error) {
 	known := map[string][]string{}
 	maps.Copy(known, wait.Options.KnownSecrets)
 	var config []*configref.Object
@@ -70,7 +58,7 @@ func (m masks) resolve(ctx context.Context, wait release.Rollout, applied *corev
 		known[texts[0]] = texts[1:]
 	}
 	wait.Options.KnownSecrets, wait.Options.Mask = known, slices.Clone(wait.Options.Mask)
-	for _, value := range m.inline(ctx, applied) {
+	for _, value := range m.inline(ctx, w) {
 		// The program sees the value after Kubernetes has unescaped it.
 		wait.Options.Mask = append(wait.Options.Mask, value, strings.ReplaceAll(value, "$$", "$"))
 	}
@@ -78,19 +66,15 @@ func (m masks) resolve(ctx context.Context, wait release.Rollout, applied *corev
 }
 
 // inline returns the secret outputs that the program put in the pod itself.
-func (m masks) inline(ctx context.Context, applied *corev1.PodSpec) (values []string) {
+func (m masks) inline(ctx context.Context, w *workload.Workload) (values []string) {
 	for _, input := range m.inputs {
 		if result, err := internals.UnsafeAwaitOutput(ctx, input); err == nil && result.Secret && result.Known {
 			values = append(values, result.Value.(string))
 		}
 	}
-	if m.inputs == nil && pulumi.IsSecret(m.spec) {
-		for _, container := range pod.Containers(applied) {
-			values = slices.Concat(values, container.Command, container.Args)
-			for _, variable := range container.Env {
-				values = append(values, variable.Value)
-			}
-		}
+	// The spec resolves once the workload is written. Until then nothing of it has run.
+	if m.spec != nil && w.UID != "" && pulumi.IsSecret(m.spec()) {
+		values = workload.Literals(&w.Spec.Template.Spec)
 	}
 	return values
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/release"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/session"
 )
 
 // readMemory blocks until the component is registered.
@@ -28,6 +28,16 @@ func (c *component) readMemory() (memory stored.Memory, err error) {
 		}
 	}
 	return memory, err
+}
+
+// afterMemory is the option for a resource whose hooks read the memory. The first read needs one of the engine's workers,
+// and hooks may be holding them all.
+func (c *component) afterMemory() pulumi.ResourceOption {
+	read := outputs.Later(func() (any, error) {
+		_, err := c.memory()
+		return "", err
+	})
+	return pulumi.DependsOnInputs(read.ApplyT(func(any) []pulumi.Resource { return nil }).(pulumi.ResourceArrayOutput))
 }
 
 // writeMemory works once in an update. unknown is for a preview that cannot predict it.
@@ -61,7 +71,7 @@ func (c *component) rememberNow(change func(*stored.Memory)) error {
 	// The SDK sends the outputs in the background, and the engine stops listening once the hook has failed.
 	return wait.PollUntilContextTimeout(c.ctx.Context(), 20*time.Millisecond, 10*time.Second, true, func(context.Context) (bool, error) {
 		now, err := c.readMemory()
-		return now.Job == memory.Job && now.Rollbacks == memory.Rollbacks, err
+		return now.Job == memory.Job, err
 	})
 }
 
@@ -71,22 +81,21 @@ func (c *component) finish(leftOut bool) error {
 	if err == nil {
 		err = c.giveOldFields()
 	}
-	// A killed update may have left a canary, even if the program is back to what it was.
-	if err == nil && c.safe != nil && !c.ctx.DryRun() && !c.markerDue.Load() && !leftOut {
-		err = c.onCluster(c.safe.Sweep)
+	// An update that failed or was killed may have left something, even if the program is back to what it was.
+	if err == nil && c.releaser != nil && c.job == nil && !c.ctx.DryRun() && !leftOut {
+		err = c.interruptibly(func(ctx context.Context, s session.Session) error { return c.releaser.Finish(ctx, s, false) })
 	}
 	if err != nil {
 		return err
 	}
-	next := stored.Memory{Format: stored.Format, Claims: old.Claims, Kept: old.Kept, Rollbacks: old.Rollbacks}
+	next := stored.Memory{Format: stored.Format, Claims: old.Claims, Kept: old.Kept}
 	err = c.finishClaims(old, &next, leftOut)
 	unknown := errors.Is(err, outputs.ErrUnknown)
 	if err != nil && !unknown {
 		return err
 	}
 	// Whether the gate fails decides what is stored.
-	remembersFailure := c.job != nil || c.safe != nil && c.safe.Rollback
-	unknown = c.ctx.DryRun() && (unknown || remembersFailure && (c.markerDue.Load() || c.written[plan.WorkloadKey].isPlanned()))
+	unknown = c.ctx.DryRun() && (unknown || c.job != nil && (c.markerDue.Load() || c.written[plan.WorkloadKey].isPlanned()))
 	if c.job != nil && !unknown {
 		if next.Job, err = c.job.remember(old.Job); err != nil {
 			return err
@@ -97,12 +106,12 @@ func (c *component) finish(leftOut bool) error {
 
 // storedOutputs returns the outputs that the engine holds for a registered resource, secrets opened.
 // Those of a component are the previous update's, until the program registers new ones.
-func storedOutputs(ctx *pulumi.Context, resource pulumi.Resource) (release.Tree, error) {
+func storedOutputs(ctx *pulumi.Context, resource pulumi.Resource) (session.Tree, error) {
 	var urn string
 	if err := outputs.Await(ctx.Context(), resource.URN(), &urn); err != nil {
 		return nil, err
 	}
-	var result struct{ State release.Tree }
+	var result struct{ State session.Tree }
 	args := pulumi.Map{"urn": pulumi.String(urn)}
 	answer := ctx.InvokeOutput("pulumi:pulumi:getResource", args, pulumi.MapOutput{}, pulumi.InvokeOutputOptions{})
 	err := outputs.Await(ctx.Context(), answer, &result)

@@ -2,6 +2,8 @@ package engine
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -15,6 +17,7 @@ import (
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/session"
 )
 
 // outputOf returns a resource's output of that name, or nil. The SDK's resources, and those
@@ -30,6 +33,37 @@ func outputOf(resource pulumi.Resource, name string) pulumi.Output {
 		}
 	}
 	return nil
+}
+
+// treeOf returns the type of a Kubernetes resource and the named outputs. It is nil if an update has left the resource
+// out before it was ever written.
+func treeOf(ctx context.Context, resource pulumi.CustomResource, names ...string) (session.Tree, error) {
+	tree := session.Tree{}
+	for _, name := range append(names, "ApiVersion", "Kind") {
+		var value any
+		if err := outputs.Await(ctx, outputOf(resource, name), &value); errors.Is(err, outputs.ErrUnknown) {
+			return nil, nil
+		} else if err != nil {
+			return nil, err
+		}
+		tree[strings.ToLower(name[:1])+name[1:]] = value
+	}
+	if session.Field(tree, "/metadata/uid") == nil {
+		return nil, nil
+	}
+	return tree, nil
+}
+
+// objectOf is treeOf for the metadata of a resource that may be nil.
+func objectOf(ctx context.Context, resource pulumi.CustomResource) (*session.Object, error) {
+	if resource == nil {
+		return nil, nil
+	}
+	tree, err := treeOf(ctx, resource, "Metadata")
+	if tree == nil {
+		return nil, err
+	}
+	return session.Decode[session.Object](tree)
 }
 
 // fromMetadata returns what read finds in the metadata of a Kubernetes resource.
@@ -55,20 +89,11 @@ func uidOf(resource pulumi.Resource) pulumi.StringOutput {
 // would change whenever an autoscaler acts. The time in Pulumi's own managed fields does neither.
 func lastWrite(resource pulumi.Resource) pulumi.StringOutput {
 	return fromMetadata(resource, func(m *metav1.ObjectMeta) string {
-		if latest := lastWriteTime(m); !latest.IsZero() {
+		if latest := session.LastWrite(m); !latest.IsZero() {
 			return fmt.Sprintf("%s %s", m.UID, latest.UTC().Format(time.RFC3339))
 		}
 		return fmt.Sprintf("%s generation %d", m.UID, m.Generation)
 	})
-}
-
-func lastWriteTime(metadata *metav1.ObjectMeta) (latest time.Time) {
-	for _, entry := range metadata.ManagedFields {
-		if strings.HasPrefix(entry.Manager, "pulumi") && entry.Time != nil && entry.Time.After(latest) {
-			latest = entry.Time.Time
-		}
-	}
-	return latest
 }
 
 // writtenSince reports, in a preview, whether a resource's outputs come from a dry run made after start.
@@ -76,7 +101,7 @@ func lastWriteTime(metadata *metav1.ObjectMeta) (latest time.Time) {
 func writtenSince(ctx *pulumi.Context, resource pulumi.Resource, start time.Time) bool {
 	var metadata metav1.ObjectMeta
 	return outputs.Await(ctx.Context(), outputOf(resource, "Metadata"), &metadata) != nil || metadata.UID == "" ||
-		!lastWriteTime(&metadata).Before(start.Truncate(time.Second))
+		!session.LastWrite(&metadata).Before(start.Truncate(time.Second))
 }
 
 // withAnnotations returns metadata with added annotations, unless it asks for a wait of its own, leaving its other fields as visible to

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
@@ -10,12 +11,15 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/release"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/session"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/steps"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/workload"
 )
 
 // This file has all that the engine does for state of an older format.
@@ -36,9 +40,9 @@ func (c *component) giveOldFields() (err error) {
 	}
 	for key, written := range c.written {
 		if !written.isPlanned() {
-			err = errors.Join(err, c.onCluster(func(ctx context.Context, s release.Session) error {
+			err = errors.Join(err, c.onCluster(func(ctx context.Context, s session.Session) error {
 				state, err := storedOutputs(c.ctx, c.Resources[key])
-				return errors.Join(err, release.GiveFields(ctx, s, release.Write{Stored: state}))
+				return errors.Join(err, steps.GiveFields(ctx, s, steps.Write{Stored: state}))
 			}))
 		}
 	}
@@ -125,4 +129,18 @@ func startsAlike(wanted, applied *corev1.PodSpec) bool {
 		}
 	}
 	return true
+}
+
+// PassedBefore reads the record of format 2, which names a revision in an annotation.
+func (*releaser) PassedBefore(ctx context.Context, s session.Session, owner *session.Object, w *workload.Workload) string {
+	var passed struct {
+		Workload types.UID
+		Revision string
+	}
+	// If it cannot be read, what serves stands in for it.
+	live, err := session.Alike[session.Object](s, owner).Get(ctx, owner.Name)
+	if err != nil || json.Unmarshal([]byte(live.Annotations["servicedeploy/passed"]), &passed) != nil || passed.Workload != w.UID {
+		return ""
+	}
+	return passed.Revision
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/waitopts"
 )
 
 // CheckOptions returns opts without those that only depend on nil, and records it if the SDK would
@@ -85,7 +84,7 @@ func (c *component) workloadOptions() pulumi.ResourceOption {
 		opts = append(opts, pulumi.Timeouts(c.options.CustomTimeouts))
 	} else if c.Rollout.Timeout != 0 && c.Waiter != stored.ByNobody { // The provider also waits where the gate cannot.
 		const year = 365 * 24 * time.Hour // It has no way to say "none".
-		limit := min(waitopts.Options(c.Rollout).Limits().Timeout, year).String()
+		limit := min(c.Rollout.Limits().Timeout, year).String()
 		opts = append(opts, pulumi.Timeouts(&pulumi.CustomTimeouts{Create: limit, Update: limit}))
 	}
 	return pulumi.Composite(opts...)

@@ -6,23 +6,11 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/release"
 )
 
 // fixedFields would make the provider delete a StatefulSet and create it again. Nothing can stop a replacement
 // that deletes first, so the engine must not see a change to them. A step refuses it instead.
 var fixedFields = []string{"spec.selector", "spec.serviceName", "spec.podManagementPolicy", "spec.volumeClaimTemplates"}
-
-// prepareStatefulSet returns the checks that follow its rollout.
-func (c *component) prepareStatefulSet(w *workload, stateful *plan.Stateful) (afterRollout []release.Check) {
-	fixed := release.Fixed{Spec: stateful.Fixed}
-	w.steps = release.Steps{BeforeWrite: []release.Step{fixed.BeforeWrite}}.And(w.steps)
-	w.opts = append(w.opts, pulumi.IgnoreChanges(fixedFields))
-	if len(stateful.Fixed.VolumeClaimTemplates) > 0 {
-		afterRollout = append(afterRollout, fixed.GrowNewClaims)
-	}
-	return afterRollout
-}
 
 func (c *component) podHost(set pulumi.CustomResource, service string) func(int) pulumi.StringOutput {
 	table := maps.Clone(c.table)

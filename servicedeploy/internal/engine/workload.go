@@ -1,61 +1,87 @@
 package engine
 
 import (
-	"context"
-	"errors"
+	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/checks"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/release"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/session"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/steps"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/workload"
 )
 
-// workload is a plan's workload on its way to Pulumi. Its Value is a copy, which a lifecycle may change.
-type workload struct {
+// draft is a plan's workload on its way to Pulumi. Its Value is a copy, which a lifecycle may change.
+type draft struct {
 	plan.Object
 	metadata *metav1.ObjectMeta
-	steps    release.Steps
+	around   steps.Steps
 	opts     []pulumi.ResourceOption
 }
 
 // lifecycles prepare a workload, and return what makes the marker once it is registered.
-var lifecycles = map[plan.Lifecycle]func(*component, *workload) func(pulumi.CustomResource) mark{
+var lifecycles = map[plan.Lifecycle]func(*component, *draft) func(pulumi.CustomResource) mark{
 	plan.KeepsRunning:   keepsRunning,
 	plan.RunsOnce:       runsOnce,
 	plan.RunsOnSchedule: runsOnSchedule,
 }
 
-// addWorkload registers the workload once prerequisites exist, then its companions, and then the marker.
-func (c *component) addWorkload(prerequisites []pulumi.Resource) {
+// addWorkload registers the workload once the prerequisites of its services exist. It returns what registers the rest,
+// once their Services are.
+func (c *component) addWorkload(services ...*component) (finish func()) {
 	if c.err != nil {
-		return
+		return func() {}
 	}
-	w := &workload{Object: c.plan.Objects[slices.IndexFunc(c.plan.Objects, func(o plan.Object) bool { return o.Stage == plan.Running })]}
+	w := &draft{Object: c.plan.Objects[slices.IndexFunc(c.plan.Objects, func(o plan.Object) bool { return o.Stage == plan.Running })]}
 	w.Value = w.Value.(runtime.Object).DeepCopyObject()
 	w.metadata = w.Value.(metav1.ObjectMetaAccessor).GetObjectMeta().(*metav1.ObjectMeta)
+	c.Rollout.Timeout = cmp.Or(c.plan.Workload.SoakTimeout, c.Rollout.Timeout)
 	c.concealSecrets(w)
 	marker := lifecycles[c.plan.Workload.Lifecycle](c, w)
-	defer c.endSafeRelease()
-	if c.add(w.Object, w.steps, append(w.opts, pulumi.DependsOn(prerequisites), c.workloadOptions())...); c.err != nil {
-		return
+	c.releaser = c.newReleaser(w)
+	// What can refuse the write comes before anything that a release changes.
+	around := c.firstSteps(w, services).And(c.releaser.around(w.around))
+	for _, service := range services {
+		w.opts = append(w.opts, pulumi.DependsOn(slices.Clone(service.children)), service.afterMemory())
+	}
+	if c.add(w.Object, around, append(w.opts, c.workloadOptions(), c.afterMemory())...); c.err != nil {
+		return func() {}
 	}
 	resource := c.Resources[plan.WorkloadKey]
-	if stateful := c.plan.Workload.Stateful; stateful != nil {
-		c.PodHost = c.podHost(resource, stateful.Fixed.ServiceName)
+	c.releaser.resource = resource
+	c.abandonUnlessWritten(c.releaser, c.written[plan.WorkloadKey])
+	if fixed := c.plan.Workload.Fixed; fixed != nil {
+		c.PodHost = c.podHost(resource, fixed.ServiceName)
 	}
-	if c.safe != nil {
-		// The old pods keep their Service for as long as the new ones are on trial.
-		c.addNetwork(pulumi.DependsOn([]pulumi.Resource{resource}))
+	return func() {
+		c.addCompanions(resource)
+		if c.err == nil {
+			c.addMarker(marker(resource))
+		}
 	}
-	c.addStage(plan.Companion)
+}
+
+func (c *component) addCompanions(resource pulumi.CustomResource) {
+	var around steps.Steps
+	if c.plan.Workload.Safety.Guarded() {
+		around.BeforeWrite = []steps.Step{c.releaser.Hold}
+	}
+	for _, object := range c.plan.Objects {
+		if object.Stage == plan.Companion {
+			c.add(object, around, pulumi.DependsOn([]pulumi.Resource{resource}))
+		}
+	}
 	if c.plan.Address.Namespace == "" { // The pod could not compare namespaces, because the provider chooses its own.
 		for _, object := range c.plan.Config {
 			if object.Namespace != nil {
@@ -63,123 +89,133 @@ func (c *component) addWorkload(prerequisites []pulumi.Resource) {
 			}
 		}
 	}
-	c.addMarker(marker(resource))
 }
 
-func keepsRunning(c *component, w *workload) func(pulumi.CustomResource) mark {
-	template := c.plan.Workload.Template(w.Value)
-	pod.HideOutput(&template.Spec, &c.table, c.chooseWaiter(w.metadata))
-	var minReplicas int32
-	if scale := c.plan.Workload.Scale; scale != nil {
-		w.steps = release.Handover{Service: c.plan.Name, Autoscaled: scale.Autoscaled, External: scale.External, Least: scale.Least, Most: scale.Most}.Steps()
-		if scale.Autoscaled {
-			minReplicas = scale.Least
+func (c *component) newReleaser(w *draft) *releaser {
+	asked, scale := c.plan.Workload, ptr.Deref(c.plan.Workload.Scale, plan.Scale{Least: 1})
+	r := &releaser{
+		owner: c.Resources[plan.RecordKey], masks: c.masksOf(podOf(w.Value)), awaitNeeds: c.awaitConditions(plan.Prerequisite),
+		wait: workload.Rollout{
+			Options: c.Rollout, StreamLogs: c.StreamLogs, MinReplicas: c.minReplicas(), Members: asked.Members,
+			UntilPodsGone: asked.Suspended,
+		},
+	}
+	for _, object := range c.plan.Objects {
+		if c.guardsAccess(object) {
+			r.access = append(r.access, c.Resources[object.Key])
 		}
+	}
+	r.Release = release.New(release.Spec{
+		Options: asked.Safety, Subject: checks.Subject{Service: c.plan.Name, Container: asked.Container, Port: asked.Port},
+		WaitedBy: c.Waiter, Stack: stackOf(c.ctx), HasServices: asked.Lifecycle == plan.KeepsRunning,
+		WantsPods: scale.Least > 0 && !scale.External, Always: c.Always, IgnoresChanges: len(c.options.IgnoreChanges) > 0,
+	}, r)
+	return r
+}
+
+// minReplicas is what the service's autoscaler must reach, or zero.
+func (c *component) minReplicas() int32 {
+	if scale := c.plan.Workload.Scale; scale != nil && scale.Autoscaled {
+		return scale.Least
+	}
+	return 0
+}
+
+// firstSteps keep a workload from another's pods and data.
+func (c *component) firstSteps(w *draft, services []*component) steps.Steps {
+	declareOwner(c.ctx, c.owner())
+	if len(c.plan.Mounted)+len(c.plan.Own) > 0 || w.metadata.Name == "" {
+		w.metadata.Annotations[stored.OwnerAnnotation] = c.owner()
+	}
+	scale := ptr.Deref(c.plan.Workload.Scale, plan.Scale{})
+	volumes := steps.Volumes{
+		Stack: stackOf(c.ctx), Own: c.plan.Own, Autoscaled: scale.Autoscaled && scale.Most > 1,
+		Declared: func(claim stored.Claim) bool { return isDeclared(c.ctx, claim) },
+		Earlier: func() (claims []stored.Claim) {
+			for _, service := range services {
+				memory, _ := service.memory() // finish reports the error.
+				claims = append(claims, memory.Claims...)
+			}
+			return claims
+		},
+	}
+	first := []steps.Step{volumes.Step}
+	if c.plan.Workload.Lifecycle == plan.KeepsRunning {
+		first = append(first, steps.RefuseRival(stackOf(c.ctx), c.mayHaveRun), steps.RequireNode)
+	}
+	if fixed := c.plan.Workload.Fixed; fixed != nil {
+		first = slices.Insert(first, 0, steps.Fixed{Spec: *fixed}.BeforeWrite)
 	}
 	if c.plan.Adopt {
-		w.steps.BeforeWrite = append(w.steps.BeforeWrite, release.DropDefaultStrategy)
+		first = append(first, steps.DropDefaultStrategy)
 	}
-	if asked := c.plan.Workload.Safe; asked != nil {
-		c.safe, c.early = c.newSafe(asked, template), &earlyGate{registered: make(chan struct{})}
-		c.annotateRollbacks(w.metadata)
-		// First, since a canary that fails must leave the replica count alone too.
-		w.steps = release.Steps{BeforeWrite: []release.Step{c.safe.BeforeWrite}}.And(w.steps)
-		if asked.Canary || asked.Rollback {
-			w.steps.AfterWrite = append(w.steps.AfterWrite, c.openEarlyGate)
-		}
+	return steps.Steps{BeforeWrite: first}
+}
+
+// mayHaveRun reports whether an update of the component has finished before. It blocks.
+func (c *component) mayHaveRun() bool { return !c.predatesMemory() }
+
+func keepsRunning(c *component, w *draft) func(pulumi.CustomResource) mark {
+	pod.HideOutput(podOf(w.Value), &c.table, c.chooseWaiter(w.metadata))
+	if c.plan.Workload.Safety.Rollback {
+		w.metadata.Annotations[stored.GuardedAnnotation] = "true"
 	}
-	var afterRollout []release.Check
-	if stateful := c.plan.Workload.Stateful; stateful != nil {
-		afterRollout = c.prepareStatefulSet(w, stateful)
+	if scale := c.plan.Workload.Scale; scale != nil {
+		w.around = steps.Handover{
+			Service: c.plan.Name, Autoscaled: scale.Autoscaled, External: scale.External, Least: scale.Least, Most: scale.Most,
+		}.Steps()
+	}
+	fixed := c.plan.Workload.Fixed
+	if fixed != nil {
+		w.opts = append(w.opts, pulumi.IgnoreChanges(fixedFields))
 	}
 	return func(resource pulumi.CustomResource) mark {
 		// The digest tells apart two writes within one second, and sees what is not in the workload.
-		identity := pulumi.Sprintf("%s %s", lastWrite(resource), c.table.PublicDigest([]any{specOf(w.Value), minReplicas, c.Waiter}))
-		gate := release.Gate{Checks: append(c.rolloutChecks(template, minReplicas), afterRollout...)}
-		if c.safe != nil {
-			return c.safelyGated(resource, identity, gate)
+		spec := outputs.Tree(w.Value).(session.Tree)["spec"]
+		m := c.gated(pulumi.Sprintf("%s %s", lastWrite(resource), c.table.PublicDigest([]any{spec, c.minReplicas(), c.Waiter})))
+		if fixed != nil && len(fixed.VolumeClaimTemplates) > 0 {
+			m.wait = c.releaser.gateAnd(steps.Fixed{Spec: *fixed}.GrowNewClaims)
 		}
-		return c.gated(resource, identity, gate)
+		if safety := c.plan.Workload.Safety; len(safety.Calls()) > 0 {
+			// Quoted, so that no text of a check is taken for a placeholder.
+			m.identity = pulumi.Sprintf("%s %s", m.identity, outputs.Table{}.PublicDigest(strconv.QuoteToASCII(safety.Fingerprint())))
+			m.secret = len(safety.Checks) > 0
+		}
+		return m
 	}
 }
 
-func runsOnSchedule(c *component, _ *workload) func(pulumi.CustomResource) mark {
+func runsOnSchedule(c *component, _ *draft) func(pulumi.CustomResource) mark {
 	return func(resource pulumi.CustomResource) mark {
-		return mark{identity: unknownInPreview(c.ctx, uidOf(resource), c.written[plan.WorkloadKey].created.Load)}
+		return mark{identity: unknownInPreview(c.ctx, uidOf(resource), c.written[plan.WorkloadKey].created.Load), wait: c.releaser.gate}
 	}
 }
 
 // chooseWaiter turns the provider's wait off, unless it is wanted or the gate cannot take its place. It
 // returns whether the provider waits.
-func (c *component) chooseWaiter(workload *metav1.ObjectMeta) pulumi.BoolOutput {
+func (c *component) chooseWaiter(metadata *metav1.ObjectMeta) pulumi.BoolOutput {
 	switch c.Waiter {
 	case stored.ByGate:
 		for key, value := range noProviderWait {
-			workload.Annotations[key] = c.table.Add(c.unlessUnreachable(value))
+			metadata.Annotations[key] = c.table.Add(c.unlessUnreachable(value))
 		}
-		return c.unreachable()
 	case stored.ByNobody:
-		maps.Copy(workload.Annotations, noProviderWait)
+		maps.Copy(metadata.Annotations, noProviderWait)
 	case stored.ByProvider:
+	}
+	return c.providerWaits()
+}
+
+func (c *component) providerWaits() pulumi.BoolOutput {
+	if c.Waiter == stored.ByGate {
+		return c.unreachable()
 	}
 	return pulumi.Bool(c.Waiter == stored.ByProvider).ToBoolOutput()
 }
 
-// rolloutChecks has the wait for the pods, if that is up to the gate.
-func (c *component) rolloutChecks(template *corev1.PodTemplateSpec, minReplicas int32) []release.Check {
-	if c.Waiter != stored.ByGate {
-		return nil
-	}
-	wait := release.Rollout{
-		Options: c.Rollout, StreamLogs: c.StreamLogs, MinReplicas: minReplicas, Members: c.plan.Workload.Members, UntilPodsGone: c.plan.Workload.Suspended,
-	}
-	masked := c.masksOf(template)
-	var checks []release.Check
-	if scale := c.plan.Workload.Scale; c.Always && scale != nil && scale.Least > 0 && !scale.External {
-		checks = append(checks, release.RequireAwake)
-	}
-	return append(checks, func(ctx context.Context, s release.Session, w *release.Workload) error {
-		if len(c.services) > 0 {
-			// The last release that passed may be a workload which this update replaces.
-			release.WarnOfRivals(ctx, s, w, c.lastPassed)
-			if err := outputs.Await(ctx, c.services.ToStringArrayOutput(), &wait.Services); err != nil {
-				return err
-			}
-		}
-		if c.safe == nil {
-			return masked.around(wait)(ctx, s, w)
-		}
-		resolved, err := masked.resolve(ctx, wait, nil)
-		if err != nil {
-			return err
-		}
-		return c.safe.Judge(ctx, s, w, resolved)
-	})
-}
-
-func (c *component) gated(resource pulumi.CustomResource, identity pulumi.StringOutput, gate release.Gate) mark {
+func (c *component) gated(identity pulumi.StringOutput) mark {
 	if c.Always && c.Waiter == stored.ByGate {
 		identity = neverTheSame(c.ctx, identity)
 	}
-	return mark{identity: identity, workload: c.written[plan.WorkloadKey], wait: judge(resource, gate)}
-}
-
-// judge runs gate on a workload's outputs. It is nil if the gate has no checks.
-func judge(resource pulumi.CustomResource, gate release.Gate) func(context.Context, release.Session) error {
-	if len(gate.Checks) == 0 {
-		return nil
-	}
-	return func(ctx context.Context, s release.Session) error {
-		applied, err := appliedWorkload(ctx, resource)
-		if err != nil {
-			return err
-		}
-		return gate.Run(ctx, s, applied)
-	}
-}
-
-func appliedWorkload(ctx context.Context, resource pulumi.CustomResource) (*release.Workload, error) {
-	var w release.Workload
-	return &w, errors.Join(outputs.Await(ctx, outputOf(resource, "Kind"), &w.Kind),
-		outputs.Await(ctx, outputOf(resource, "Metadata"), &w.Metadata), outputs.Await(ctx, outputOf(resource, "Spec"), &w.Spec))
+	return mark{identity: identity, workload: c.written[plan.WorkloadKey], wait: c.releaser.gate}
 }

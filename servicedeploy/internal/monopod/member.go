@@ -106,11 +106,14 @@ func (m *member) moveScraping(service *corev1.Service) {
 func (m *member) policyPorts() (ports []networkingv1.NetworkPolicyPort) {
 	for _, listener := range pod.Listeners(&m.pod.Template.Spec) {
 		// By name, because the old pod may have another member on that number.
-		port := intstr.FromInt32(listener.Port.ContainerPort)
-		if listener.Port.Name != "" {
-			port = intstr.FromString(portName(m.def.Name(), listener.Port.Name))
+		admitted := []intstr.IntOrString{intstr.FromInt32(listener.Port.ContainerPort)}
+		if name := listener.Port.Name; name != "" {
+			// The second is for the member's own pods, which serve until a switch to the monopod has passed.
+			admitted = []intstr.IntOrString{intstr.FromString(portName(m.def.Name(), name)), intstr.FromString(name)}
 		}
-		ports = append(ports, networkingv1.NetworkPolicyPort{Protocol: &listener.Port.Protocol, Port: &port})
+		for _, port := range admitted {
+			ports = append(ports, networkingv1.NetworkPolicyPort{Protocol: &listener.Port.Protocol, Port: &port})
+		}
 	}
 	return ports
 }

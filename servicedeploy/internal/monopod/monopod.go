@@ -3,6 +3,7 @@ package monopod
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -93,6 +94,10 @@ func (h *host) render(members []*member) *plan.Plan {
 	result, problems := plan.RenderAround(&h.def, plan.Pod{Template: merged.Template, Apps: apps})
 	h.problems.Include("", problems)
 	result.Subject, result.Warnings, result.Config, result.Workload.Members = h.subject, h.warnings, config, merged.Owners
+	for _, m := range members {
+		maps.Copy(result.Own, m.plan.Own)
+		result.Mounted = append(result.Mounted, m.plan.Mounted...)
+	}
 	labels := plan.Find[appsv1.Deployment](result, plan.WorkloadKey).Labels
 	labels[stored.MonopodLabel] = "true"
 	for key := range stored.MemberLabel(h.def.Name()) {

@@ -34,7 +34,7 @@ func renderDaemonSet(r *renderer) runtime.Object {
 	r.addSafety(&set.Spec.MinReadySeconds, soakedNodes/int(max(surge, unavailable, 1)))
 	editWorkload[pappsv1.DaemonSetArgs](r, set, r.def.Edits.DaemonSet)
 	rolling = set.Spec.UpdateStrategy.RollingUpdate // An edit may have changed it.
-	r.stopsOldPodsFirst(rolling == nil || rolling.MaxSurge == nil || strings.TrimSuffix(rolling.MaxSurge.String(), "%") == "0")
+	r.checkHostPorts(rolling == nil || rolling.MaxSurge == nil || strings.TrimSuffix(rolling.MaxSurge.String(), "%") == "0")
 	set.Spec.UpdateStrategy.Type = unknownInAdoption(r, set.Spec.UpdateStrategy.Type)
 	return set
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/safety"
 )
 
 // Definition is what a builder's calls have said about a service. A nil field was not set. Strings may
@@ -22,7 +23,7 @@ type Definition struct {
 	Scaling   Scaling
 	Placement Placement
 	Runs      Runs
-	Safety    Safety
+	Safety    safety.Options
 	Ordering  Ordering
 	Edits     Edits
 	Storage   []Storage

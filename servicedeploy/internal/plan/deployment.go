@@ -64,7 +64,7 @@ func renderDeployment(r *renderer) runtime.Object {
 		spec.ProgressDeadlineSeconds = new(int32(min(math.Ceil(deadline.Seconds()), math.MaxInt32)))
 	}
 	editWorkload[pappsv1.DeploymentArgs](r, deployment, r.def.Edits.Deployment)
-	r.stopsOldPodsFirst(spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType)
+	r.checkHostPorts(spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType)
 	spec.Strategy.Type = unknownInAdoption(r, spec.Strategy.Type)
 	return deployment
 }
@@ -76,11 +76,8 @@ func (r *renderer) runningMetadata() metav1.ObjectMeta {
 	return metadata
 }
 
-// stopsOldPodsFirst notes whether an old pod goes before its successor starts.
-func (r *renderer) stopsOldPodsFirst(stops bool) {
-	if safe := r.plan.Workload.Safe; safe != nil {
-		safe.Recreates = stops
-	}
+// checkHostPorts is told whether an old pod stops before its successor starts.
+func (r *renderer) checkHostPorts(stops bool) {
 	if !stops && len(r.def.Network.HostPorts) > 0 {
 		r.problems.Addf("WithHostPort", "a new pod could not start beside the old one that holds the port; "+
 			"use WithRecreate, or DeployAsDaemonSet without a surge")

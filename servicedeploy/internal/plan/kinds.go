@@ -2,12 +2,16 @@ package plan
 
 import (
 	"reflect"
+	"time"
 
 	pappsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
 	pbatchv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/batch/v1"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/safety"
 )
 
 // Kind is a kind of workload, as Kubernetes names it.
@@ -57,10 +61,15 @@ type Workload struct {
 	Suspended bool
 	// Scale is nil for a kind without a replica count.
 	Scale *Scale
-	// Stateful is nil for any kind but a StatefulSet.
-	Stateful *Stateful
-	// Safe is nil unless the program asks for checks, a canary, a soak or a rollback.
-	Safe *SafeRelease
+	// Fixed has the fields of a StatefulSet that Kubernetes does not let change, and is nil for any other kind.
+	// The claims grow to the sizes in its templates.
+	Fixed *appsv1.StatefulSetSpec
+	// Safety is zero for a Job or a CronJob. Where it is not, Container is the main one and Port its main port, if it has one.
+	Safety    safety.Options
+	Container string
+	Port      int
+	// SoakTimeout is zero unless a soak has lengthened the default timeout.
+	SoakTimeout time.Duration
 	// Members maps each container of a shared pod to its service.
 	Members map[string]string
 }

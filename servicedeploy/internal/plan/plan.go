@@ -27,6 +27,9 @@ type Plan struct {
 	// Workload is nil for a service that runs in the pod of another plan.
 	Workload *Workload
 	Claims   []Claim
+	// Own maps each claim that the workload brings along to the one that it replaces, or to "". The claim of a
+	// StatefulSet's first pod stands for those of all its pods.
+	Own map[string]string
 	// Mounted names the claims that the service's pod mounts, its own included.
 	Mounted []string
 	// Kubernetes sets a variable such as METRICS_PORT in every pod for each Service of its namespace. MakesLink is the one

@@ -68,7 +68,8 @@ func newRenderer(kind Kind, def *Definition) *renderer {
 	r.plan = &Plan{
 		Subject: def.Subject(), Name: def.Name(), LogicalName: cmp.Or(def.Naming.Logical, def.Name()),
 		Adopt: def.Naming.Adopt, ExactNames: !def.Naming.Adopt && !def.Naming.Auto,
-		GaveURL: len(def.Network.GivenURLs) > 0, Address: def.Address(), UnknownInAdoption: map[string]string{},
+		GaveURL: len(def.Network.GivenURLs) > 0, Address: def.Address(),
+		UnknownInAdoption: map[string]string{}, Own: map[string]string{},
 	}
 	r.plan.Outputs.Include(def.Pod.Outputs)
 	for _, warning := range def.Warnings {

@@ -12,60 +12,20 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/waitopts"
 )
 
-// RecordKey is the key of the ConfigMap that owns what a release makes for a while, and that records the
+// RecordKey is the key of the ConfigMap that owns what a release makes for a while, and the copy of the
 // last release that passed. Pulumi deletes it when the program stops asking for those, and so cleans up.
 const RecordKey = "release record"
 
-// Safety is how a release is tried, and what happens if it fails.
-type Safety struct {
-	Checks   []checkspec.Spec
-	Canary   bool
-	Steps    []Step
-	Soak     time.Duration
-	Rollback bool
-}
-
-// Step converts from the builder's, which documents the fields.
-type Step struct {
-	Percent int
-	Hold    time.Duration
-}
-
-// Calls names the builder calls that asked for any of it.
-func (s Safety) Calls() (calls []string) {
-	for _, option := range []struct {
-		call string
-		set  bool
-	}{{"WithChecks", len(s.Checks) > 0}, {"WithCanary", s.Canary}, {"WithSoak", s.Soak != 0}, {"WithRollback", s.Rollback}} {
-		if option.set {
-			calls = append(calls, option.call)
-		}
-	}
-	return calls
-}
-
-// SafeRelease is a Safety with what only the finished workload can tell.
-type SafeRelease struct {
-	Safety
-	// Container is the main one, and Port is its main port. A worker has none.
-	Container string
-	Port      int
-	Recreates bool
-	// Timeout bounds the rollout. It is zero unless a soak has lengthened the default.
-	Timeout time.Duration
-}
-
 // addSafety is told in how many batches the pods are replaced.
 func (r *renderer) addSafety(minReadySeconds *int32, batches int) {
-	safety := r.def.Safety
+	safety, workload := r.def.Safety, r.plan.Workload
 	if len(safety.Calls()) == 0 {
 		return
 	}
-	safe := &SafeRelease{Safety: safety, Container: r.Apps[0]}
-	r.plan.Workload.Safe = safe
-	if !r.def.Network.Worker {
-		port, _ := pod.FindPort(&r.Template.Spec, pod.Port{Name: r.def.Network.MainPort(), Number: r.def.Network.ListenPort(), Protocol: corev1.ProtocolTCP})
-		safe.Port = int(port.ContainerPort)
+	workload.Safety, workload.Container = safety, r.Apps[0]
+	if network := r.def.Network; !network.Worker {
+		port, _ := pod.FindPort(&r.Template.Spec, pod.Port{Name: network.MainPort(), Number: network.ListenPort(), Protocol: corev1.ProtocolTCP})
+		workload.Port = int(port.ContainerPort)
 	}
 	for _, check := range safety.Checks {
 		if r.def.Network.Worker && check.HTTP != nil && check.HTTP.Port == nil {
@@ -76,9 +36,9 @@ func (r *renderer) addSafety(minReadySeconds *int32, batches int) {
 		r.checkCanary()
 	}
 	if safety.Soak != 0 {
-		safe.Timeout = r.soak(minReadySeconds, batches)
+		workload.SoakTimeout = r.soak(minReadySeconds, batches)
 	}
-	if safety.Canary || safety.Rollback || checkspec.AnyCommand(safety.Checks) {
+	if safety.Guarded() || checkspec.AnyCommand(safety.Checks) {
 		record := &corev1.ConfigMap{ObjectMeta: r.metadata(r.def.Name()+stored.RecordSuffix, nil)}
 		if r.def.Naming.Auto {
 			record.Name = ""
@@ -90,7 +50,8 @@ func (r *renderer) addSafety(minReadySeconds *int32, batches int) {
 func (r *renderer) checkCanary() {
 	const call = "WithCanary"
 	if r.kind == StatefulSet {
-		r.problems.Addf(call, "a pod of a StatefulSet has a name and data that no canary can share; use WithPartition or WithRollback in its place")
+		r.problems.Addf(call, "a pod of a StatefulSet has a name and data that no canary can share; "+
+			"use WithPartition or WithRollback in its place")
 	} else if r.kind == DaemonSet {
 		r.problems.Addf(call, "a DaemonSet has one pod on each node, and no place for a canary; use WithRollback in its place")
 	} else if len(r.def.Network.HostPorts) > 0 {
@@ -98,7 +59,8 @@ func (r *renderer) checkCanary() {
 	} else if storage := r.def.singleWriter(); storage != nil {
 		r.problems.Addf(call, "volume %q has a single writer, so no second pod may run; use WithRollback in its place", storage.Name)
 	} else if r.def.Recreates() {
-		r.problems.Addf(call, "WithRecreate keeps two releases from running at once, and a canary is a second one; use WithRollback in its place")
+		r.problems.Addf(call, "WithRecreate keeps two releases from running at once, and a canary is a second one; "+
+			"use WithRollback in its place")
 	}
 	if r.def.Network.Worker {
 		r.warnf("it is a worker, so its canary takes real work as soon as it starts, before any check")

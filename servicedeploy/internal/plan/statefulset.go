@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/utils/ptr"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
@@ -26,14 +25,6 @@ const statefulSetNameLimit = 52
 type Ordering struct {
 	Parallel  bool
 	Partition int
-}
-
-// Stateful is what a StatefulSet needs beyond other workloads.
-type Stateful struct {
-	// Fixed has the fields that Kubernetes does not let change. The claims grow to the sizes in its templates.
-	Fixed appsv1.StatefulSetSpec
-	// Partitioned says that some pods may stay on an earlier release.
-	Partitioned bool
 }
 
 func renderStatefulSet(r *renderer) runtime.Object {
@@ -66,7 +57,6 @@ func renderStatefulSet(r *renderer) runtime.Object {
 	}
 	r.refuseForStatefulSet(scale)
 	r.addSafety(&spec.MinReadySeconds, int(scale.Most))
-	r.stopsOldPodsFirst(true)
 	if editWorkload[pappsv1.StatefulSetArgs](r, set, r.def.Edits.StatefulSet) {
 		r.checkClaimTemplates(spec)
 	}
@@ -122,6 +112,5 @@ func (r *renderer) noteFixedFields(set *appsv1.StatefulSet) {
 	fixedText, _ := json.Marshal(outputs.Tree(fixed))
 	digest := sha256.Sum256(fixedText)
 	set.Annotations[stored.SizesAnnotation], set.Annotations[stored.FixedAnnotation] = string(sizesText), hex.EncodeToString(digest[:8])
-	update := spec.UpdateStrategy.RollingUpdate
-	r.plan.Workload.Stateful = &Stateful{Fixed: fixed, Partitioned: update != nil && ptr.Deref(update.Partition, 0) > 0}
+	r.plan.Workload.Fixed = &fixed
 }

@@ -15,10 +15,10 @@ import (
 
 // Storage is a persistent volume. Claim is nil unless it exists already.
 type Storage struct {
-	Name, MountPath, SubPath, Size, Class string
-	Claim                                 *string
-	AccessMode                            corev1.PersistentVolumeAccessMode
-	DeleteWithService                     bool
+	Name, MountPath, SubPath, Size, Class, Replaces string
+	Claim                                           *string
+	AccessMode                                      corev1.PersistentVolumeAccessMode
+	DeleteWithService                               bool
 }
 
 // Claim is a PersistentVolumeClaim that the service makes. Pulumi applies it as a patch and never deletes
@@ -77,20 +77,24 @@ func (r *renderer) addStorage() {
 		}}
 		switch {
 		case storage.Claim != nil:
-			if storage.Size != "" || storage.Class != "" || storage.DeleteWithService {
-				r.problems.Addf(call, "Size, Class and DeleteWithService do not apply to an ExistingClaim; remove them")
+			if storage.Size != "" || storage.Class != "" || storage.Replaces != "" || storage.DeleteWithService {
+				r.problems.Addf(call, "Size, Class, Replaces and DeleteWithService do not apply to an ExistingClaim; remove them")
 			}
 		case r.kind == StatefulSet:
+			r.plan.Own[storage.Name+"-"+r.def.Name()+"-0"] = storage.Replaces
 			if volume = pod.ClaimTemplate(storage.Name); storage.DeleteWithService {
 				r.problems.Addf(call, "Kubernetes would delete a StatefulSet's claims even when it is only replaced, and no preview would show it; "+
 					"remove DeleteWithService, or accept that and set PersistentVolumeClaimRetentionPolicy with EditStatefulSet")
 			}
 		default:
+			r.plan.Own[claimName] = storage.Replaces
 			r.addClaim(claimName, storage)
 		}
 		// Appended, so that a volume of the same name is reported and not replaced.
 		r.draft.Volumes = append(r.draft.Volumes, volume)
-		r.main.Mount(pod.Mount{Volume: storage.Name, Path: storage.MountPath, SubPath: storage.SubPath, ReadOnly: storage.AccessMode == corev1.ReadOnlyMany, Call: call})
+		r.main.Mount(pod.Mount{
+			Volume: storage.Name, Path: storage.MountPath, SubPath: storage.SubPath, ReadOnly: storage.AccessMode == corev1.ReadOnlyMany, Call: call,
+		})
 	}
 }
 

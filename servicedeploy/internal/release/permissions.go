@@ -11,7 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/checks"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/checkspec"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/session"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
@@ -30,7 +32,9 @@ func (p permission) String() string {
 }
 
 // permissions lists what the gate and the options need in the workload's namespace and in that of a Prometheus.
-func (r *Safe) permissions(namespace string) (needed []permission) {
+func (a *actor) permissions() (needed []permission) {
+	namespace := a.next.Namespace
+	own, revisions := a.next.Resources()
 	need := func(namespace string, resource cluster.Watchable, subresource string, verbs ...string) {
 		for _, verb := range verbs {
 			if p := (permission{namespace, verb, resource.GVR().Group, resource.GVR().Resource, subresource}); !slices.Contains(needed, p) {
@@ -41,31 +45,31 @@ func (r *Safe) permissions(namespace string) (needed []permission) {
 	// A WebSocket needs get, and from Kubernetes 1.35 create too.
 	forward := func(namespace string) { need(namespace, cluster.Pods, "portforward", "get", "create") }
 
-	for _, watched := range []cluster.Watchable{resources[r.Kind].workloads, resources[r.Kind].revisions, cluster.Pods} {
+	for _, watched := range []cluster.Watchable{own, revisions, cluster.Pods} {
 		need(namespace, watched, "", "list", "watch")
 	}
-	need(namespace, resources[r.Kind].workloads, "", "get")
-	if r.Kind == rollout.KindStatefulSet && r.Rollback {
+	need(namespace, own, "", "get")
+	if a.next.Is(rollout.KindStatefulSet) && a.Rollback {
 		need(namespace, cluster.Pods, "", "delete")
 	}
-	if r.Canary {
+	if a.Canary {
 		need(namespace, cluster.Deployments, "", "create", "delete")
 	}
-	if len(r.Steps) > 0 {
+	if len(a.Steps) > 0 {
 		need(namespace, cluster.Pods, "", "patch")
 		need(namespace, cluster.Services, "", "list")
 	}
-	if r.Rollback {
-		need(namespace, cluster.ConfigMaps, "", "get", "patch")
+	if a.Rollback {
+		need(namespace, cluster.ConfigMaps, "", "get", "create", "patch")
 		need(namespace, cluster.Services, "", "get", "list", "patch")
 	}
-	if r.PullFirst || checkspec.AnyCommand(r.Checks) {
+	if checkspec.AnyCommand(a.Checks) {
 		need(namespace, cluster.Jobs, "", "create", "delete", "list", "watch")
 	}
-	for _, spec := range r.Checks {
+	for _, spec := range a.Checks {
 		if spec.HTTP != nil {
 			forward(namespace)
-		} else if server, inCluster := prometheusService(spec.Prometheus); inCluster {
+		} else if server, inCluster := checks.Server(spec.Prometheus); inCluster {
 			need(server.Namespace, cluster.Services, "", "get")
 			need(server.Namespace, cluster.Pods, "", "list")
 			forward(server.Namespace)
@@ -74,16 +78,17 @@ func (r *Safe) permissions(namespace string) (needed []permission) {
 	return needed
 }
 
-// requirePermissions names all that are missing at once.
-func requirePermissions(ctx context.Context, s Session, service string, needed []permission) error {
-	reviews := cluster.Resource[Tree]{Group: "authorization.k8s.io", Version: "v1", Resource: "selfsubjectaccessreviews"}.In(s.Cluster, "")
-	return s.precaution(ctx, "check the permissions", func() error {
+// permit names all that are missing at once.
+func (a *actor) permit(ctx context.Context) error {
+	needed := a.permissions()
+	reviews := cluster.Resource[session.Tree]{Group: "authorization.k8s.io", Version: "v1", Resource: "selfsubjectaccessreviews"}
+	return a.Precaution(ctx, "check the permissions", func() error {
 		missing, errs := make([]string, len(needed)), make([]error, len(needed))
 		var asked sync.WaitGroup
 		for i, p := range needed {
 			asked.Go(func() {
-				var review *Tree
-				if review, errs[i] = reviews.Create(ctx, &Tree{"spec": Tree{"resourceAttributes": p}}, ""); errs[i] != nil {
+				review := &session.Tree{"spec": session.Tree{"resourceAttributes": p}}
+				if review, errs[i] = reviews.In(a.Cluster, "").Create(ctx, review, ""); errs[i] != nil {
 					return
 				}
 				if allowed, _, _ := unstructured.NestedBool(*review, "status", "allowed"); !allowed {
@@ -93,7 +98,7 @@ func requirePermissions(ctx context.Context, s Session, service string, needed [
 		}
 		asked.Wait()
 		if list := strings.Join(missing, ""); list != "" {
-			return refusef("the release of service %q needs permissions that these credentials lack; grant them to:%s", service, list)
+			return session.Refusef("the release of service %q needs permissions that these credentials lack; grant them to:%s", a.Service, list)
 		}
 		return errors.Join(slices.CompactFunc(errs, func(a, b error) bool { return fmt.Sprint(a) == fmt.Sprint(b) })...)
 	})

@@ -1,0 +1,72 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/session"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/steps"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/traffic"
+)
+
+// addNetwork registers the Services and the ways in to them. They change only once the release of host has passed.
+func (c *component) addNetwork(host *component) {
+	if c.err = cmp.Or(c.err, host.err); c.err != nil {
+		return
+	}
+	// A hook that holds one of them back takes a worker, so the workload must have had its turn by then.
+	var early atomic.Bool
+	afterWorkload := pulumi.DependsOnInputs(host.providerWaits().ApplyT(func(waits bool) []pulumi.Resource {
+		// The provider may be waiting for the first pods of a service, and those for their Service.
+		if early.Store(waits && !c.mayHaveRun() && !c.plan.Adopt); early.Load() {
+			return nil
+		}
+		return []pulumi.Resource{host.releaser.resource}
+	}).(pulumi.ResourceArrayOutput))
+	hold := func(ctx context.Context, s session.Session, w steps.Write) error {
+		if early.Load() {
+			return nil
+		}
+		return host.releaser.Hold(ctx, s, w)
+	}
+	for _, object := range c.plan.Objects {
+		around := steps.Steps{BeforeWrite: []steps.Step{hold}}
+		if _, isService := object.Value.(*corev1.Service); isService {
+			around = steps.Steps{BeforeWrite: []steps.Step{traffic.Anticipate, hold}}.And(traffic.RenamePorts)
+		}
+		if object.Stage == plan.Networking {
+			c.add(object, around, afterWorkload)
+		}
+	}
+	service := c.Resources[plan.ServiceKey]
+	if service == nil {
+		return
+	}
+	host.releaser.services = append(host.releaser.services, c.table[plan.ServiceName])
+	c.resolveAddress(service)
+}
+
+func (c *component) resolveAddress(service pulumi.CustomResource) {
+	address := c.plan.Address
+	if address.Namespace == "" {
+		address.Namespace = c.table.Add(namespaceOf(service))
+	}
+	resolve := func(text string) pulumi.StringOutput { return c.table.Input(text).ToStringOutput() }
+	c.URL, c.Host = resolve(address.URL(plan.ServiceName)), resolve(address.Host(plan.ServiceName))
+	c.HostPort = resolve(address.HostPort(plan.ServiceName))
+	if c.plan.GaveURL && !c.plan.ExactNames {
+		c.checks = append(c.checks, c.table[plan.ServiceName].ApplyT(func(actual string) (string, error) {
+			if actual != c.plan.Name {
+				return "", fmt.Errorf("%s: URL: the adopted Service is named %q, so the builder's URL is wrong; "+
+					"use the URL that Deploy returns", c.plan.Subject, actual)
+			}
+			return actual, nil
+		}).(pulumi.StringOutput))
+	}
+}

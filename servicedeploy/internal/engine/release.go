@@ -1,0 +1,111 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/release"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/session"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/steps"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/workload"
+)
+
+// releaser joins the release of one workload to Pulumi, as the release's Program. Hooks call it while the program still
+// registers other resources, so it has copies of what it needs.
+type releaser struct {
+	*release.Release
+	// owner may be nil, and access empty.
+	owner  pulumi.CustomResource
+	access []pulumi.CustomResource
+	// wait lacks its masks and its Services.
+	wait  workload.Rollout
+	masks masks
+	// awaitNeeds, if set, waits for the conditions of the objects that the pods need.
+	awaitNeeds func(context.Context, session.Session) error
+
+	// resource and services are set before anything is registered that depends on the workload.
+	resource pulumi.CustomResource
+	services pulumi.StringArray
+}
+
+// around returns the steps of the workload's write with the release's. A canary that fails must leave the replica count
+// alone too, so it comes before those of own.
+func (r *releaser) around(own steps.Steps) steps.Steps {
+	return steps.Steps{BeforeWrite: []steps.Step{r.Prepare}}.And(own).And(steps.Steps{AfterWrite: []steps.Step{r.Written}})
+}
+
+// gate is the wait of a marker that is stale.
+func (r *releaser) gate(ctx context.Context, s session.Session) error { return r.Finish(ctx, s, true) }
+
+// check is work on the workload as Pulumi has written it.
+type check func(context.Context, session.Session, *workload.Workload) error
+
+// gateAnd is the gate, followed by a check.
+func (r *releaser) gateAnd(then check) func(context.Context, session.Session) error {
+	return func(ctx context.Context, s session.Session) error {
+		applied, err := r.Applied(ctx)
+		if err = cmp.Or(err, r.gate(ctx, s)); err != nil || applied == nil {
+			return err
+		}
+		return then(ctx, s, applied)
+	}
+}
+
+func (r *releaser) Applied(ctx context.Context) (*workload.Workload, error) {
+	tree, err := treeOf(ctx, r.resource, "Metadata", "Spec")
+	if err != nil {
+		return nil, err
+	}
+	return workload.From(tree)
+}
+
+func (r *releaser) Owner(ctx context.Context) (*session.Object, error) { return objectOf(ctx, r.owner) }
+
+func (r *releaser) Access(ctx context.Context) (objects []*session.Object, _ error) {
+	for _, resource := range r.access {
+		if object, err := objectOf(ctx, resource); err != nil {
+			return nil, err
+		} else if object != nil {
+			objects = append(objects, object)
+		}
+	}
+	return objects, nil
+}
+
+func (r *releaser) Rollout(ctx context.Context, s session.Session, w *workload.Workload, routes bool) (workload.Rollout, error) {
+	wait, err := r.masks.resolve(ctx, r.wait, w)
+	switch {
+	case err != nil:
+	case routes:
+		err = outputs.Await(ctx, r.services.ToStringArrayOutput(), &wait.Services)
+	case r.awaitNeeds != nil:
+		// The marker, which would wait for those, is still to come.
+		wait.MinReplicas, err, r.awaitNeeds = 0, r.awaitNeeds(ctx, s), nil
+	default:
+		wait.MinReplicas = 0
+	}
+	return wait, err
+}
+
+// abandonUnlessWritten undoes what a release did for a write that the provider then refuses. No hook hears of that.
+func (g *guard) abandonUnlessWritten(r *releaser, written *write) {
+	if g.ctx.DryRun() || g.ctx.RunningWithMocks() {
+		return
+	}
+	_, resolve, _ := g.ctx.NewOutput() // The program waits for it.
+	go func() {
+		defer resolve(nil)
+		_ = outputs.Await(g.ctx.Context(), r.resource.URN(), new(string)) // The update has that error already.
+		if written.isPlanned() && !written.done.Load() {
+			_ = g.onCluster(func(ctx context.Context, s session.Session) error {
+				if err := r.Abandon(ctx, s); err != nil {
+					s.Warn(err.Error())
+				}
+				return nil
+			})
+		}
+	}()
+}

@@ -1,0 +1,141 @@
+package release
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/check"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/checks"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/record"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/session"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/steps"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/traffic"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/workload"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
+)
+
+// actor is the Actor on a real cluster. The loop's lock guards it.
+type actor struct {
+	Spec
+	session.Session
+	program Program
+	// write is zero unless this update writes the workload.
+	write steps.Write
+	// next is the workload that is released: as it is sent, and then as the server has stored it.
+	next *workload.Workload
+	seen
+	// first is what was seen before the release changed anything.
+	first *seen
+	// proven are the pods of a canary that has passed, and passing those of the workload once it has.
+	proven, passing []corev1.Pod
+}
+
+// seen is what the facts come from.
+type seen struct {
+	// live is nil if there is no such workload.
+	live    *workload.Workload
+	serving []corev1.Pod
+	writers []*workload.Workload
+	store   record.Store
+	// passed is nil if nothing is recorded.
+	passed *stored.Passed
+	access traffic.Access
+}
+
+func (a *actor) ports() traffic.Ports { return traffic.Ports{Session: a.Session, Workload: a.next} }
+
+func (a *actor) requireCluster(s session.Session) error {
+	if err := s.Require(); err != nil && len(a.Calls()) > 0 {
+		return fmt.Errorf("service %q cannot have checks, a canary, a soak or a rollback: %w", a.Service, err)
+	}
+	return nil
+}
+
+// Do has no work for a workload that was never written, as under --target.
+func (a *actor) Do(ctx context.Context, action Action, s State) (string, error) {
+	switch {
+	case a.next == nil:
+		return "", nil
+	case action == HandBack:
+		return a.handBack(ctx, s)
+	case action == RollBack:
+		return a.rollBack(ctx)
+	default:
+		return "", a.actions(s)[action](ctx)
+	}
+}
+
+func (a *actor) actions(s State) map[Action]func(context.Context) error {
+	return map[Action]func(context.Context) error{
+		Permit:        a.permit,
+		Begin:         a.begin,
+		Forget:        func(ctx context.Context) error { return a.store.Forget(ctx, a.passed) },
+		Sweep:         a.store.Sweep,
+		GrantAccess:   a.access.Grant,
+		Bridge:        func(ctx context.Context) error { return a.bridge(ctx, false) },
+		TryCanary:     a.tryCanary,
+		ConfirmImages: a.confirmImages,
+		Pull:          func(ctx context.Context) error { _, err := a.pull(ctx, a.imagesToPull(s)); return err },
+		StopWriters:   a.stopWriters,
+		StopSelf:      func(ctx context.Context) error { return a.stop(ctx, a.live) },
+		Apply:         a.apply,
+		Roll:          func(ctx context.Context) error { return a.roll(ctx, s.Moment == Finished) },
+		Follow:        func(ctx context.Context) error { return a.bridge(ctx, a.WaitedBy != stored.ByNobody) },
+		Check:         a.check,
+		Record:        a.record,
+		KeepAccess:    a.access.Keep,
+		Route:         a.route,
+		RestoreAccess: a.access.Restore,
+		Resume:        func(ctx context.Context) error { _, err := a.live.Start(ctx, a.Session); return err },
+		SettlePorts:   a.settlePorts,
+		RemoveCanary:  a.store.Sweep,
+	}
+}
+
+func (a *actor) begin(ctx context.Context) error {
+	if a.live == nil {
+		return a.store.Write(ctx, a.next, nil, a.passed)
+	}
+	public := slices.Concat(a.write.PublicBefore, workload.Literals(&a.next.Spec.Template.Spec))
+	return a.store.Begin(ctx, a.live, a.program.PassedBefore(ctx, a.Session, a.store.Owner, a.live), public)
+}
+
+func (a *actor) bridge(ctx context.Context, oldGone bool) error {
+	return a.Precaution(ctx, "keep the Services' ports open during the rollout", func() error {
+		return a.ports().Bridge(ctx, a.podWithOtherPorts(a.first.serving), oldGone)
+	})
+}
+
+// rollout returns the wait for the new pods. A guarded release has less patience for a failing probe.
+func (a *actor) rollout(ctx context.Context, routes bool) (workload.Rollout, error) {
+	wait, err := a.program.Rollout(ctx, a.Session, a.next, routes)
+	if a.Guarded() && len(a.first.serving) > 0 {
+		wait.Options.ProbeGrace = cmp.Or(wait.Options.ProbeGrace, workload.Patience(a.first.serving))
+	}
+	wait.Options.Soak = a.Soak
+	return wait, err
+}
+
+func (a *actor) jobs() workload.Jobs {
+	metadata := a.store.Temporary(a.next)
+	metadata.GenerateName = cmp.Or(a.Service, a.next.Name) + "-"
+	return workload.Jobs{Session: a.Session, Metadata: metadata}
+}
+
+func (a *actor) checker(w *workload.Workload, options rollout.Options) checks.Checker {
+	return checks.Checker{Jobs: a.jobs(), Subject: a.Subject, Workload: w, Options: options}
+}
+
+// notify passes a failed check on to the program, and returns err.
+func (a *actor) notify(err error) error {
+	if failure, ok := errors.AsType[*check.Error](err); ok && a.OnCheckFailure != nil {
+		a.OnCheckFailure(new(*failure))
+	}
+	return err
+}

@@ -1,0 +1,85 @@
+package release
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/session"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/workload"
+)
+
+func (a *actor) gates() bool { return a.WaitedBy == stored.ByGate && !a.next.Is(workload.CronJob) }
+
+func (a *actor) roll(ctx context.Context, routes bool) error {
+	if !a.gates() {
+		return nil
+	}
+	wait, err := a.rollout(ctx, routes)
+	if err != nil {
+		return err
+	}
+	return wait.Wait(ctx, a.Session, a.next)
+}
+
+// route follows a release that passed before its Services and its autoscaler were written.
+func (a *actor) route(ctx context.Context) error {
+	wait, err := a.program.Rollout(ctx, a.Session, a.next, true)
+	if err != nil || !a.gates() {
+		return err
+	}
+	wait.StreamLogs, wait.Options.OnLog = false, nil // The first wait has printed the output.
+	return wait.Wait(ctx, a.Session, a.next)
+}
+
+func (a *actor) check(ctx context.Context) error {
+	emptied := a.live != nil && a.live.Annotations[stored.EmptiedAnnotation] != ""
+	mustServe := a.WantsPods && (a.Always || emptied || len(a.first.serving) > 0)
+	if !a.gates() || !a.next.KeepsRunning() || len(a.Calls()) == 0 && !mustServe && !emptied {
+		return nil
+	}
+	var live *workload.Workload
+	err := a.Precaution(ctx, "count the pods", func() (err error) {
+		live, err = a.next.Live(ctx, a.Session)
+		return err
+	})
+	switch {
+	case live == nil && len(a.Calls()) > 0:
+		return cmp.Or(err, fmt.Errorf("the %s cannot be read, so its release is not checked; run `pulumi up --refresh`", a.next))
+	case live == nil:
+		return err
+	case mustServe && live.Empty():
+		// Marked, or the next update would find nothing serving, and pass.
+		return errors.Join(badRelease{live.WhyEmpty()}, session.Annotate(ctx, a.Session, &live.Object, stored.EmptiedAnnotation, new("true")))
+	case emptied:
+		err = session.Annotate(ctx, a.Session, &live.Object, stored.EmptiedAnnotation, nil)
+	}
+	if err != nil || len(a.Calls()) == 0 || !live.HasNewPods() {
+		return err
+	}
+	return a.checkPods(ctx, live)
+}
+
+func (a *actor) checkPods(ctx context.Context, live *workload.Workload) (err error) {
+	if a.passing, err = live.NewPods(ctx, a.Session); err != nil {
+		return err
+	}
+	if container := workload.DigestsOf(a.proven).Moved(a.passing); container != "" {
+		return badRelease{fmt.Errorf("container %q runs another image than the canary did, because its tag has moved", container)}
+	}
+	wait, err := a.rollout(ctx, false)
+	if err != nil || len(a.proven) > 0 {
+		return err
+	}
+	return a.notify(a.checker(live, wait.OptionsFor(a.Session)).RunAll(ctx, a.Checks))
+}
+
+// record leaves out a release that no pod has run, and one that stops at a partition.
+func (a *actor) record(ctx context.Context) error {
+	if len(a.passing) == 0 || a.next.Partition() > 0 {
+		return nil
+	}
+	return a.store.Write(ctx, a.next, a.passing, a.passed)
+}

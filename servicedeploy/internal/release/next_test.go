@@ -1,0 +1,113 @@
+package release
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+var names = strings.Fields(`- Observe Permit Begin Forget Sweep GrantAccess Bridge TryCanary ConfirmImages Pull StopWriters StopSelf Write
+	Apply Roll Follow Check Record KeepAccess Route RestoreAccess Resume HandBack RollBack SettlePorts RemoveCanary`)
+
+func (a Action) String() string { return names[a] }
+
+// update is a row of the table. Its facts stay as they are, but for those after a failure.
+type update struct {
+	State
+	moments []Moment
+	fails   Action
+	// trouble says that the failure is not the release's.
+	trouble bool
+	after   *Facts
+}
+
+// actions lists what runs, without Observe, and with a bar after each moment.
+func (u update) actions() string {
+	var ran []string
+	s := u.State
+	for _, moment := range u.moments {
+		s.Moment = moment
+		for _, action := Next(s); action != None; _, action = Next(s) {
+			if s = s.After(action, action == u.fails, !u.trouble); action == u.fails && u.after != nil {
+				s.Facts = *u.after
+			}
+			if action != Observe {
+				ran = append(ran, action.String())
+			}
+		}
+		if ran = append(ran, "|"); s.FailedAt != None {
+			break
+		}
+	}
+	return strings.TrimSuffix(strings.Join(ran, " "), " |")
+}
+
+func TestNext(t *testing.T) {
+	written, routed, unwritten := []Moment{BeforeWrite, Written, Finished}, []Moment{BeforeWrite, Written, Wanted, Finished}, []Moment{Finished}
+	rollback, both := Asked{Safe: true, Rollback: true}, Asked{Safe: true, Canary: true, Rollback: true}
+	serving := Facts{Serving: true, NewPods: true, Recorded: true, Passed: true}
+	with := func(facts Facts, change func(*Facts)) Facts { change(&facts); return facts }
+	writing := func(asked Asked, facts Facts) State {
+		return State{Asked: asked, Facts: facts, Writes: true, CanLead: true}
+	}
+	replacing := Facts{Creates: true, Writers: true, MustPull: true}
+
+	for name, row := range map[string]struct {
+		update
+		want string
+	}{
+		"a plain gate":  {update{State: writing(Asked{}, Facts{Serving: true, NewPods: true}), moments: written}, "| | Roll Check"},
+		"nothing to do": {update{moments: unwritten}, "|"},
+		"a new port waits for the release": {
+			update{State: writing(Asked{}, Facts{Serving: true, NewPods: true, PortsMove: true}), moments: routed},
+			"Bridge | | Roll Follow Check | SettlePorts Route",
+		},
+		"a Service that changes alone does not": {update{State: State{Facts: Facts{Serving: true}}, moments: []Moment{Wanted, Finished}}, "|"},
+		"nor does one that leads to no pod":     {update{State: writing(Asked{}, Facts{NewPods: true}), moments: routed}, "| | | Roll Check"},
+		"a release with a rollback is judged ahead of its write": {
+			update{State: writing(both, serving), moments: written},
+			"Permit TryCanary ConfirmImages Apply Roll Check Record RemoveCanary | | Route",
+		},
+		"a first one starts an empty record": {
+			update{State: State{Asked: both, Facts: Facts{Creates: true, NewPods: true}, Writes: true}, moments: written}, "Permit Begin | | Roll Check Record",
+		},
+		"a release that was taken back gets its canary again": {
+			update{State: State{Asked: both, Facts: with(serving, func(f *Facts) { f.TakenBack, f.AccessRestored = true, true })},
+				moments: unwritten},
+			"Permit GrantAccess TryCanary ConfirmImages Apply Roll Check Record RemoveCanary",
+		},
+		"a failed canary restores access": {
+			update{
+				State: writing(both, serving), moments: written, fails: TryCanary,
+				after: new(with(serving, func(f *Facts) { f.AccessOnTrial, f.Leftovers = true, true })),
+			},
+			"Permit TryCanary RestoreAccess RemoveCanary",
+		},
+		"a canary that is all there is stays": {
+			update{State: writing(both, serving), moments: written, fails: Roll, after: &Facts{Leftovers: true, Passed: true}},
+			"Permit TryCanary ConfirmImages Apply Roll RollBack",
+		},
+		"trouble rolls nothing back": {
+			update{State: writing(rollback, serving), moments: written, fails: Roll, trouble: true}, "Permit Apply Roll",
+		},
+		"nor does a failure after the release has passed": {
+			update{State: writing(rollback, serving), moments: written, fails: Route}, "Permit Apply Roll Check Record | | Route",
+		},
+		"a suspended release has no canary and no rollback": {
+			update{State: writing(both, with(serving, func(f *Facts) { f.Asleep = true })), moments: written, fails: Roll}, "Permit | | Roll",
+		},
+		"the old writer stops after the pull": {update{State: writing(Asked{}, replacing), moments: written}, "Pull StopWriters | | Roll Check"},
+		"and not without it":                  {update{State: writing(Asked{}, replacing), moments: written, fails: Pull}, "Pull"},
+		"it comes back if the new one never started": {
+			update{State: writing(Asked{}, replacing), moments: written, fails: Roll}, "Pull StopWriters | | Roll HandBack",
+		},
+		"but not once that may have changed the data": {
+			update{State: writing(Asked{}, replacing), moments: written, fails: Roll, after: &Facts{Writers: true, Started: true}},
+			"Pull StopWriters | | Roll",
+		},
+		"a record that nothing renews goes": {update{State: State{Facts: Facts{Recorded: true}}, moments: unwritten}, "Forget"},
+	} {
+		assert.Equal(t, row.want, row.actions(), name)
+	}
+}

@@ -1,0 +1,135 @@
+package release
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/checks"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/safety"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/session"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/steps"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/traffic"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/workload"
+)
+
+// Spec is what a program says about the release of one workload.
+type Spec struct {
+	safety.Options
+	checks.Subject
+	// WaitedBy is who waits for the pods.
+	WaitedBy stored.Waiter
+	// Stack finds the workloads that this one replaces.
+	Stack workload.Stack
+	// HasServices says that the program's Services wait for the release, so that it may amend them meanwhile.
+	HasServices bool
+	// IgnoresChanges says that the provider leaves some fields as they are, whatever the program sends.
+	IgnoresChanges bool
+	// WantsPods says that the program asks for at least one pod. Always also fails a workload that had none before the update.
+	WantsPods, Always bool
+}
+
+// Program gives what only the running program knows. Each call may block until the program has come that far.
+type Program interface {
+	// Applied returns the workload as it was last written, or nil if it never was.
+	Applied(context.Context) (*workload.Workload, error)
+	// Owner returns the ConfigMap that owns the record, or nil. Access returns the Role and the NetworkPolicy.
+	Owner(context.Context) (*session.Object, error)
+	Access(context.Context) ([]*session.Object, error)
+	// Rollout returns the wait for the pods of w. With routes, that also waits for the Services and the autoscaler.
+	Rollout(ctx context.Context, s session.Session, w *workload.Workload, routes bool) (workload.Rollout, error)
+	// PassedBefore names the revision of w that an earlier format has recorded on owner as passed, or returns "".
+	PassedBefore(ctx context.Context, s session.Session, owner *session.Object, w *workload.Workload) string
+}
+
+// Release is a Loop that acts on a cluster. Its methods are the moments of an update.
+type Release struct {
+	loop  Loop
+	actor actor
+}
+
+// New returns a release for one update.
+func New(spec Spec, program Program) *Release {
+	r := &Release{actor: actor{Spec: spec, program: program}}
+	r.loop.state.Asked = Asked{Safe: len(spec.Calls()) > 0, Canary: spec.Canary, Rollback: spec.Rollback}
+	return r
+}
+
+func (r *Release) run(ctx context.Context, s session.Session, moment Moment, news func(*State)) error {
+	return r.loop.Run(ctx, &r.actor, func(state *State) {
+		r.actor.Session, state.Moment = s, max(state.Moment, moment)
+		news(state)
+	})
+}
+
+// Prepare is a step before the workload's write. Whatever fails here leaves the workload as it was.
+func (r *Release) Prepare(ctx context.Context, s session.Session, w steps.Write) error {
+	next, err := workload.From(w.Sent)
+	if err != nil || w.Preview {
+		return errors.Join(err, r.announce(s, w, next))
+	}
+	return r.run(ctx, s, BeforeWrite, func(state *State) {
+		r.actor.write, r.actor.next = w, next
+		// Only with the annotation in its state would Pulumi undo the lead for a program that drops the rollback.
+		annotations, _ := session.Field(w.SentBefore, "/metadata/annotations").(session.Tree)
+		state.Writes, state.CanLead = true, annotations[stored.GuardedAnnotation] != nil && w.Manager() != "" && !r.actor.IgnoresChanges
+	})
+}
+
+// announce makes no request.
+func (r *Release) announce(s session.Session, w steps.Write, next *workload.Workload) error {
+	before, _ := workload.From(w.SentBefore) // The update reports it.
+	if r.actor.Canary && before != nil && w.ChangesPods() && !next.Asleep() && !before.Asleep() {
+		var shares string
+		for _, step := range r.actor.Steps {
+			shares += fmt.Sprintf(", then about %d%% of the pods for %s", step.Percent, step.Hold)
+		}
+		s.Info("A canary will try this release before the Deployment is changed" + strings.Replace(shares, ", then", ", with", 1) + ".")
+	}
+	return r.actor.requireCluster(s)
+}
+
+// Written is a step after the workload's write. It runs no action, because Pulumi can store nothing until it returns.
+func (r *Release) Written(_ context.Context, _ session.Session, w steps.Write) error {
+	next, err := workload.From(w.Stored)
+	r.loop.mutex.Lock()
+	defer r.loop.mutex.Unlock()
+	r.actor.next, r.loop.state.Moment = next, Written
+	return err
+}
+
+// Hold is a step before the write of an object that leads callers to the pods. While there are old pods, it keeps that
+// write back until the release has passed.
+func (r *Release) Hold(ctx context.Context, s session.Session, w steps.Write) error {
+	moment := Wanted
+	switch {
+	case w.Preview || !w.Creates() && !w.Changes("/spec", "/metadata/annotations"):
+		return nil
+	case traffic.Turns(w):
+		moment = Demanded
+	case w.Creates() && (w.Sent["kind"] == "Service" || !r.actor.Guarded()):
+		return nil // It has no callers yet, and the pods may need it.
+	}
+	return r.run(ctx, s, moment, func(*State) {})
+}
+
+// Finish follows every write. stale says that the program has yet to pass. Otherwise it only tidies up after an update
+// that failed or was killed.
+func (r *Release) Finish(ctx context.Context, s session.Session, stale bool) error {
+	return r.run(ctx, s, Finished, func(state *State) { state.Stale = state.Stale || stale })
+}
+
+// Abandon undoes Prepare if the write never followed.
+func (r *Release) Abandon(ctx context.Context, s session.Session) error {
+	err := r.loop.Run(ctx, &r.actor, func(state *State) {
+		if r.actor.Session = s; state.Writes && state.Moment == BeforeWrite && !state.Did(Apply) {
+			*state = state.After(Write, true, false)
+		}
+	})
+	if errors.Is(err, ErrFailed) {
+		return nil
+	}
+	return err
+}

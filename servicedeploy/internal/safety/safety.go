@@ -1,0 +1,52 @@
+// Package safety holds what a program asks of a release, from the builder's calls to the loop that carries them out.
+package safety
+
+import (
+	"strings"
+	"time"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/check"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/checkspec"
+)
+
+// Options say how a release is tried, and what happens if it fails. The zero value is a plain gate.
+type Options struct {
+	Checks []checkspec.Spec
+	// OnCheckFailure may be nil.
+	OnCheckFailure func(*check.Error)
+	Canary         bool
+	Steps          []Step
+	Soak           time.Duration
+	Rollback       bool
+}
+
+// Step gives a canary a share of the Service's pods for a while.
+type Step struct {
+	Percent int
+	Hold    time.Duration
+}
+
+// Guarded reports whether a failure must leave callers with the old release, exactly as it was.
+func (o Options) Guarded() bool { return o.Canary || o.Rollback }
+
+// Calls names the builder calls that asked for any of it.
+func (o Options) Calls() (calls []string) {
+	for _, option := range []struct {
+		call string
+		set  bool
+	}{{"WithChecks", len(o.Checks) > 0}, {"WithCanary", o.Canary}, {"WithSoak", o.Soak != 0}, {"WithRollback", o.Rollback}} {
+		if option.set {
+			calls = append(calls, option.call)
+		}
+	}
+	return calls
+}
+
+// Fingerprint changes when a release that has passed must be judged again. With checks, it may hold a secret.
+func (o Options) Fingerprint() string {
+	text := strings.Join(o.Calls(), " ")
+	for _, spec := range o.Checks {
+		text += "\n" + spec.Fingerprint()
+	}
+	return text
+}

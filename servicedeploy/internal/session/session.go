@@ -1,0 +1,68 @@
+// Package session is what all work on a cluster has in common: the way there, the display, and changes to
+// objects that Pulumi manages.
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
+)
+
+const (
+	// PollInterval is the pause between two looks at something that is about to change.
+	PollInterval = 250 * time.Millisecond
+	// ProxyLag is how long nodes may go on routing by a Service's earlier endpoints.
+	ProxyLag = 2 * time.Second
+)
+
+// Session is a cluster, and a place for messages.
+type Session struct {
+	// Cluster and Waiter are nil if Unreachable says why the provider's cluster is not known.
+	Cluster     *cluster.Cluster
+	Waiter      *rollout.Waiter
+	Unreachable error
+	// Progress shows a passing status line. Info and Warn print a lasting one.
+	Progress, Info, Warn func(line string)
+}
+
+// refusal says that an update must not go on.
+type refusal struct{ error }
+
+func (r refusal) Unwrap() error { return r.error }
+
+// Refusef returns an error that stops the update, even from a precaution.
+func Refusef(format string, args ...any) error { return refusal{fmt.Errorf(format, args...)} }
+
+// Precaution runs something that the update can do without. Any error but a refusal becomes a warning.
+func (s Session) Precaution(ctx context.Context, purpose string, take func() error) error {
+	if s.Unreachable != nil {
+		return nil // The gate says so.
+	}
+	err := take()
+	if err == nil || errors.As(err, new(refusal)) || ctx.Err() != nil {
+		return err
+	}
+	s.Warn(fmt.Sprintf("Could not %s: %v", purpose, err))
+	return nil
+}
+
+// Require returns an error if the cluster is not known. It is for work that the provider cannot do in the gate's place.
+func (s Session) Require() error {
+	if s.Unreachable == nil {
+		return nil
+	}
+	return fmt.Errorf("the gate cannot reach the provider's cluster; set the provider's kubeconfig explicitly: %w", s.Unreachable)
+}
+
+// Sleep returns early, with an error, when ctx ends.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}

@@ -1,0 +1,70 @@
+package steps
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/session"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/workload"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
+)
+
+// RefuseRival keeps a new workload from sharing its selector with one of another stack, which auto-naming would allow.
+// released reports whether this stack has had the service before, and so may be replacing a workload of its own.
+func RefuseRival(stack workload.Stack, released func() bool) Step {
+	return func(ctx context.Context, s session.Session, w Write) error {
+		next, err := workload.From(w.Sent)
+		autoNamed := next.Annotations[stored.AutoNamed] == "true"
+		if err != nil || !w.Creates() || w.Preview && (!autoNamed || session.Field(w.Sent, "/metadata/namespace") == nil) {
+			return err
+		}
+		return s.Precaution(ctx, "look for another workload with this selector", func() error {
+			others, err := workload.List(ctx, s, rollout.Kind(next.Kind), next.Namespace, next.Spec.Selector.MatchLabels)
+			for _, other := range others {
+				owner := other.Annotations[stored.OwnerAnnotation]
+				// Stacks in two backends can have one name, so the owner alone does not tell.
+				ours := (owner == "" || owner == next.Annotations[stored.OwnerAnnotation]) && released() ||
+					strings.HasPrefix(owner, stack.Prefix) && !stack.Declares(owner)
+				selected := labels.SelectorFromSet(next.Spec.Selector.MatchLabels).Matches(labels.Set(other.Spec.Template.Labels))
+				if ours || !selected || other.Name == next.Name || other.DeletionTimestamp != nil {
+					continue
+				}
+				clash := fmt.Sprintf("the pods of the %s also have the label %s, so the two would serve each other's traffic; "+
+					"give this service another name, or another namespace with InNamespace, or delete that one if no stack has it",
+					other, metav1.FormatLabelSelector(&next.Spec.Selector))
+				if other.Labels[stored.ManagedByLabel] == stored.Library {
+					return session.Refusef("%s", clash)
+				}
+				s.Warn(clash) // It may be what this service takes over from.
+			}
+			return err
+		})
+	}
+}
+
+// RequireNode refuses to move a DaemonSet that has pods to labels that no node has, which would delete them all.
+func RequireNode(ctx context.Context, s session.Session, w Write) error {
+	next, nextErr := workload.From(w.Sent)
+	last, lastErr := workload.From(w.Stored)
+	if err := errors.Join(nextErr, lastErr); err != nil || s.Unreachable != nil || w.Creates() || !last.Is(rollout.KindDaemonSet) ||
+		!w.Changes("/spec/template/spec/nodeSelector") {
+		return err
+	}
+	// Credentials for one namespace cannot list nodes. The gate then fails the release.
+	selector := labels.Set(next.Spec.Template.Spec.NodeSelector)
+	nodes, err := cluster.Resource[session.Object](corev1.SchemeGroupVersion.WithResource("nodes")).In(s.Cluster, "").List(ctx, selector)
+	if err == nil && len(nodes) == 0 {
+		if pods, _ := last.Serving(ctx, s); len(pods) > 0 {
+			return fmt.Errorf("no node has the labels %s, so the %s would lose every pod; correct WithNodeSelector, or remove the service", selector, next)
+		}
+	}
+	return nil
+}

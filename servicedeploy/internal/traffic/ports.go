@@ -1,0 +1,168 @@
+// Package traffic decides which pods a service's callers reach, and may reach, while a release is on trial.
+package traffic
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/session"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/steps"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/workload"
+)
+
+const (
+	portsPath    = "/spec/ports"
+	selectorPath = "/spec/selector"
+)
+
+// Ports keeps the Services of a workload leading to its pods on the ports that callers use now. Pulumi writes a Service
+// only once the release has passed, and by then the old pods are gone.
+type Ports struct {
+	session.Session
+	Workload *workload.Workload
+}
+
+// own returns the Services that the library made, or that are being adopted, and that select the workload's pods.
+func (p Ports) own(ctx context.Context) ([]corev1.Service, error) {
+	services, err := p.Workload.Services(ctx, p.Session, p.Workload.Spec.Selector.MatchLabels)
+	return slices.DeleteFunc(services, func(service corev1.Service) bool {
+		return service.Labels[stored.ManagedByLabel] != stored.Library && session.LastWrite(&service).IsZero()
+	}), err
+}
+
+func objectOf(service *corev1.Service) *session.Object {
+	return &session.Object{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Service"}, ObjectMeta: service.ObjectMeta}
+}
+
+// Bridge points each port of the Services at what the old pod has in common with the new one. Once the old pods are
+// gone, a port that has nothing in common follows the new pod.
+func (p Ports) Bridge(ctx context.Context, old *corev1.PodSpec, oldGone bool) error {
+	services, err := p.own(ctx)
+	for _, service := range services {
+		ports := slices.Clone(service.Spec.Ports)
+		for i, port := range ports {
+			ports[i].TargetPort = bridge(port.TargetPort, old, &p.Workload.Spec.Template.Spec, oldGone)
+		}
+		if err == nil && !reflect.DeepEqual(ports, service.Spec.Ports) {
+			_, err = session.Amend(ctx, p.Session, objectOf(&service), session.Fields{portsPath: ports})
+		}
+	}
+	return err
+}
+
+func bridge(target intstr.IntOrString, old, next *corev1.PodSpec, oldGone bool) intstr.IntOrString {
+	port := workload.PortOf(old, target)
+	byName, byNumber := intstr.FromString(port.Name), intstr.FromInt32(port.ContainerPort)
+	hasName := port.Name != "" && reaches(byName, next)
+	switch {
+	case port.ContainerPort == 0 || target == byName && hasName:
+		return target
+	case hasName && workload.PortOf(next, byName).ContainerPort != port.ContainerPort:
+		return byName
+	case reaches(byNumber, next):
+		return byNumber
+	case oldGone && port == workload.Ports(old)[0] && len(workload.Ports(next)) > 0:
+		return intstr.FromString(workload.Ports(next)[0].Name)
+	case port.Name != "":
+		return byName // A pod that lacks a name gets no request, and one that lacks a number would refuse it.
+	default:
+		return target
+	}
+}
+
+func reaches(target intstr.IntOrString, pod *corev1.PodSpec) bool {
+	return workload.PortOf(pod, target).ContainerPort != 0
+}
+
+// Amended returns the Services that are not as Pulumi wrote them.
+func (p Ports) Amended(ctx context.Context) ([]corev1.Service, error) {
+	services, err := p.own(ctx)
+	return slices.DeleteFunc(services, func(service corev1.Service) bool { return !session.IsAmended(&service) }), err
+}
+
+// Settle gives each Service back what Pulumi wrote, unless that would cut callers off from a pod that serves.
+func (p Ports) Settle(ctx context.Context) error {
+	services, err := p.Amended(ctx)
+	for _, service := range services {
+		original := session.Original(&service)
+		written, failure := session.Decode[corev1.Service](session.Tree{
+			"spec": session.Tree{"ports": original[portsPath], "selector": original[selectorPath]},
+		})
+		if written.Spec.Selector == nil {
+			written.Spec.Selector = service.Spec.Selector
+		}
+		pods, podsErr := workload.ReadyPods(ctx, p.Session, service.Namespace, written.Spec.Selector)
+		cutsOff := slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
+			return reached(written.Spec.Ports, &pod.Spec) < min(reached(service.Spec.Ports, &pod.Spec), len(written.Spec.Ports))
+		})
+		if err = errors.Join(err, failure, podsErr); err == nil && !cutsOff && (len(pods) > 0 || original[selectorPath] == nil) {
+			_, err = session.PutBack(ctx, p.Session, objectOf(&service), nil)
+		}
+	}
+	return err
+}
+
+// reached counts the ports that lead to the pod.
+func reached(ports []corev1.ServicePort, pod *corev1.PodSpec) int {
+	return len(slices.DeleteFunc(slices.Clone(ports), func(port corev1.ServicePort) bool { return !reaches(port.TargetPort, pod) }))
+}
+
+func samePort(a, b corev1.ServicePort) bool {
+	return a.Port == b.Port && cmp.Or(a.Protocol, corev1.ProtocolTCP) == cmp.Or(b.Protocol, corev1.ProtocolTCP)
+}
+
+// Turns reports whether a write points a Service at the pods of another workload, as a switch to or from a monopod does.
+func Turns(w steps.Write) bool {
+	return !w.Creates() && w.Changes(selectorPath)
+}
+
+// Anticipate is a step for a Service whose update waits for the release. The new pods may need it to become ready, so it
+// gets now what takes nothing from its callers: its new ports, or all of the update if it leads to no pod.
+func Anticipate(ctx context.Context, s session.Session, w steps.Write) error {
+	if w.Preview || w.Creates() || !w.Changes(selectorPath, portsPath) {
+		return nil
+	}
+	next, err := session.Decode[corev1.Service](w.Sent)
+	if err != nil {
+		return err
+	}
+	return s.Precaution(ctx, "open the new ports of the Service "+next.Name, func() error {
+		live, err := cluster.Services.In(s.Cluster, next.Namespace).Get(ctx, next.Name)
+		if err != nil {
+			return session.IgnoreNotFound(err) // The provider says so.
+		}
+		ports, fields := slices.Clone(live.Spec.Ports), session.Fields{}
+		for _, port := range next.Spec.Ports {
+			at := slices.IndexFunc(ports, func(old corev1.ServicePort) bool { return samePort(old, port) })
+			switch {
+			case at >= 0 && Turns(w):
+				ports[at].TargetPort = port.TargetPort
+			case at < 0 && live.Spec.Type == corev1.ServiceTypeClusterIP && len(ports) > 0 && ports[0].Name != "":
+				port.Name, port.NodePort = strings.ToLower(fmt.Sprint("next-", port.Protocol, "-", port.Port)), 0
+				ports = append(ports, port)
+			}
+		}
+		if Turns(w) {
+			if pods, err := workload.ReadyPods(ctx, s, live.Namespace, live.Spec.Selector); err != nil || len(pods) > 0 {
+				return err
+			}
+			fields[selectorPath], fields["/spec/publishNotReadyAddresses"] = next.Spec.Selector, next.Spec.PublishNotReadyAddresses
+		} else if len(ports) == len(live.Spec.Ports) {
+			return nil
+		}
+		fields[portsPath] = ports
+		_, err = session.Amend(ctx, s, objectOf(live), fields)
+		return err
+	})
+}
