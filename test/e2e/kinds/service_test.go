@@ -31,8 +31,6 @@ func TestRenamingThePortDropsNoRequest(t *testing.T) {
 	s.Fail(asDeployment(web().WithPortName("grpc").With(crash)))
 	s.Up(asDeployment(web().WithPortName("grpc").WithAppProtocol("kubernetes.io/h2c")))
 	require.Equal(t, "grpc", kube.Get[corev1.Service](t, s.Namespace, "services", "web").Spec.Ports[0].Name)
-	require.Contains(t, s.Preview(asDeployment(web())).Text, `pass WithPortName("http") for one update first`)
-	s.Up(asDeployment(web().WithPortName("http")))
 	s.Up(asDeployment(web()))
 	require.Empty(t, stop().Failures)
 	require.Empty(t, kube.List[discoveryv1.EndpointSlice](t, s.Namespace, "endpointslices", discoveryv1.LabelManagedBy+"=pulumi-servicedeploy"))

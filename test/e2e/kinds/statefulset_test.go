@@ -87,7 +87,7 @@ provisioner: kubernetes.io/no-provisioner, allowVolumeExpansion: %t}`, s.Namespa
 	s.Destroy()
 	s.Up(asStatefulSet(db("1Gi")))
 	requireData()
-	require.Contains(t, s.Preview(asDeployment(db("1Gi").Clone().WithReplicas(1))).Text, "which starts empty")
+	requireRefused(t, s.Fail(asDeployment(db("1Gi").Clone().WithReplicas(1))), `Replaces: "data-db-0"`)
 }
 
 func TestAFixOrARevertReplacesTheBrokenPod(t *testing.T) {

@@ -97,7 +97,10 @@ func TestTheUpdateAfterAKillCleansUp(t *testing.T) {
 func TestNeitherAKillNorDriftRepairUndoesARollback(t *testing.T) {
 	t.Parallel()
 	p := deploy(t, "slow")
-	p.with("slow, broken").KillWhen(func() bool { return deployment(t, p.Namespace).Annotations["servicedeploy/rolled-back"] != "" })
+	p.with("slow, broken").KillWhen(func() bool {
+		live := deployment(t, p.Namespace)
+		return live.Annotations["servicedeploy/rolled-back"] != "" && live.Spec.Template.Spec.Containers[0].Command == nil
+	})
 
 	before := deployment(t, p.Namespace)
 	report, err := drift.Repair(t.Context(), p.Auto, drift.Options{})

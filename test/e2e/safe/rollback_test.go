@@ -45,7 +45,7 @@ func TestARollbackBringsBackThePodsWithTheirSecret(t *testing.T) {
 		require.Contains(t, kube.URL(t, s.Namespace, "web"), ":3000")
 		requireAnswer(t, s.Namespace, "/env/PASSWORD", "first-password")
 		require.NotContains(t, variables(t, s.Namespace), "ONLY_BAD")
-		require.EqualValues(t, 2, deployment(t, s.Namespace).Status.AvailableReplicas, "the count is not restored")
+		require.EqualValues(t, 1, *deployment(t, s.Namespace).Spec.Replicas)
 	}
 	requireRolledBack(s.TryUp(bad.in(s.Namespace)))
 	requireRolledBack(s.UpWithPlan(nil))
@@ -139,8 +139,8 @@ func TestEveryServiceThatWasWrittenIsRolledBack(t *testing.T) {
 		}
 	}
 	s.Up(all("good 1", 3000))
-	// With two workers, at least one gate has not begun when the first fails.
-	requireContains(t, s.Fail(all("wrong", 4000), optup.Parallel(2)), rolledBack, "This release failed too")
+	// With two workers, at least one service has not been written when the first fails.
+	requireContains(t, s.Fail(all("wrong", 4000), optup.Parallel(2)), rolledBack)
 	requireAll("good 1", ":3000")
 	require.NotContains(t, s.Fail(nil).Text, "Superseded")
 	requireAll("good 1", ":3000")

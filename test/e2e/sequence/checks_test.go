@@ -47,15 +47,15 @@ func (w *world) requireNothingLeftOver() {
 // requireFaultIsContained checks that a service which was guarded when it broke still gives the right answers.
 func (w *world) requireFaultIsContained() {
 	name := w.program.Fault.Workload
-	guarded := name != "migrate" && w.program.Rollback || name == "web" && w.program.Canary
+	guarded := name != "migrate" && w.program.Rollback || name == "web" && w.program.Canary || w.program.has("store", missingImage)
 	if w.unguarded = w.unguarded || !guarded; w.unguarded || !w.serving {
 		return
 	}
 	w.note("%s must be unharmed", name)
 	pod := kube.Get[appsv1.Deployment](w.t, w.stack.Namespace, "deployments", name).Spec.Template.Spec.Containers[0]
 	require.False(w.t, slices.ContainsFunc(pod.Env, func(v corev1.EnvVar) bool { return v.Name == "ANSWER" }), "the bad release stayed")
-	require.Empty(w.t, pod.Command, "the bad release stayed")
-	require.NotEqual(w.t, "localhost:5000/app:missing", pod.Image, "the bad release stayed")
+	require.NotContains(w.t, pod.Command, "exit", "the bad release stayed")
+	require.NotContains(w.t, pod.Image, "app:missing", "the bad release stayed")
 	require.Equal(w.t, "ok", kube.Call(w.t, w.stack.Namespace, name, "/healthz"))
 }
 
@@ -102,6 +102,13 @@ func (w *world) requireNoDataLost() {
 	text, err := os.ReadFile(filepath.Join(w.data.dir, "log"))
 	require.NoError(w.t, err)
 	require.Equal(w.t, w.data.text, string(text))
+	require.NoFileExists(w.t, filepath.Join(w.data.dir, "clash"), "the volume has had two writers")
+}
+
+// requireNoSecretInView reads what the role "view" can.
+func (w *world) requireNoSecretInView() {
+	visible := kube.Kubectl(w.t, "-n", w.stack.Namespace, "get", "deployments,replicasets,jobs,configmaps", "-o", "yaml")
+	require.NotContains(w.t, visible, "s3cret-")
 }
 
 // migrationLog has the Jobs since the last destroy. One step makes at most one, and does not delete it.

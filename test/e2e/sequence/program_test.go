@@ -15,6 +15,7 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/secrets"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/check"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/internal/kube"
 )
 
 // definition is one version of the program: a Secret, a ConfigMap, the Job "migrate", and after it
@@ -22,12 +23,23 @@ import (
 type definition struct {
 	Namespace, Password                    string
 	Color, Message, Schema, ImageTag, Port int
-	Budget                                 bool
+	// NamedPort renames web's port. Store is the kind of workload that store is.
+	Budget, NamedPort bool
+	Store             storeKind
 	// Canary and Soak are for web, and Rollback is for both services. Hold is how long the canary takes traffic.
 	Canary, Soak, Rollback bool
 	Hold                   time.Duration
 	Fault                  fault
 }
+
+type storeKind int
+
+const (
+	deployment storeKind = iota
+	// emptySet would leave the data behind, and setWithData mounts the Deployment's claim.
+	emptySet
+	setWithData
+)
 
 // fault breaks one workload. The zero value breaks none.
 type fault struct{ Workload, Symptom string }
@@ -37,6 +49,8 @@ const (
 	crash        = "cannot log in with [secret]"
 	missingImage = "ImageNotFound"
 	wrongAnswer  = "check GET /env/ANSWER failed"
+	// wrongCheck changes only the query of a check.
+	wrongCheck = "check GET /file failed"
 )
 
 func (d definition) has(workload, symptom string) bool { return d.Fault == fault{workload, symptom} }
@@ -91,6 +105,15 @@ func (d definition) program() pulumi.RunFunc {
 		_, webErr := workload("web", func(b *servicedeploy.ServiceDeployment) {
 			// Clients keep their address while the container's port changes.
 			b.WithServicePort(80).WithEnv("MESSAGE", number(d.Message)).WithConfig("COLOR", config.Key("color"))
+			b.WithEnv("TOKEN", pulumi.ToSecret(pulumi.String(d.Password)).(pulumi.StringOutput))
+			if d.has("web", wrongCheck) {
+				b.WithChecks(check.HTTP("/file?path=/nothing"))
+			} else {
+				b.WithChecks(check.HTTP("/file?path=/etc/hosts"))
+			}
+			if d.NamedPort {
+				b.WithPortName("web")
+			}
 			if d.Budget {
 				b.WithPDB()
 			}
@@ -101,9 +124,19 @@ func (d definition) program() pulumi.RunFunc {
 				b.WithSoak(time.Second)
 			}
 		}).With(d.serving).DependsOn(migrate).Deploy(ctx)
-		_, storeErr := workload("store", func(b *servicedeploy.ServiceDeployment) {
-			b.WithDrainDelay(0).WithStorage(servicedeploy.Storage{Size: "1Gi", Class: d.Namespace, MountPath: "/data"})
-		}).With(d.serving).DependsOn(migrate).Deploy(ctx)
+		storage := servicedeploy.Storage{Size: "1Gi", Class: d.Namespace, MountPath: "/data"}
+		if d.Store == setWithData {
+			storage = servicedeploy.Storage{ExistingClaim: pulumi.String("store-data"), MountPath: "/data"}
+		}
+		store := workload("store", func(b *servicedeploy.ServiceDeployment) {
+			b.WithDrainDelay(0).WithStorage(storage).WithCommand(kube.OneWriter...)
+		}).With(d.serving).DependsOn(migrate)
+		var storeErr error
+		if d.Store == deployment {
+			_, storeErr = store.Deploy(ctx)
+		} else {
+			_, storeErr = store.DeployAsStatefulSet(ctx)
+		}
 		return errors.Join(webErr, storeErr)
 	}
 }
@@ -111,6 +144,7 @@ func (d definition) program() pulumi.RunFunc {
 // answers maps each service and variable to the value that a green update must serve.
 func (d definition) answers() map[[2]string]string {
 	all := map[[2]string]string{{"web", "MESSAGE"}: strconv.Itoa(d.Message), {"web", "COLOR"}: strconv.Itoa(d.Color)}
+	all[[2]string{"web", "TOKEN"}] = d.Password
 	for _, service := range []string{"web", "store"} {
 		all[[2]string{service, "PASSWORD"}] = d.Password
 		all[[2]string{service, "PORT"}] = strconv.Itoa(d.Port)

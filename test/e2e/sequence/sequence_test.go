@@ -91,6 +91,7 @@ func (w *world) take(next step) {
 	requireKeptAnswering := w.watchWeb()
 	next.run(w)
 	w.requireNoDataLost()
+	w.requireNoSecretInView()
 	w.requireNoRepeatedMigration()
 	w.requirePodsHaveTheirSources()
 	requireKeptAnswering()

@@ -32,6 +32,7 @@ var steps = []step{
 	{"plan", (*world).plan},
 	{"target", (*world).target},
 	{"stop", (*world).stop},
+	{"change the kind", (*world).changeKind},
 	{"destroy", (*world).destroy},
 }
 
@@ -42,6 +43,7 @@ var edits = []step{
 	{"the migration", func(w *world) { w.program.Schema++ }},
 	{"the image", func(w *world) { w.program.ImageTag = 3 - w.program.ImageTag }},
 	{"the port", func(w *world) { w.program.Port++ }},
+	{"the name of web's port", func(w *world) { w.program.NamedPort = !w.program.NamedPort }},
 	{"web's budget", func(w *world) { w.program.Budget = !w.program.Budget }},
 	{"web's canary", func(w *world) { w.program.Canary = !w.program.Canary }},
 	{"web's soak", func(w *world) { w.program.Soak = !w.program.Soak }},
@@ -62,7 +64,7 @@ func (w *world) newPassword() {
 
 func (w *world) breakWorkload() {
 	w.program.Fault = pick(w,
-		fault{"web", crash}, fault{"web", missingImage}, fault{"web", wrongAnswer},
+		fault{"web", crash}, fault{"web", missingImage}, fault{"web", wrongAnswer}, fault{"web", wrongCheck},
 		fault{"store", crash}, fault{"store", missingImage}, fault{"store", wrongAnswer},
 		fault{"migrate", crash}, fault{"migrate", missingImage},
 	)
@@ -72,7 +74,7 @@ func (w *world) breakWorkload() {
 // revert goes back to the last green program that differs from this one, if there is one.
 func (w *world) revert() {
 	for _, earlier := range slices.Backward(w.released) {
-		if earlier != w.program {
+		if earlier != w.program && earlier.Store == deployment {
 			w.program = earlier
 			return
 		}
@@ -170,6 +172,18 @@ func (w *world) stop() {
 	}
 	w.program.Hold = 0
 	w.program = pick(w, w.program, before)
+}
+
+// changeKind makes store a StatefulSet, and a Deployment again.
+func (w *world) changeKind() {
+	if w.program.Fault = (fault{}); !w.green {
+		w.up()
+	}
+	w.program.Store = emptySet
+	require.Contains(w.t, w.current().Fail(nil).Text, `ExistingClaim: pulumi.String("store-data")`)
+	for _, w.program.Store = range []storeKind{setWithData, deployment} {
+		w.up()
+	}
 }
 
 func (w *world) destroy() {

@@ -45,7 +45,7 @@ func TestAMountedClaimIsNeverDeleted(t *testing.T) {
 		storage := withData(t, s)
 		require.Contains(t, s.Preview(deploying(web(s, "db", ""))).Text, "db-data is DELETED with its data")
 		require.Regexp(t, `VolumeData: \(delete\)`, s.Preview(deploying()).Text)
-		renamed := s.Preview(deploying(web(s, "store", "").WithLogicalName("db").WithStorage(storage)))
+		renamed := s.Fail(deploying(web(s, "store", "").WithLogicalName("db").WithStorage(storage)))
 		require.Contains(t, renamed.Text, `Storage{ExistingClaim: pulumi.String("db-data")}`)
 
 		s.Up(deploying(web(s, "db", "").WithStorage(existingClaim)))
@@ -89,7 +89,9 @@ func TestRevertingAFailedMoveDeletesNothing(t *testing.T) {
 	s := stack.New(t, stack.NoImitation())
 	storage := withData(t, s)
 	uid, elsewhere := deployment(t, s, "db").UID, kube.Namespace(t)
-	s.Fail(deploying(web(s, "db", "").WithStorage(storage).InNamespace(pulumi.String(elsewhere)).WithTimeout(2 * time.Second)))
+	moved := storage
+	moved.Replaces = "db-data"
+	s.Fail(deploying(web(s, "db", "").WithStorage(moved).InNamespace(pulumi.String(elsewhere)).WithTimeout(2 * time.Second)))
 
 	reverted := deploying(web(s, "db", "").WithStorage(storage))
 	wayOut := regexp.MustCompile(`pulumi stack export \| .* \| pulumi stack import`).FindString(s.Fail(reverted).Text)

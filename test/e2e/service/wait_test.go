@@ -102,13 +102,14 @@ func TestGateOnAWorkloadFromOutside(t *testing.T) {
 	require.Contains(t, s.Fail(nil).Text, "/db: ImageNotFound", "every update judges it")
 }
 
-func TestASecondStackWithTheSameSelectorIsWarned(t *testing.T) {
+func TestASecondStackWithTheSameSelectorIsRefused(t *testing.T) {
 	t.Parallel()
 	s, other := stack.New(t), stack.New(t)
-	const warning = "serve each other's traffic"
-	require.NotContains(t, s.Up(deploying(web(s, "api", "").WithAutoNaming())).Text, warning)
+	s.Up(deploying(web(s, "api", "").WithAutoNaming()))
 	first := kube.List[appsv1.Deployment](t, s.Namespace, "deployments")[0].Name
-	require.Regexp(t, "/"+first+" also .*"+warning, other.Up(deploying(web(s, "api", "").WithAutoNaming())).Text)
+	result := other.Fail(deploying(web(s, "api", "").WithAutoNaming()))
+	require.True(t, result.PreviewFailed)
+	require.Regexp(t, "/"+first+" also .*serve each other's traffic", result.Text)
 }
 
 func TestSuspendingReturnsWhenThePodsAreGone(t *testing.T) {

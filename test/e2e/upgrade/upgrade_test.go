@@ -129,3 +129,22 @@ func upgradeInlineSecrets(t *testing.T, old release.Old) {
 	require.Len(t, awaited, 1)
 	assert.Equal(t, corev1.TerminationMessageReadFile, awaited[0].Spec.Template.Spec.Containers[0].TerminationMessagePolicy)
 }
+
+// Each operation searches its output and the state for the password.
+func TestARollbackToAnOlderReleaseLeaksNothing(t *testing.T) {
+	t.Parallel()
+	release.FromEach(t, func(t *testing.T, old release.Old) {
+		s := on(t, old, "guarded")
+		s.Up(nil)
+		s.UseBinary(release.BuildCheckout(t, programDir))
+		s.Configure("broken", "true")
+		for range 2 {
+			require.Contains(t, s.Fail(nil).Text, "Rolled back to the last release that passed")
+			assert.Equal(t, "upgraded-s3cret", kube.Call(t, s.Namespace, "guarded", "/env/TOKEN"))
+			s.Refresh()
+		}
+		s.Configure("broken", "false")
+		s.Up(nil)
+		assert.False(t, kube.Exists(t, s.Namespace, "secrets", "guarded-release-passed"))
+	})
+}

@@ -41,6 +41,7 @@ var workloads = map[string]func(p program, name string) error{
 	"gated":      program.gated,
 
 	"inline":        program.inline,
+	"guarded":       program.guarded,
 	"inline-job":    program.inlineJob,
 	"awaited-job":   func(p program, name string) error { return p.job(name, servicedeploy.WaitByProvider) },
 	"unwatched-job": func(p program, name string) error { return p.job(name, servicedeploy.WaitNever) },
@@ -108,6 +109,24 @@ func (p program) job(name string, wait servicedeploy.Wait) error {
 
 func (p program) inline(name string) error {
 	_, err := p.service(name).WithEnv("TOKEN", p.config.RequireSecret("password")).Deploy(p.ctx)
+	return err
+}
+
+// guarded has a secret variable, until a broken release drops it.
+func (p program) guarded(name string) error {
+	service := p.service(name).WithRecreate()
+	if p.config.GetBool("broken") {
+		service.WithCommand("false")
+	} else {
+		service.WithEnv("TOKEN", p.config.RequireSecret("password"))
+	}
+	// The first release has no such call.
+	if safe, has := any(service).(interface {
+		WithRollback() *servicedeploy.ServiceDeployment
+	}); has {
+		safe.WithRollback()
+	}
+	_, err := service.Deploy(p.ctx)
 	return err
 }
 
