@@ -40,8 +40,13 @@ func (c *component) addNetwork(host *component) {
 		if _, isService := object.Value.(*corev1.Service); isService {
 			around = steps.Steps{BeforeWrite: []steps.Step{traffic.Anticipate, hold}}.And(traffic.RenamePorts)
 		}
+		opts := []pulumi.ResourceOption{afterWorkload}
+		if c.plan.Adopt && object.Key == plan.ServiceKey && host == c {
+			// A Service that was the workload's child moves along with that, even in an update that then fails.
+			opts = append(opts, pulumi.Aliases([]pulumi.Alias{{Parent: c.releaser.resource}}))
+		}
 		if object.Stage == plan.Networking {
-			c.add(object, around, afterWorkload)
+			c.add(object, around, opts...)
 		}
 	}
 	service := c.Resources[plan.ServiceKey]

@@ -46,7 +46,7 @@ func TestAMountedClaimIsNeverDeleted(t *testing.T) {
 		require.Contains(t, s.Preview(deploying(web(s, "db", ""))).Text, "db-data is DELETED with its data")
 		require.Regexp(t, `VolumeData: \(delete\)`, s.Preview(deploying()).Text)
 		renamed := s.Fail(deploying(web(s, "store", "").WithLogicalName("db").WithStorage(storage)))
-		require.Contains(t, renamed.Text, `Storage{ExistingClaim: pulumi.String("db-data")}`)
+		require.Contains(t, renamed.Text, `Storage{ExistingClaim: pulumi.String("db-data"), MountPath: "/data"}`)
 
 		s.Up(deploying(web(s, "db", "").WithStorage(existingClaim)))
 		requireData(t, s, "db")
