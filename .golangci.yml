@@ -15,6 +15,7 @@ linters:
     - errorlint
     - gocheckcompilerdirectives
     - importas
+    - lll
     - makezero
     - misspell
     - nilnesserr
@@ -83,6 +84,8 @@ linters:
         - { pkg: 'k8s.io/api/(\w+)/(v\w+)', alias: $1$2 }
         - { pkg: k8s.io/apimachinery/pkg/apis/meta/v1, alias: metav1 }
         - { pkg: 'github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/(\w+)/(v\w+)', alias: p$1$2 }
+    lll:
+      line-length: 140
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -56,15 +56,16 @@ func (b *Builder[K]) Deploy(ctx *pulumi.Context, opts ...pulumi.ResourceOption) 
 		args.BinaryData = binary
 	}
 	var resource *pcorev1.ConfigMap
-	object, name, err := draft.Register(ctx, opts, func(metadata pmetav1.ObjectMetaArgs, opts []pulumi.ResourceOption) (_ configref.Resource, err error) {
-		args.Metadata = metadata
-		if resource, err = pcorev1.NewConfigMap(ctx, draft.Name, args, opts...); err != nil {
-			return configref.Resource{}, err
-		}
-		return configref.Resource{CustomResource: resource, Metadata: resource.Metadata, Contents: []configref.Content{
-			{Wanted: args.Data, Stored: resource.Data}, {Wanted: args.BinaryData, Stored: resource.BinaryData},
-		}}, nil
-	})
+	object, name, err := draft.Register(ctx, opts,
+		func(metadata pmetav1.ObjectMetaArgs, opts []pulumi.ResourceOption) (_ configref.Resource, err error) {
+			args.Metadata = metadata
+			if resource, err = pcorev1.NewConfigMap(ctx, draft.Name, args, opts...); err != nil {
+				return configref.Resource{}, err
+			}
+			return configref.Resource{CustomResource: resource, Metadata: resource.Metadata, Contents: []configref.Content{
+				{Wanted: args.Data, Stored: resource.Data}, {Wanted: args.BinaryData, Stored: resource.BinaryData},
+			}}, nil
+		})
 	if err != nil {
 		return nil, err
 	}

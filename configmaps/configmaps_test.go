@@ -55,15 +55,16 @@ func TestMisuse(t *testing.T) {
 		builder *configmaps.Builder[string]
 		want    string
 	}{
-		"nil builder":       {(*configmaps.Builder[string])(nil).InNamespace(nil), `ConfigMap "": New: "" is not a valid name`},
-		"zero builder":      {&configmaps.Builder[string]{}, `ConfigMap "": New: "" is not a valid name`},
-		"bad key":           {app(pulumi.StringMap{"..": half}), `".." is not a valid key`},
-		"nil value":         {app(pulumi.StringMap{"a": nil}), `the value of "a" is nil`},
-		"bad namespace":     {app(nil).InNamespace(pulumi.String("a.b")), `"a.b" is not a valid namespace`},
-		"missing env file":  {configmaps.FromEnvFile("app", filepath.Join(t.TempDir(), "absent")), "FromEnvFile: reading env file"},
-		"too big":           {app(pulumi.StringMap{"a": half, "b": half}), "1400000 bytes, over the limit of 1 MiB"},
-		"too big an output": {app(pulumi.StringMap{"a": half, "b": half.ToStringOutput(), "c": deploytest.Unknown()}), `ConfigMap "app": the values are 1400000 bytes`},
-		"binary output":     {app(pulumi.StringMap{"a": pulumi.String("hunter2\xff").ToStringOutput()}), `the output for "a" is not UTF-8`},
+		"nil builder":      {(*configmaps.Builder[string])(nil).InNamespace(nil), `ConfigMap "": New: "" is not a valid name`},
+		"zero builder":     {&configmaps.Builder[string]{}, `ConfigMap "": New: "" is not a valid name`},
+		"bad key":          {app(pulumi.StringMap{"..": half}), `".." is not a valid key`},
+		"nil value":        {app(pulumi.StringMap{"a": nil}), `the value of "a" is nil`},
+		"bad namespace":    {app(nil).InNamespace(pulumi.String("a.b")), `"a.b" is not a valid namespace`},
+		"missing env file": {configmaps.FromEnvFile("app", filepath.Join(t.TempDir(), "absent")), "FromEnvFile: reading env file"},
+		"too big":          {app(pulumi.StringMap{"a": half, "b": half}), "1400000 bytes, over the limit of 1 MiB"},
+		"too big an output": {app(pulumi.StringMap{"a": half, "b": half.ToStringOutput(), "c": deploytest.Unknown()}),
+			`ConfigMap "app": the values are 1400000 bytes`},
+		"binary output": {app(pulumi.StringMap{"a": pulumi.String("hunter2\xff").ToStringOutput()}), `the output for "a" is not UTF-8`},
 		"secret value": {
 			app(pulumi.StringMap{"a": pulumi.ToSecret("hunter2").(pulumi.StringOutput), "b": deploytest.Unknown()}),
 			`ConfigMap "app": key "a": the value is a Pulumi secret`,

@@ -33,10 +33,13 @@ func names(containers []corev1.Container) []string {
 func TestDefaults(t *testing.T) {
 	assert.Equal(t, corev1.PodSpec{
 		Containers: []corev1.Container{{
-			Name: "app", Image: "app:1", ImagePullPolicy: corev1.PullAlways, TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+			Name: "app", Image: "app:1", ImagePullPolicy: corev1.PullAlways,
+			TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 		}},
 		TerminationGracePeriodSeconds: new(int64(60)),
-		SecurityContext:               &corev1.PodSecurityContext{SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}},
+		SecurityContext: &corev1.PodSecurityContext{
+			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+		},
 	}, rendered(t, podOf(app())).Spec)
 }
 
@@ -58,7 +61,8 @@ func TestOnePodAsThreeWorkloads(t *testing.T) {
 	assert.Equal(t, map[string]string{"app": "app"}, deployment.Selector.MatchLabels)
 	assert.Subset(t, deployment.Template.Labels, deployment.Selector.MatchLabels)
 	assert.Equal(t, []int32{3, 3, 0, 5}, []int32{
-		*deployment.Replicas, deployment.Strategy.RollingUpdate.MaxSurge.IntVal, deployment.Strategy.RollingUpdate.MaxUnavailable.IntVal, deployment.MinReadySeconds,
+		*deployment.Replicas, deployment.Strategy.RollingUpdate.MaxSurge.IntVal, deployment.Strategy.RollingUpdate.MaxUnavailable.IntVal,
+		deployment.MinReadySeconds,
 	})
 	assert.Equal(t, []string{"fetch", "proxy Always", "migrate"}, names(deployment.Template.Spec.InitContainers))
 	assert.Equal(t, []string{"app", "logs"}, names(deployment.Template.Spec.Containers), "kubectl logs and exec pick the first")
@@ -93,7 +97,8 @@ func TestPodSettings(t *testing.T) {
 	main := got.Spec.Containers[0]
 	assert.Equal(t, []string{"run", "", "b"}, append(main.Command, main.Args...))
 	assert.Equal(t, corev1.PullNever, main.ImagePullPolicy)
-	assert.Equal(t, []corev1.ContainerPort{{Name: "http", ContainerPort: 53, Protocol: "TCP"}, {Name: "dns", ContainerPort: 53, Protocol: "UDP"}}, main.Ports)
+	assert.Equal(t, []corev1.ContainerPort{{Name: "http", ContainerPort: 53, Protocol: "TCP"},
+		{Name: "dns", ContainerPort: 53, Protocol: "UDP"}}, main.Ports)
 }
 
 func TestOneVolumeHoweverManyMountIt(t *testing.T) {
@@ -148,7 +153,8 @@ func TestClonesAndSnapshotsAreIndependent(t *testing.T) {
 	source := corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/mnt"}}
 	selector := map[string]string{"disk": "ssd"}
 	main := app().WithEnv("A", text("1")).WithPort("http", 80).WithMount("data", "/data").WithCommand("run")
-	original := podOf(main).WithVolume(podbuilder.NewVolume("data", source)).WithNodeSelector(selector).WithLabels(pulumi.StringMap{"a": text("1")})
+	original := podOf(main).WithVolume(podbuilder.NewVolume("data", source)).WithNodeSelector(selector).
+		WithLabels(pulumi.StringMap{"a": text("1")})
 	before := rendered(t, original)
 
 	change := func(c *podbuilder.Container) {

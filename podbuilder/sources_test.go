@@ -52,7 +52,8 @@ func TestPodsFollowTheGeneratedNames(t *testing.T) {
 		{Name: "configmap-app", VolumeSource: corev1.VolumeSource{ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: config}}},
 	}, spec.Volumes)
 	assert.Equal(t, corev1.VolumeMount{Name: "secret-db", MountPath: "/secret", ReadOnly: true}, main.VolumeMounts[0])
-	assert.Equal(t, corev1.VolumeMount{Name: "secret-db", MountPath: "/etc/url", SubPath: "url", ReadOnly: true}, spec.Containers[1].VolumeMounts[0])
+	assert.Equal(t, corev1.VolumeMount{Name: "secret-db", MountPath: "/etc/url", SubPath: "url", ReadOnly: true},
+		spec.Containers[1].VolumeMounts[0])
 
 	resources := stack.Resources()
 	assert.Equal(t, []string{resources[0].URN, resources[2].URN}, resources[1].Dependencies)
@@ -73,7 +74,8 @@ func TestFilesOfExistingObjectsAreListed(t *testing.T) {
 
 func TestAFileReplacesAFile(t *testing.T) {
 	config := configmaps.Existing[string](text("app"))
-	mounts := rendered(t, podOf(app().WithConfigFile("/c", config.Key("default")).WithConfigFile("/c", config.Key("own")))).Spec.Containers[0].VolumeMounts
+	mounts := rendered(t, podOf(app().WithConfigFile("/c", config.Key("default")).WithConfigFile("/c", config.Key("own")))).
+		Spec.Containers[0].VolumeMounts
 	require.Len(t, mounts, 1)
 	assert.Equal(t, "own", mounts[0].SubPath)
 }
@@ -114,10 +116,18 @@ func TestMisuseOfDeployedSources(t *testing.T) {
 		describe func(secret, config) *pod
 		want     string
 	}{
-		"missing key":        {func(_ secret, c config) *pod { return podOf(app().WithConfigFile("/a", c.Key("a"))) }, "its keys: [big, binary, nul]"},
-		"binary variable":    {func(_ secret, c config) *pod { return podOf(app().WithConfig("A", c.Key("binary"))) }, `key "binary" of ConfigMap "app" is binary`},
-		"NUL in a variable":  {func(s secret, _ config) *pod { return podOf(app().WithSecret("A", s.Key("nul"))) }, `key "nul" of Secret "db" is binary`},
-		"huge variable":      {func(s secret, _ config) *pod { return podOf(app().WithSecretEnv(s)) }, `key "big" of Secret "db" is binary or over 128 KiB`},
+		"missing key": {func(_ secret, c config) *pod {
+			return podOf(app().WithConfigFile("/a", c.Key("a")))
+		}, "its keys: [big, binary, nul]"},
+		"binary variable": {func(_ secret, c config) *pod {
+			return podOf(app().WithConfig("A", c.Key("binary")))
+		}, `key "binary" of ConfigMap "app" is binary`},
+		"NUL in a variable": {func(s secret, _ config) *pod {
+			return podOf(app().WithSecret("A", s.Key("nul")))
+		}, `key "nul" of Secret "db" is binary`},
+		"huge variable": {func(s secret, _ config) *pod {
+			return podOf(app().WithSecretEnv(s))
+		}, `key "big" of Secret "db" is binary or over 128 KiB`},
 		"opaque pull secret": {func(s secret, _ config) *pod { return podOf(app()).WithImagePullSecret(s) }, "is not a registry login"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -62,7 +62,9 @@ func (b *Builder[K]) Deploy(ctx *pulumi.Context, opts ...pulumi.ResourceOption) 
 		args.Data = pulumi.ToSecret(pulumi.StringMap(d.Data).ToStringMapOutput().ApplyT(d.encode)).(pulumi.StringMapOutput)
 	}
 	var resource *pcorev1.Secret
-	object, name, err := d.Register(ctx, opts, func(metadata pmetav1.ObjectMetaArgs, opts []pulumi.ResourceOption) (_ configref.Resource, err error) {
+	object, name, err := d.Register(ctx, opts, func(
+		metadata pmetav1.ObjectMetaArgs, opts []pulumi.ResourceOption,
+	) (_ configref.Resource, err error) {
 		args.Metadata = metadata
 		if resource, err = pcorev1.NewSecret(ctx, d.Name, args, opts...); err != nil {
 			return configref.Resource{}, err

@@ -173,7 +173,8 @@ func TestPrintingShowsNoValue(t *testing.T) {
 			secrets.NewRegistry("pull", secrets.RegistryLogin{Server: password, Username: password, Password: output}),
 		} {
 			for _, verb := range []string{"%v", "%+v", "%#v", "%s", "%q", "%x", "%d"} {
-				for _, form := range []string{string(password), hex.EncodeToString([]byte(password)), base64.StdEncoding.EncodeToString([]byte(password))} {
+				for _, form := range []string{string(password), hex.EncodeToString([]byte(password)),
+					base64.StdEncoding.EncodeToString([]byte(password))} {
 					assert.NotContains(t, fmt.Sprintf(verb, value), form, "%s of %T", verb, value)
 				}
 			}
@@ -186,7 +187,8 @@ func TestPreviewWithAnUnknownValueStillKnowsTheKeys(t *testing.T) {
 	stack, err := deploytest.Try(func(ctx *pulumi.Context) error {
 		secret, err := secrets.New("db", pulumi.StringMap{"url": deploytest.Unknown(), "user": password}).Deploy(ctx)
 		require.NoError(t, err)
-		_, err = podbuilder.New("app").WithContainer(podbuilder.NewContainer("app", pulumi.String("app")).WithSecret("A", secret.Key("uri"))).Template()
+		_, err = podbuilder.New("app").WithContainer(podbuilder.NewContainer("app", pulumi.String("app")).WithSecret("A", secret.Key("uri"))).
+			Template()
 		return err
 	}, deploytest.Preview())
 	assert.EqualError(t, err, `pod "app": WithSecret("A"): Secret "db" has no key "uri"; use one of its keys: [url, user]`)

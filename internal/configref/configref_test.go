@@ -32,7 +32,8 @@ func TestReferencesFindsEveryWayToNameOne(t *testing.T) {
 	require.NoError(t, yaml.Unmarshal([]byte(`
 tls: [{secretName: tls}]
 imagePullSecrets: [{name: login}]
-containers: [{name: app, env: [{name: A, valueFrom: {secretKeyRef: {name: key}}}, {name: B, valueFrom: {configMapKeyRef: {name: key}}}], envFrom: [{secretRef: {name: all}}, {configMapRef: {name: all}}]}]
+containers: [{name: app, env: [{name: A, valueFrom: {secretKeyRef: {name: key}}}, {name: B,
+valueFrom: {configMapKeyRef: {name: key}}}], envFrom: [{secretRef: {name: all}}, {configMapRef: {name: all}}]}]
 volumes: [{name: v, secret: {secretName: files}}, {name: w, projected: {sources: [{secret: {name: part}}, {configMap: {name: part}}]}}]
 `), &spec))
 	assert.ElementsMatch(t, []Version{

@@ -9,6 +9,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 )
 
 // keptRevisions is how many of a workload's newest revisions keep their versions.
@@ -31,7 +33,8 @@ func (u *user) names() []Version {
 	}
 	// The record of a service's last good release, which a rollback goes to.
 	var release any
-	if text, _ := u.Data["release"].(string); strings.HasSuffix(u.Name, "-passed") && json.Unmarshal([]byte(text), &release) == nil {
+	text, _ := u.Data[stored.PassedKey].(string)
+	if strings.HasSuffix(u.Name, stored.PassedSuffix) && json.Unmarshal([]byte(text), &release) == nil {
 		return References(release)
 	}
 	return nil

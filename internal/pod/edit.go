@@ -77,8 +77,10 @@ func checkReferences(problems *problem.List, before *corev1.PodSpec, after *core
 	containers := byName(&after.Spec)
 	for _, container := range Containers(&after.Spec) {
 		for _, port := range probedPorts(container) {
-			if port.Type == intstr.String && !slices.ContainsFunc(container.Ports, func(p corev1.ContainerPort) bool { return p.Name == port.StrVal }) {
-				problems.Addf(editCall, "a probe of container %q asks the port %q, which it does not have; use a port's name or number", container.Name, port.StrVal)
+			named := func(p corev1.ContainerPort) bool { return p.Name == port.StrVal }
+			if port.Type == intstr.String && !slices.ContainsFunc(container.Ports, named) {
+				problems.Addf(editCall, "a probe of container %q asks the port %q, which it does not have; use a port's name or number",
+					container.Name, port.StrVal)
 			}
 		}
 		for _, variable := range container.Env {
@@ -97,7 +99,8 @@ func checkReferences(problems *problem.List, before *corev1.PodSpec, after *core
 	listeners := Listeners(&after.Spec)
 	for _, old := range Listeners(before) {
 		container := containers[built.NameOf(old.Container)]
-		moved := slices.ContainsFunc(listeners, func(l Listener) bool { return l.Port.Name == old.Port.Name }) && !slices.ContainsFunc(listeners, old.Collides)
+		moved := slices.ContainsFunc(listeners, func(l Listener) bool { return l.Port.Name == old.Port.Name }) &&
+			!slices.ContainsFunc(listeners, old.Collides)
 		if !moved || container == nil {
 			continue
 		}

@@ -87,7 +87,8 @@ func cores(problems *problem.List, call, field, text string) (resource.Quantity,
 func (r Resources) render(problems *problem.List) corev1.ResourceRequirements {
 	var rendered corev1.ResourceRequirements
 	if r.GPUs != 0 {
-		rendered.Limits = corev1.ResourceList{gpu: *resource.NewQuantity(int64(Count(problems, "WithResources: GPUs", r.GPUs, 1)), resource.DecimalSI)}
+		count := int64(Count(problems, "WithResources: GPUs", r.GPUs, 1))
+		rendered.Limits = corev1.ResourceList{gpu: *resource.NewQuantity(count, resource.DecimalSI)}
 	}
 	for _, setting := range []struct {
 		field, text string

@@ -73,14 +73,16 @@ func (s Security) apply(spec *corev1.PodSpec, problems *problem.List) {
 		container.SecurityContext.RunAsNonRoot = new(true)
 		container.SecurityContext.ReadOnlyRootFilesystem = new(true)
 		container.SecurityContext.AllowPrivilegeEscalation = new(false)
-		container.SecurityContext.Capabilities = &corev1.Capabilities{Add: ptr.Deref(added, corev1.Capabilities{}).Add, Drop: []corev1.Capability{"ALL"}}
+		kept := ptr.Deref(added, corev1.Capabilities{}).Add
+		container.SecurityContext.Capabilities = &corev1.Capabilities{Add: kept, Drop: []corev1.Capability{"ALL"}}
 		if !slices.ContainsFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return path.Clean(m.MountPath) == "/tmp" }) {
 			container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: tmpVolume, MountPath: "/tmp"})
 			needsTmp = true
 		}
 	}
 	if needsTmp {
-		spec.Volumes = append(spec.Volumes, corev1.Volume{Name: tmpVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
+		empty := corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}
+		spec.Volumes = append(spec.Volumes, corev1.Volume{Name: tmpVolume, VolumeSource: empty})
 	}
 }
 
@@ -90,7 +92,8 @@ var capabilityName = regexp.MustCompile(`^[A-Z]+(_[A-Z]+)*$`)
 func (c *Container) AddCapabilities(capabilities []corev1.Capability) {
 	for _, capability := range capabilities {
 		if !capabilityName.MatchString(string(capability)) || strings.HasPrefix(string(capability), "CAP_") {
-			c.Problems.Addf("WithCapabilities", "%q is not a capability; write it in capitals and without CAP_, as in \"NET_BIND_SERVICE\"", capability)
+			c.Problems.Addf("WithCapabilities", "%q is not a capability; write it in capitals and without CAP_, as in \"NET_BIND_SERVICE\"",
+				capability)
 		} else if !slices.Contains(c.Capabilities, capability) {
 			c.Capabilities = append(slices.Clip(c.Capabilities), capability)
 		}

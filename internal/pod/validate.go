@@ -118,7 +118,8 @@ func checkContainer(problems *problem.List, c *corev1.Container, volumes map[str
 				mount.Name, strings.Join(slices.Sorted(maps.Keys(volumes)), ", "))
 		}
 		if path.IsAbs(mount.SubPath) || slices.Contains(strings.Split(mount.SubPath, "/"), "..") {
-			problems.Addf("WithSubPathMount", "%q is not inside volume %q; pass a relative path without \"..\"", outputs.Show(mount.SubPath), mount.Name)
+			problems.Addf("WithSubPathMount", "%q is not inside volume %q; pass a relative path without \"..\"", outputs.Show(mount.SubPath),
+				mount.Name)
 		}
 		clean := path.Clean(mount.MountPath)
 		if paths[clean] {

@@ -29,7 +29,8 @@ import (
 )
 
 func startTraefik(t *testing.T, namespace string) {
-	kube.Kubectl(t, "apply", "--server-side", "--force-conflicts", "--filename", filepath.Join(os.Getenv("SERVICEDEPLOY_LAB"), "..", "gateway.yaml"))
+	kube.Kubectl(t, "apply", "--server-side", "--force-conflicts", "--filename",
+		filepath.Join(os.Getenv("SERVICEDEPLOY_LAB"), "..", "gateway.yaml"))
 	kube.Kubectl(t, "wait", "--for=condition=Established", "--all", "customresourcedefinitions")
 	kube.Apply(t, namespace, fmt.Sprintf(`
 apiVersion: gateway.networking.k8s.io/v1
@@ -63,7 +64,8 @@ func TestAReleaseDropsNoRequestThroughAnIngressOrARoute(t *testing.T) {
 			paths := []servicedeploy.Path{{Path: "/", Exact: true}, {Path: "/env"}}
 			_, err = b.Clone().WithReplicas(2).
 				WithIngress(servicedeploy.Ingress{Hosts: pulumi.ToStringArray([]string{"shop.example.com"}), TLS: pair, Paths: paths}).
-				WithHTTPRoute(servicedeploy.HTTPRoute{Gateway: pulumi.String("edge"), Hosts: pulumi.ToStringArray([]string{"api.example.com"}), Paths: paths}).
+				WithHTTPRoute(servicedeploy.HTTPRoute{Gateway: pulumi.String("edge"), Hosts: pulumi.ToStringArray([]string{"api.example.com"}),
+					Paths: paths}).
 				Deploy(ctx)
 			return err
 		}

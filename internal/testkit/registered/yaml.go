@@ -17,7 +17,8 @@ import (
 // place of the call. Any other field is shown, so a newly used option cannot go unnoticed.
 var omitted = []string{
 	"type", "name", "object", "sourcePosition", "stackTrace", "parentStackTraceHandle",
-	"acceptSecrets", "acceptResources", "acceptsByteString", "aliasSpecs", "supportsPartialValues", "supportsResultReporting", "usesOutputValues",
+	"acceptSecrets", "acceptResources", "acceptsByteString", "aliasSpecs", "supportsPartialValues", "supportsResultReporting",
+	"usesOutputValues",
 }
 
 // YAML shows the inputs, dependencies and options of each resource, the same on every run.

@@ -143,7 +143,8 @@ func TestACommandsPodHasOnlyWhatItNeeds(t *testing.T) {
 	sessiontest.With(t, "no sidecar, claim or probe", func(t *testing.T, r *sessiontest.Rig) {
 		deployment, err := workload.From(r.Tree(`spec: {selector: {matchLabels: {app: api}}, template: {
 			metadata: {labels: {app: api, team: shop}, annotations: {prometheus.io/scrape: "true"}},
-			spec: {initContainers: [{name: init}], volumes: [{name: data, persistentVolumeClaim: {}}, {name: keys, secret: {}}, {name: other, emptyDir: {}}],
+			spec: {initContainers: [{name: init}], volumes: [{name: data, persistentVolumeClaim: {}}, {name: keys, secret: {}},
+			{name: other, emptyDir: {}}],
 			containers: [{name: proxy}, {name: api, image: app, args: [serve], readinessProbe: {}, env: [{name: TARGET_URL, value: old}, {name: A}],
 			volumeMounts: [{name: data}, {name: keys}]}]}}}`))
 		require.NoError(t, err)

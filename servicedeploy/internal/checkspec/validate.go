@@ -102,7 +102,8 @@ func (p *Prometheus) validate(problems *problem.List) {
 	switch {
 	case p.Least == nil && p.Most == nil:
 		problems.Addf(call, "any value would pass; add AtMost or AtLeast")
-	case p.Least != nil && math.IsNaN(*p.Least) || p.Most != nil && math.IsNaN(*p.Most) || p.Least != nil && p.Most != nil && *p.Least > *p.Most:
+	case p.Least != nil && math.IsNaN(*p.Least) || p.Most != nil && math.IsNaN(*p.Most),
+		p.Least != nil && p.Most != nil && *p.Least > *p.Most:
 		problems.Addf(call, "no value is %s; correct the bounds", p.Bounds())
 	}
 	checkHeader(problems, "Header", p.Header)

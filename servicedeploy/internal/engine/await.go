@@ -31,7 +31,8 @@ func IsObject(resource pulumi.CustomResource) bool {
 
 // AwaitCondition registers a marker that waits for condition on object, which IsObject.
 func AwaitCondition(
-	ctx *pulumi.Context, name string, object pulumi.CustomResource, condition rollout.Condition, options rollout.Options, opts []pulumi.ResourceOption,
+	ctx *pulumi.Context, name string, object pulumi.CustomResource, condition rollout.Condition, options rollout.Options,
+	opts []pulumi.ResourceOption,
 ) (Marker, error) {
 	g, start := newGuard(ctx, name), time.Now()
 	g.status = object
@@ -47,13 +48,16 @@ func AwaitCondition(
 	}, append([]pulumi.ResourceOption{pulumi.Parent(object)}, opts...)...)
 }
 
-func waitForCondition(ctx context.Context, s session.Session, object pulumi.CustomResource, condition rollout.Condition, options rollout.Options) error {
+func waitForCondition(
+	ctx context.Context, s session.Session, object pulumi.CustomResource, condition rollout.Condition, options rollout.Options,
+) error {
 	var metadata metav1.ObjectMeta
 	if err := errors.Join(outputs.Await(ctx, outputOf(object, "ApiVersion"), &condition.APIVersion),
 		outputs.Await(ctx, outputOf(object, "Kind"), &condition.Kind), outputs.Await(ctx, outputOf(object, "Metadata"), &metadata)); err != nil {
 		return err
 	}
-	condition.Namespace, condition.Name, condition.UID, condition.Generation = metadata.Namespace, metadata.Name, metadata.UID, metadata.Generation
+	condition.Namespace, condition.Name = metadata.Namespace, metadata.Name
+	condition.UID, condition.Generation = metadata.UID, metadata.Generation
 	return workload.WaitForCondition(ctx, s, condition, options)
 }
 
@@ -98,7 +102,9 @@ func AwaitRollout(
 	ctx *pulumi.Context, name string, kind rollout.Kind, address pulumi.StringArray, options rollout.Options, opts []pulumi.ResourceOption,
 ) (Marker, error) {
 	g, resolved := newGuard(ctx, name), address.ToStringArrayOutput()
-	public := outputs.Public(fmt.Sprintf("gate %q", name), resolved.ApplyT(func(parts []string) string { return path.Join(parts...) }).(pulumi.StringOutput))
+	public := outputs.Public(fmt.Sprintf("gate %q", name), resolved.ApplyT(func(parts []string) string {
+		return path.Join(parts...)
+	}).(pulumi.StringOutput))
 	marker, err := g.mark(mark{
 		identity: neverTheSame(ctx, pulumi.Sprintf("%s %s", string(kind), public)),
 		wait: func(ctx context.Context, s session.Session) error {

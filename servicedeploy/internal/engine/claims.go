@@ -25,7 +25,8 @@ func (c *component) declareClaims() {
 		}
 		declareClaim(c.ctx, claim.Name, namespaceOf(c.Resources[claim.OwnerKey()]))
 		if claim.DeleteWithService {
-			c.err = c.ctx.RegisterComponentResource(stored.VolumeDataType, c.plan.LogicalName+"-"+claim.Storage, &pulumi.ResourceState{}, pulumi.Parent(c.state))
+			c.err = c.ctx.RegisterComponentResource(stored.VolumeDataType, c.plan.LogicalName+"-"+claim.Storage, &pulumi.ResourceState{},
+				pulumi.Parent(c.state))
 		}
 	}
 }
@@ -43,7 +44,9 @@ func (c *component) finishClaims(old stored.Memory, next *stored.Memory, leftOut
 		}
 		next.Kept = append(next.Kept, claim.ID())
 		if !c.ctx.DryRun() && !slices.Contains(old.Kept, claim.ID()) {
-			claim.DeleteWithService = slices.ContainsFunc(old.Claims, func(was stored.Claim) bool { return was.ID() == claim.ID() && was.DeleteWithService })
+			claim.DeleteWithService = slices.ContainsFunc(old.Claims, func(was stored.Claim) bool {
+				return was.ID() == claim.ID() && was.DeleteWithService
+			})
 			err = errors.Join(err, c.onCluster(func(ctx context.Context, s session.Session) error { return steps.KeepClaim(ctx, s, claim) }))
 		}
 	}

@@ -81,7 +81,8 @@ func Service(ctx *pulumi.Context, p *plan.Plan, settings Settings, opts []pulumi
 }
 
 func newComponent(ctx *pulumi.Context, p *plan.Plan, settings Settings, opts []pulumi.ResourceOption) *component {
-	c := &component{Settings: settings, guard: newGuard(ctx, p.LogicalName), plan: p, state: &pulumi.ResourceState{}, written: map[string]*write{}}
+	c := &component{Settings: settings, guard: newGuard(ctx, p.LogicalName), plan: p, state: &pulumi.ResourceState{}}
+	c.written = map[string]*write{}
 	none := pulumi.String("").ToStringOutput()
 	c.Result = Result{
 		URL: none, Host: none, HostPort: none, Claims: p.Claims,
@@ -153,7 +154,8 @@ func (c *component) add(object plan.Object, around steps.Steps, opts ...pulumi.R
 	if c.err != nil {
 		return
 	}
-	create := steps.Create{Workload: object.Stage == plan.Running, MayExist: object.Retain || c.options.RetainOnDelete, Patience: workload.TimeToGo(c.Rollout)}
+	retained := object.Retain || c.options.RetainOnDelete
+	create := steps.Create{Workload: object.Stage == plan.Running, MayExist: retained, Patience: workload.TimeToGo(c.Rollout)}
 	written, hooks, err := c.watch("the "+object.Key, create, around)
 	var resource pulumi.CustomResource
 	if err == nil {

@@ -16,7 +16,8 @@ func TestAMonopodWaitsAsItsMostLenientMemberWould(t *testing.T) {
 			Timeout: time.Minute, Grace: time.Hour, ProbeGrace: time.Hour, UnschedulableGrace: rollout.None, Settle: rollout.None,
 			Mask: []string{"a"}, KnownSecrets: map[string][]string{"db": {"x"}},
 		}},
-		{Rollout: rollout.Options{UnschedulableGrace: time.Second, ToleratedRestarts: 5, Mask: []string{"b"}, KnownSecrets: map[string][]string{"db": {"y"}}}},
+		{Rollout: rollout.Options{UnschedulableGrace: time.Second, ToleratedRestarts: 5, Mask: []string{"b"},
+			KnownSecrets: map[string][]string{"db": {"y"}}}},
 	})
 	assert.Equal(t, Settings{Waiter: stored.ByGate, Rollout: rollout.Options{
 		Grace: time.Hour, UnschedulableGrace: time.Second, ToleratedRestarts: 5,

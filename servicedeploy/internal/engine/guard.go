@@ -37,7 +37,8 @@ type guard struct {
 func newGuard(ctx *pulumi.Context, name string) *guard {
 	later, resolve, _ := pulumi.NewOutput() //nolint:staticcheck // One from the context would hang a program that fails before locateBy.
 	// The ApplyT waits for a value that is an output itself.
-	return &guard{ctx: ctx, name: name, resolve: resolve, connection: later.ApplyT(func(get any) any { return get.(func() any)() }).(pulumi.AnyOutput)}
+	connection := later.ApplyT(func(get any) any { return get.(func() any)() }).(pulumi.AnyOutput)
+	return &guard{ctx: ctx, name: name, resolve: resolve, connection: connection}
 }
 
 // locateBy says whose provider leads to the cluster. It is nil if that could not be registered.

@@ -45,8 +45,10 @@ func (c *component) warnOfLinks() {
 				sides.readers = append(sides.readers, c.plan.Subject)
 			}
 			for sides.made && len(sides.readers) > 0 {
-				err = errors.Join(err, c.ctx.Log.Warn(fmt.Sprintf("%s: the Service %q makes Kubernetes set %s=tcp://... in its pods, which is not a port; "+
-					"add WithoutServiceLinks, or rename that Service", sides.readers[0], strings.ToLower(strings.TrimSuffix(variable, "_PORT")), variable), nil))
+				service := strings.ToLower(strings.TrimSuffix(variable, "_PORT"))
+				warning := fmt.Sprintf("%s: the Service %q makes Kubernetes set %s=tcp://... in its pods, which is not a port; "+
+					"add WithoutServiceLinks, or rename that Service", sides.readers[0], service, variable)
+				err = errors.Join(err, c.ctx.Log.Warn(warning, nil))
 				sides.readers = sides.readers[1:]
 			}
 			all.sides[key] = sides

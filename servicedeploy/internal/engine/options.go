@@ -70,7 +70,8 @@ func (c *component) objectOptions(object plan.Object) pulumi.ResourceOption {
 	if c.plan.Adopt {
 		opts = append(opts, pulumi.IgnoreChanges(object.Ignore))
 		for _, qualifiedType := range object.AdoptFrom {
-			urn := resource.NewURN(tokens.QName(c.ctx.Stack()), tokens.PackageName(c.ctx.Project()), "", tokens.Type(qualifiedType), c.plan.LogicalName+object.Suffix)
+			urn := resource.NewURN(tokens.QName(c.ctx.Stack()), tokens.PackageName(c.ctx.Project()), "", tokens.Type(qualifiedType),
+				c.plan.LogicalName+object.Suffix)
 			opts = append(opts, pulumi.Aliases([]pulumi.Alias{{URN: pulumi.URN(urn)}}))
 		}
 	}

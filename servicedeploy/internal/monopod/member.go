@@ -41,7 +41,8 @@ func renderMembers(host string, members []*member) (problems problem.List) {
 		var own problem.List
 		m.plan, m.pod, own = plan.RenderWithoutWorkload(&m.def)
 		for _, call := range m.def.Safety.Calls() {
-			own.Addf(call, "the members of a monopod share one release, so none can be tried or rolled back by itself; leave the call out for a monopod")
+			own.Addf(call, "the members of a monopod share one release, so none can be tried or rolled back by itself; "+
+				"leave the call out for a monopod")
 		}
 		m.refuseWhatNeedsItsOwnPod(&own, together)
 		problems.Include(m.plan.Subject, own)
@@ -72,11 +73,13 @@ func (m *member) refuseWhatNeedsItsOwnPod(problems *problem.List, together map[s
 		}
 	}
 	if network := m.def.Network; network.Headless && !network.Worker && network.ListenPort() != m.def.Address().Port {
-		problems.Addf("WithHeadlessService", "callers connect to the pod itself, where another member has the default port; choose one with WithPort")
+		problems.Addf("WithHeadlessService", "callers connect to the pod itself, where another member has the default port; "+
+			"choose one with WithPort")
 	}
 	for _, object := range m.plan.Objects {
 		if object.Stage == plan.Companion {
-			problems.Addf("WithObject", "%s follows a workload, and a member of a monopod has none; set BeforeWorkload, or leave the call out for a monopod", object.Key)
+			problems.Addf("WithObject", "%s follows a workload, and a member of a monopod has none; "+
+				"set BeforeWorkload, or leave the call out for a monopod", object.Key)
 		}
 	}
 }
@@ -86,7 +89,8 @@ func (m *member) redirect(service *corev1.Service) {
 	listeners := pod.Listeners(&m.pod.Template.Spec)
 	for i, port := range service.Spec.Ports {
 		if at := slices.IndexFunc(listeners, func(l pod.Listener) bool {
-			return l.Port.Name == cmp.Or(port.TargetPort.StrVal, port.Name) && (port.TargetPort.IntVal == 0 || port.TargetPort.IntVal == l.Port.ContainerPort)
+			return l.Port.Name == cmp.Or(port.TargetPort.StrVal, port.Name) &&
+				(port.TargetPort.IntVal == 0 || port.TargetPort.IntVal == l.Port.ContainerPort)
 		}); at >= 0 && listeners[at].Port.Name != "" {
 			service.Spec.Ports[i].TargetPort = intstr.FromString(portName(m.def.Name(), listeners[at].Port.Name))
 		}

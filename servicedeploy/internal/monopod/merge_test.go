@@ -59,7 +59,9 @@ func drawMembers(t *rapid.T, conflicts bool) []memberPod {
 			spec.ServiceAccountName = rapid.SampledFrom([]string{"", "", "a", "b"}).Draw(t, "account")
 		}
 		spec.Containers[0].Ports = []corev1.ContainerPort{{Name: "http", ContainerPort: port}}
-		spec.Containers[0].ReadinessProbe = &corev1.Probe{ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Port: intstr.FromString("http")}}}
+		spec.Containers[0].ReadinessProbe = &corev1.Probe{
+			ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Port: intstr.FromString("http")}},
+		}
 		m := memberPod{Name: name, Template: corev1.PodTemplateSpec{Spec: spec}}
 		m.Template.Annotations = map[string]string{name: "own", "team": "shared"}
 		for _, earlier := range names[:i] {
@@ -202,12 +204,14 @@ func TestMergeConflicts(t *testing.T) {
 		want  string
 	}{
 		"container names": {spec{InitContainers: []corev1.Container{{Name: "b"}}}, spec{}, `both have a container that is named "a-b"`},
-		"volume names":    {spec{Volumes: []corev1.Volume{{Name: "b-c"}}}, spec{Volumes: []corev1.Volume{{Name: "c"}}}, `both have a volume that is named "a-b-c"`},
-		"port names":      {port("b-c", 1), port("c", 2), `both have a port that is named "a-b-c"`},
-		"node selectors":  {spec{NodeSelector: map[string]string{"disk": "ssd"}}, spec{NodeSelector: map[string]string{"disk": "hdd"}}, `set spec.nodeSelector["disk"]`},
-		"node affinity":   {onNode("one"), onNode("two"), "set spec.affinity.nodeAffinity.required"},
-		"sysctls":         {sysctl("1"), sysctl("2"), `set spec.securityContext.sysctls["net.core.somaxconn"]`},
-		"spread":          {spread(1), spread(2), "set spec.topologySpreadConstraints"},
+		"volume names": {spec{Volumes: []corev1.Volume{{Name: "b-c"}}}, spec{Volumes: []corev1.Volume{{Name: "c"}}},
+			`both have a volume that is named "a-b-c"`},
+		"port names": {port("b-c", 1), port("c", 2), `both have a port that is named "a-b-c"`},
+		"node selectors": {spec{NodeSelector: map[string]string{"disk": "ssd"}}, spec{NodeSelector: map[string]string{"disk": "hdd"}},
+			`set spec.nodeSelector["disk"]`},
+		"node affinity": {onNode("one"), onNode("two"), "set spec.affinity.nodeAffinity.required"},
+		"sysctls":       {sysctl("1"), sysctl("2"), `set spec.securityContext.sysctls["net.core.somaxconn"]`},
+		"spread":        {spread(1), spread(2), "set spec.topologySpreadConstraints"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, problems := merge([]memberPod{podOf("a-b", c.ab), podOf("a", c.a)})

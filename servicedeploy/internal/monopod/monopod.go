@@ -111,7 +111,8 @@ func (h *host) render(members []*member) *plan.Plan {
 func (h *host) agreeOnNamespace(members []*member) {
 	first := &members[0].def
 	differ := func(other *member, a, b string) string {
-		return fmt.Sprintf("members %q and %q are in the namespaces %q and %q; pass both the same one with InNamespace", first.Name(), other.def.Name(), a, b)
+		return fmt.Sprintf("members %q and %q are in the namespaces %q and %q; pass both the same one with InNamespace", first.Name(),
+			other.def.Name(), a, b)
 	}
 	var namespaces pulumi.StringArray
 	identical := true
@@ -157,7 +158,8 @@ func (h *host) warnOfIgnored(members []*member) {
 			h.warnf("it is one pod, so %s is ignored for %s", option.call, strings.Join(names, ", "))
 		}
 	}
-	if names := having(func(m *member) bool { return m.pod.Template.Spec.ServiceAccountName != "" }); len(names) > 0 && len(names) < len(members) {
+	names := having(func(m *member) bool { return m.pod.Template.Spec.ServiceAccountName != "" })
+	if len(names) > 0 && len(names) < len(members) {
 		h.warnf("every member runs as the service account of %s", strings.Join(names, ", "))
 	}
 	tokenless := having(func(m *member) bool {

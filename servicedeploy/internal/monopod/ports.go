@@ -27,7 +27,8 @@ func movePorts(members []*member) {
 			network.Port = claim(network.ListenPort(), network.Port == nil && !m.def.SetsEnv("PORT"))
 		}
 		if metrics := network.Metrics; metrics != nil {
-			network.Metrics = &plan.Metrics{Path: metrics.Path, Port: claim(metrics.ListenPort(), metrics.Port == nil && !m.def.SetsEnv("METRICS_PORT"))}
+			network.Metrics = &plan.Metrics{Path: metrics.Path,
+				Port: claim(metrics.ListenPort(), metrics.Port == nil && !m.def.SetsEnv("METRICS_PORT"))}
 		}
 		for _, number := range fixed {
 			taken[number] = true

@@ -91,7 +91,8 @@ func (r *renderer) addPorts() {
 	}
 	// Metrics and probes may share a port with anything else that the container listens on.
 	declare := func(call, name string, number int) (added bool) {
-		if added = !slices.ContainsFunc(r.main.Ports, func(p pod.Port) bool { return p.Number == number && p.Protocol == corev1.ProtocolTCP }); added {
+		added = !slices.ContainsFunc(r.main.Ports, func(p pod.Port) bool { return p.Number == number && p.Protocol == corev1.ProtocolTCP })
+		if added {
 			r.main.SetPort(pod.Port{Name: name, Number: number, Protocol: corev1.ProtocolTCP, Call: call})
 		}
 		return added
@@ -154,10 +155,12 @@ func (r *renderer) setHostPorts(spec *corev1.PodSpec) {
 
 // noteLinks finds the variables that the library's conventions share with the links of a Service.
 func (r *renderer) noteLinks() {
-	if name := r.def.Name(); !r.def.Network.Worker && !r.def.Network.Headless && !r.def.Naming.Auto && (name == metricsPort || name == probePort) {
+	if name := r.def.Name(); !r.def.Network.Worker && !r.def.Network.Headless && !r.def.Naming.Auto &&
+		(name == metricsPort || name == probePort) {
 		r.plan.MakesLink = strings.ToUpper(name) + "_PORT"
 	}
-	for name, read := range map[string]bool{"METRICS_PORT": r.main.Env["PROMETHEUS_METRICS"].Text == "1", "PROBE_PORT": r.def.Network.ProbePort != nil} {
+	reads := map[string]bool{"METRICS_PORT": r.main.Env["PROMETHEUS_METRICS"].Text == "1", "PROBE_PORT": r.def.Network.ProbePort != nil}
+	for name, read := range reads {
 		if _, set := r.main.Env[name]; read && !set && !r.main.Imports(name) && ptr.Deref(r.Template.Spec.EnableServiceLinks, true) {
 			r.plan.MindsLinks = append(r.plan.MindsLinks, name)
 		}
@@ -171,7 +174,8 @@ func (r *renderer) drain(spec *corev1.PodSpec) {
 	seconds := min(int64(defaultDrain/time.Second), grace/2)
 	if delay := r.def.Network.Drain; delay != nil {
 		if seconds = int64(pod.Seconds(&r.problems, "WithDrainDelay", *delay, 0)); seconds > 0 && seconds >= grace {
-			r.problems.Addf("WithDrainDelay", "%s leaves nothing of the %d s that the pod has to stop; lower it, or raise WithTerminationGrace", *delay, grace)
+			r.problems.Addf("WithDrainDelay", "%s leaves nothing of the %d s that the pod has to stop; lower it, or raise WithTerminationGrace",
+				*delay, grace)
 		}
 	}
 	if r.def.Network.Worker || seconds == 0 {

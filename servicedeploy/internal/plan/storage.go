@@ -130,7 +130,8 @@ func (r *renderer) addClaim(name string, storage Storage) {
 		}}
 	}
 	suffix := "-" + storage.Name
-	r.add(Object{Key: claim.OwnerKey(), Suffix: suffix + stored.ClaimOwnerSuffix, Construct: typed(pcorev1.NewConfigMap), Value: owner, UIDSlot: ownerUID})
+	r.add(Object{Key: claim.OwnerKey(), Suffix: suffix + stored.ClaimOwnerSuffix, Construct: typed(pcorev1.NewConfigMap), Value: owner,
+		UIDSlot: ownerUID})
 	r.add(Object{Key: claim.Key(), Suffix: suffix, Construct: typed(pcorev1.NewPersistentVolumeClaimPatch), Value: value, Retain: true})
 	r.plan.Claims = append(r.plan.Claims, claim)
 }

@@ -44,7 +44,8 @@ func (u update) actions() string {
 }
 
 func TestNext(t *testing.T) {
-	written, routed, unwritten := []Moment{BeforeWrite, Written, Finished}, []Moment{BeforeWrite, Written, Wanted, Finished}, []Moment{Finished}
+	written, routed, unwritten := []Moment{BeforeWrite, Written, Finished}, []Moment{BeforeWrite, Written, Wanted, Finished},
+		[]Moment{Finished}
 	rollback, both := Asked{Safe: true, Rollback: true}, Asked{Safe: true, Canary: true, Rollback: true}
 	serving := Facts{Serving: true, NewPods: true, Recorded: true, Passed: true}
 	with := func(facts Facts, change func(*Facts)) Facts { change(&facts); return facts }
@@ -70,7 +71,8 @@ func TestNext(t *testing.T) {
 			"Permit TryCanary ConfirmImages Apply Roll Check Record RemoveCanary | | Route",
 		},
 		"a first one starts an empty record": {
-			update{State: State{Asked: both, Facts: Facts{Creates: true, NewPods: true}, Writes: true}, moments: written}, "Permit Begin | | Roll Check Record",
+			update{State: State{Asked: both, Facts: Facts{Creates: true, NewPods: true}, Writes: true}, moments: written},
+			"Permit Begin | | Roll Check Record",
 		},
 		"a release that was taken back gets its canary again": {
 			update{State: State{Asked: both, Facts: with(serving, func(f *Facts) { f.TakenBack, f.AccessRestored = true, true })},

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,7 +20,7 @@ import (
 // CheckClaim refuses a change to a claim that Kubernetes would, and says what to do about it. The
 // provider's dry run would fail a preview with less to say, so this is the one request that a preview makes.
 func CheckClaim(ctx context.Context, s session.Session, w Write) error {
-	if w.Sent["kind"] != "PersistentVolumeClaim" || w.Creates() && w.Preview || w.Sent["spec"] == nil || reflect.DeepEqual(w.Sent["spec"], w.SentBefore["spec"]) {
+	if w.Sent["kind"] != "PersistentVolumeClaim" || w.Creates() && w.Preview || w.Sent["spec"] == nil || !w.Changes("/spec") {
 		return nil
 	}
 	wanted, err := session.Decode[corev1.PersistentVolumeClaim](w.Sent)
@@ -44,10 +43,12 @@ func refuseChange(live, wanted *corev1.PersistentVolumeClaim) error {
 	case field == "":
 		return nil
 	case live.Spec.VolumeName == "":
-		return session.Refusef("the claim %[1]s/%[2]s cannot change its %[3]s. It never bound to a volume and holds no data, so delete it and update again:\n"+
+		return session.Refusef("the claim %[1]s/%[2]s cannot change its %[3]s. "+
+			"It never bound to a volume and holds no data, so delete it and update again:\n"+
 			"  kubectl -n %[1]s delete pvc %[2]s\n  pulumi up --refresh", live.Namespace, live.Name, field)
 	default:
-		return session.Refusef("the claim %s/%s holds data and cannot change its %s; put that back, or add a volume under another Name and copy the data",
+		return session.Refusef("the claim %s/%s holds data and cannot change its %s; "+
+			"put that back, or add a volume under another Name and copy the data",
 			live.Namespace, live.Name, field)
 	}
 }
@@ -57,7 +58,8 @@ func fixedField(live, wanted *corev1.PersistentVolumeClaim) string {
 	class, wantedClass := live.Spec.StorageClassName, wanted.Spec.StorageClassName
 	// A class that the cluster filled in stays when the program names none. One that the program set would go.
 	setByProgram := slices.ContainsFunc(live.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.Manager == stored.ClaimManager && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:storageClassName"`))
+		return entry.Manager == stored.ClaimManager && entry.FieldsV1 != nil &&
+			bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:storageClassName"`))
 	})
 	switch {
 	case class != nil && (wantedClass == nil && setByProgram || wantedClass != nil && *wantedClass != *class):
@@ -75,7 +77,8 @@ func fixedField(live, wanted *corev1.PersistentVolumeClaim) string {
 // claim is known to have had that, the update must not go on unless this works.
 func KeepClaim(ctx context.Context, s session.Session, claim stored.Claim) error {
 	keep := func() error {
-		return session.PatchLatest(ctx, cluster.Resource[session.Object](workload.Claims).In(s.Cluster, claim.Namespace), claim.Name, func(live *session.Object) ([]byte, error) {
+		claims := cluster.Resource[session.Object](workload.Claims).In(s.Cluster, claim.Namespace)
+		return session.PatchLatest(ctx, claims, claim.Name, func(live *session.Object) ([]byte, error) {
 			i := slices.IndexFunc(live.OwnerReferences, func(owner metav1.OwnerReference) bool {
 				return owner.Kind == "ConfigMap" && owner.Name == claim.Name+stored.ClaimOwnerSuffix
 			})

@@ -17,7 +17,8 @@ import (
 
 func TestCheckClaim(t *testing.T) {
 	const (
-		claim   = `{kind: PersistentVolumeClaim, metadata: {name: db, %s}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: %s}}, %s}}`
+		claim = `{kind: PersistentVolumeClaim, metadata: {name: db, %s}, spec: {accessModes: [ReadWriteOnce],
+			resources: {requests: {storage: %s}}, %s}}`
 		ourSpec = `managedFields: [{manager: pulumi-servicedeploy, fieldsV1: {"f:spec": {"f:storageClassName": {}}}}]`
 		unbound = "kubectl -n default delete pvc db"
 	)
@@ -46,9 +47,11 @@ func TestCheckClaim(t *testing.T) {
 func TestKeepClaim(t *testing.T) {
 	claim := stored.Claim{Namespace: "default", Name: "db", DeleteWithService: true}
 	sessiontest.With(t, "it removes only the library's owner", func(t *testing.T, r *sessiontest.Rig) {
-		r.Store("persistentvolumeclaims", `{metadata: {name: db, ownerReferences: [{kind: Database, name: db}, {kind: ConfigMap, name: db-claim-owner}]}}`)
+		r.Store("persistentvolumeclaims", `{metadata: {name: db, ownerReferences: [{kind: Database, name: db}, {kind: ConfigMap,
+			name: db-claim-owner}]}}`)
 		require.NoError(t, KeepClaim(t.Context(), r.Session, claim))
-		assert.Equal(t, []any{session.Tree{"kind": "Database", "name": "db"}}, r.Field("persistentvolumeclaims", "db", "metadata.ownerReferences"))
+		assert.Equal(t, []any{session.Tree{"kind": "Database", "name": "db"}},
+			r.Field("persistentvolumeclaims", "db", "metadata.ownerReferences"))
 	})
 	sessiontest.With(t, "a claim that would be deleted stops the update", func(t *testing.T, r *sessiontest.Rig) {
 		r.Intercept(clustertest.Refuse(http.StatusForbidden, "/db"))

@@ -72,7 +72,8 @@ func predecessors(ctx context.Context, s session.Session, object *session.Object
 
 // swapBack is a jq program. Pulumi has two entries for an object that a failed update moved: the new
 // one, and the old one marked for deletion. It swaps what they stand for, and leaves their order alone.
-const swapBack = `def old: .delete and .outputs.metadata.namespace == $ns and .outputs.metadata.labels["` + stored.NameLabel + `"] == $name ` +
+const swapBack = `def old: .delete and .outputs.metadata.namespace == $ns ` +
+	`and .outputs.metadata.labels["` + stored.NameLabel + `"] == $name ` +
 	`and .inputs.metadata.annotations["` + stored.AutoNamed + `"] == null; ` +
 	`.deployment.resources |= (. as $all | map(. as $this | . + (first($all[] ` +
 	`| select(.urn == $this.urn and (if $this.delete then ($this | old) and (.delete | not) else old end)) | {id, inputs, outputs}) // {})))`

@@ -24,7 +24,8 @@ func DropDefaultStrategy(ctx context.Context, s session.Session, w Write) error 
 		return err
 	}
 	return s.Precaution(ctx, "change the strategy of the "+session.Describe(object), func() error {
-		patch := session.Tree{"metadata": session.Tree{"uid": object.UID}, "spec": session.Tree{"strategy": session.Tree{"type": strategy, "rollingUpdate": nil}}}
+		patch := session.Tree{"metadata": session.Tree{"uid": object.UID},
+			"spec": session.Tree{"strategy": session.Tree{"type": strategy, "rollingUpdate": nil}}}
 		_, err := session.Alike[session.Object](s, object).Patch(ctx, object.Name, types.MergePatchType, patch, session.Creator)
 		return err
 	})

@@ -35,7 +35,8 @@ func (f Fixed) BeforeWrite(ctx context.Context, s session.Session, w Write) erro
 		return err
 	}
 	if field := f.changedField(&set.Spec); field != "" {
-		return fmt.Errorf("the StatefulSet %[1]s/%[2]s cannot change its %[3]s. Put that back, or make it again around its pods and claims, which stay as they are:\n"+
+		return fmt.Errorf("the StatefulSet %[1]s/%[2]s cannot change its %[3]s. "+
+			"Put that back, or make it again around its pods and claims, which stay as they are:\n"+
 			"  kubectl -n %[1]s delete statefulset %[2]s --cascade=orphan\n  pulumi up --refresh", set.Namespace, set.Name, field)
 	}
 	var sizes map[string]resource.Quantity
@@ -48,7 +49,8 @@ func (f Fixed) BeforeWrite(ctx context.Context, s session.Session, w Write) erro
 		}
 		wanted := sizeOf(f.template(template.Name))
 		if grows = grows || wanted.Cmp(size) > 0; wanted.Cmp(size) < 0 {
-			return fmt.Errorf("the volume %q of the StatefulSet %s/%s cannot shrink from %s; put that back", template.Name, set.Namespace, set.Name, &size)
+			return fmt.Errorf("the volume %q of the StatefulSet %s/%s cannot shrink from %s; put that back", template.Name, set.Namespace, set.Name,
+				&size)
 		}
 	}
 	if !grows {
@@ -79,13 +81,15 @@ func (f Fixed) grow(ctx context.Context, s session.Session, set *appsv1.Stateful
 		name, own := strings.CutSuffix(strings.TrimRight(claim.Name, "0123456789"), "-"+set.Name+"-")
 		template := f.template(name)
 		// One that is not bound cannot change, and grows after the rollout.
-		if !own || template == nil || claim.Status.Phase != corev1.ClaimBound || claim.Spec.Resources.Requests.Storage().Cmp(sizeOf(template)) >= 0 {
+		if !own || template == nil || claim.Status.Phase != corev1.ClaimBound ||
+			claim.Spec.Resources.Requests.Storage().Cmp(sizeOf(template)) >= 0 {
 			continue
 		}
 		size := sizeOf(template)
 		patch := session.Tree{"spec": session.Tree{"resources": session.Tree{"requests": session.Tree{"storage": size.String()}}}}
 		if _, err := all.DryRun(dryRun).Patch(ctx, claim.Name, types.MergePatchType, patch, stored.ClaimManager); err != nil {
-			return session.Refusef("the claim %s/%s cannot grow to %s; set allowVolumeExpansion on its storage class, or put the size back: %w", claim.Namespace, claim.Name, &size, err)
+			return session.Refusef("the claim %s/%s cannot grow to %s; set allowVolumeExpansion on its storage class, or put the size back: %w",
+				claim.Namespace, claim.Name, &size, err)
 		} else if !dryRun {
 			s.Info(fmt.Sprintf("The claim %s now asks for %s.", claim.Name, &size))
 		}

@@ -18,7 +18,8 @@ func TestHandover(t *testing.T) {
 		fixed    = `{spec: {replicas: 2}}`
 		scaled   = `{metadata: {annotations: {servicedeploy/autoscaled: "true"}}}`
 	)
-	autoscaled, pinned := Handover{Service: "api", Autoscaled: true, Least: 2, Most: 4}, Handover{Service: "api", Autoscaled: false, Least: 3, Most: 3}
+	autoscaled, pinned := Handover{Service: "api", Autoscaled: true, Least: 2, Most: 4},
+		Handover{Service: "api", Autoscaled: false, Least: 3, Most: 3}
 	for name, test := range map[string]struct {
 		handover                 Handover
 		kind, before, annotation string

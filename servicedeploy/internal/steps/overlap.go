@@ -9,7 +9,6 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster"
@@ -43,7 +42,8 @@ func NoOverlap(service string, timeout time.Duration) Step {
 
 func settled(job *batchv1.Job) bool {
 	return slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
-		return c.Status == corev1.ConditionTrue && (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed || c.Type == batchv1.JobSuspended)
+		return c.Status == corev1.ConditionTrue &&
+			(c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed || c.Type == batchv1.JobSuspended)
 	})
 }
 
@@ -66,11 +66,9 @@ func settle(ctx context.Context, s session.Session, job *batchv1.Job, timeout ti
 			return err
 		}
 	}
-	_, err = cluster.Jobs.In(s.Cluster, job.Namespace).Patch(ctx, job.Name, types.MergePatchType, session.Tree{"spec": session.Tree{"suspend": true}}, stored.HandoverManager)
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
+	suspend := session.Tree{"spec": session.Tree{"suspend": true}}
+	_, err = cluster.Jobs.In(s.Cluster, job.Namespace).Patch(ctx, job.Name, types.MergePatchType, suspend, stored.HandoverManager)
+	return session.IgnoreNotFound(err)
 }
 
 // working reports whether any container of the pod is running.

@@ -29,11 +29,14 @@ func TestNoOverlap(t *testing.T) {
 		"so is another stack's":                   {owner: "theirs", containers: waiting},
 	} {
 		sessiontest.With(t, name, func(t *testing.T, r *sessiontest.Rig) {
-			r.Store("jobs", fmt.Sprintf(`{metadata: {name: old, uid: j, labels: {member.servicedeploy/migrate: "true"}, annotations: {servicedeploy/owner: %s}},
+			r.Store("jobs", fmt.Sprintf(`{metadata: {name: old, uid: j, labels: {member.servicedeploy/migrate: "true"},
+				annotations: {servicedeploy/owner: %s}},
 				spec: {selector: {matchLabels: {batch.kubernetes.io/controller-uid: j}}, template: {spec: {containers: [{name: main}]}}},
 				status: {conditions: [%s]}}`, test.owner, test.conditions))
-			r.Store("pods", fmt.Sprintf(`{metadata: {name: old-1, labels: {batch.kubernetes.io/controller-uid: j}, ownerReferences: [{uid: j, controller: true}]},
-				spec: {restartPolicy: Never, containers: [{name: main}, {name: proxy}]}, status: {phase: Running, containerStatuses: [%s]}}`, test.containers))
+			r.Store("pods", fmt.Sprintf(`{metadata: {name: old-1, labels: {batch.kubernetes.io/controller-uid: j}, ownerReferences: [{uid: j,
+				controller: true}]},
+				spec: {restartPolicy: Never, containers: [{name: main}, {name: proxy}]}, status: {phase: Running, containerStatuses: [%s]}}`,
+				test.containers))
 			err := run(r, NoOverlap("migrate", time.Minute), Write{Sent: r.Tree(`{metadata: {annotations: {servicedeploy/owner: ours}}}`)})
 			if test.refusal == "" {
 				require.NoError(t, err)

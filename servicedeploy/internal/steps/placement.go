@@ -63,7 +63,8 @@ func RequireNode(ctx context.Context, s session.Session, w Write) error {
 	nodes, err := cluster.Resource[session.Object](corev1.SchemeGroupVersion.WithResource("nodes")).In(s.Cluster, "").List(ctx, selector)
 	if err == nil && len(nodes) == 0 {
 		if pods, _ := last.Serving(ctx, s); len(pods) > 0 {
-			return fmt.Errorf("no node has the labels %s, so the %s would lose every pod; correct WithNodeSelector, or remove the service", selector, next)
+			return fmt.Errorf("no node has the labels %s, so the %s would lose every pod; correct WithNodeSelector, or remove the service",
+				selector, next)
 		}
 	}
 	return nil

@@ -36,7 +36,8 @@ func (v Volumes) Step(ctx context.Context, s session.Session, w Write) error {
 	if err := errors.Join(nextErr, beforeErr); err != nil || w.Preview && session.Field(w.Sent, "/metadata/namespace") == nil {
 		return err
 	}
-	if before != nil && v.Autoscaled && before.WouldMultiply(2) && before.Spec.Replicas != nil && !slices.Equal(before.Writes(), next.Writes()) {
+	if before != nil && v.Autoscaled && before.WouldMultiply(2) && before.Spec.Replicas != nil &&
+		!slices.Equal(before.Writes(), next.Writes()) {
 		return fmt.Errorf("the autoscaler could start a second pod on the claim %s before this release has left it; "+
 			"release with WithReplicas(1) first, and turn autoscaling on in the next update", before.Writes()[0])
 	}
@@ -107,7 +108,8 @@ func leftBehind(next *workload.Workload, volume workload.Volume, old stored.Clai
 	if old.Namespace != next.Namespace {
 		keep = fmt.Sprintf("A claim cannot change its namespace. To keep the data, stay with InNamespace(pulumi.String(%q)).", old.Namespace)
 	}
-	return fmt.Errorf("the %s would start on the claim %s, and its data is in %s.\n%s\nTo start empty, add this to its Storage:\n  Replaces: %q",
+	return fmt.Errorf("the %s would start on the claim %s, and its data is in %s.\n%s\nTo start empty, "+
+		"add this to its Storage:\n  Replaces: %q",
 		next, volume.Claim, old.ID(), keep, old.Name)
 }
 

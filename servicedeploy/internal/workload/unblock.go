@@ -73,7 +73,8 @@ func blockers(set *appsv1.StatefulSet, pods []corev1.Pod, grace time.Duration, n
 		case !readySince(&pod).IsZero():
 		case pod.DeletionTimestamp != nil:
 			newPodsReady = false
-		case number-first >= int(ptr.Deref(set.Spec.Replicas, 1)) || revision != set.Status.UpdateRevision && revision != set.Status.CurrentRevision:
+		case number-first >= int(ptr.Deref(set.Spec.Replicas, 1)),
+			revision != set.Status.UpdateRevision && revision != set.Status.CurrentRevision:
 			found = append(found, pod)
 		case revision == set.Status.UpdateRevision:
 			newPodsReady = false

@@ -25,7 +25,8 @@ func TestOnlyAPodThatHoldsUpTheReleaseIsDeleted(t *testing.T) {
 				Name: name, Labels: map[string]string{appsv1.ControllerRevisionHashLabelKey: revision},
 				OwnerReferences: []metav1.OwnerReference{{UID: set.UID, Controller: new(true)}},
 			},
-			Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: ready, LastTransitionTime: metav1.NewTime(now.Add(-since))}}},
+			Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: ready,
+				LastTransitionTime: metav1.NewTime(now.Add(-since))}}},
 		}
 	}
 	up := func(name, revision string) corev1.Pod { return pod(name, revision, corev1.ConditionTrue, time.Hour) }

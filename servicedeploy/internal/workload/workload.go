@@ -69,7 +69,10 @@ type Workload struct {
 		Strategy, UpdateStrategy strategy
 		VolumeClaimTemplates     []corev1.PersistentVolumeClaim
 	}
-	Status struct{ UpdatedReplicas, Replicas, UpdatedNumberScheduled, DesiredNumberScheduled int32 }
+	Status struct {
+		ObservedGeneration                                                        int64
+		UpdatedReplicas, Replicas, UpdatedNumberScheduled, DesiredNumberScheduled int32
+	}
 	// Tree has all its fields, also those of a newer Kubernetes.
 	Tree session.Tree `json:"-"`
 }

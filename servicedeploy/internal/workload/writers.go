@@ -107,7 +107,7 @@ func (w *Workload) Stop(ctx context.Context, s session.Session, timeout time.Dur
 		s.Progress(fmt.Sprintf("waiting until the pods of the %s have let go of its volume", w))
 		// The controller must have seen the change, or it could still start a pod.
 		live, err := w.Live(ctx, s)
-		if live != nil && w.KeepsRunning() && session.Field(live.Tree, "/status/observedGeneration") != session.Field(live.Tree, "/metadata/generation") {
+		if live != nil && w.KeepsRunning() && live.Status.ObservedGeneration < live.Generation {
 			return false, nil
 		}
 		pods, failure := w.Pods(ctx, s)

@@ -17,7 +17,8 @@ import (
 )
 
 // toolModule matches the modules of the programs that develop and test this library.
-var toolModule = regexp.MustCompile(`pulumi/pulumi/pkg|pulumi-language-|pulumi-kubernetes/provider|helm\.sh|golangci|honnef\.co|apidiff|gateway-api`)
+var toolModule = regexp.MustCompile(
+	`pulumi/pulumi/pkg|pulumi-language-|pulumi-kubernetes/provider|helm\.sh|golangci|honnef\.co|apidiff|gateway-api`)
 
 func TestAsADependency(t *testing.T) {
 	t.Parallel()

@@ -23,8 +23,10 @@ func TestADaemonSetServesItsNodeAndIsRolledBack(t *testing.T) {
 	onNode := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(onNode, "name"), []byte("the node's file"), 0o600))
 	agent := func(message string) *builder {
-		return service(s, "agent", message).WithHostPort("http", 19100).WithVolume(podbuilder.HostPath("node", onNode)).WithReadOnlyMount("node", "/node").
-			WithChecks(check.HTTP("/").Contains("good"), check.Command("/bin/app", "get", "$(TARGET_URL)/healthz")).WithSoak(2 * time.Second).WithRollback()
+		return service(s, "agent", message).WithHostPort("http", 19100).WithVolume(podbuilder.HostPath("node", onNode)).
+			WithReadOnlyMount("node", "/node").
+			WithChecks(check.HTTP("/").Contains("good"), check.Command("/bin/app", "get", "$(TARGET_URL)/healthz")).WithSoak(2 * time.Second).
+			WithRollback()
 	}
 	s.Up(asDaemonSet(agent("good 1")))
 	pod := kube.List[corev1.Pod](t, s.Namespace, "pods", "app=agent")[0]

@@ -52,7 +52,8 @@ func TestAMistypedTagStopsNoPodAndFailsACronJob(t *testing.T) {
 				asDeployment(service(s, "alone", "").WithRecreate().With(fault))(ctx),
 				asStatefulSet(service(s, "set", "").With(fault))(ctx),
 				asDaemonSet(service(s, "agent", "").With(fault))(ctx),
-				errorOf(servicedeploy.New("nightly", image).InNamespace(s.NS()).With(fault).DeployAsCronJob(ctx, servicedeploy.Schedule{Cron: "@yearly"})),
+				errorOf(servicedeploy.New("nightly", image).InNamespace(s.NS()).With(fault).
+					DeployAsCronJob(ctx, servicedeploy.Schedule{Cron: "@yearly"})),
 			)
 		}
 	}
@@ -99,7 +100,8 @@ func TestWhatWouldBeDroppedIsRefusedAtPreview(t *testing.T) {
 	requireRefused(t, s.Fail(asDeployment(twice)), "to keep both, add Name")
 
 	file := filepath.Join(t.TempDir(), ".env")
-	require.NoError(t, os.WriteFile(file, []byte("KEY=TG9yZW0gaXBzdW0gZG9sb3Igc2l0IGFtZXQsIGNvbnNlY3RldHVyIGFkaXBpc2Np\nbmcgZWxpdC4=\n"), 0o600))
+	require.NoError(t, os.WriteFile(file, []byte("KEY=TG9yZW0gaXBzdW0gZG9sb3Igc2l0IGFtZXQsIGNvbnNlY3RldHVyIGFkaXBpc2Np\nbmcgZWxpdC4=\n"),
+		0o600))
 	requireRefused(t, s.Fail(func(ctx *pulumi.Context) error {
 		return errorOf(secrets.FromEnvFile("keys", file).InNamespace(s.NS()).Deploy(ctx))
 	}), "wrapped onto a new line")

@@ -33,7 +33,8 @@ func TestRenamingThePortDropsNoRequest(t *testing.T) {
 	require.Equal(t, "grpc", kube.Get[corev1.Service](t, s.Namespace, "services", "web").Spec.Ports[0].Name)
 	s.Up(asDeployment(web()))
 	require.Empty(t, stop().Failures)
-	require.Empty(t, kube.List[discoveryv1.EndpointSlice](t, s.Namespace, "endpointslices", discoveryv1.LabelManagedBy+"=pulumi-servicedeploy"))
+	require.Empty(t, kube.List[discoveryv1.EndpointSlice](t, s.Namespace, "endpointslices",
+		discoveryv1.LabelManagedBy+"=pulumi-servicedeploy"))
 }
 
 func TestPortsAndPodSettingsTakeEffect(t *testing.T) {
@@ -45,7 +46,8 @@ func TestPortsAndPodSettingsTakeEffect(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		admin := podbuilder.NewContainer("admin", image).WithEnv("PORT", pulumi.String("9901")).WithEnv("MESSAGE", pulumi.String("sidecar")).WithPort("console", 9901)
+		admin := podbuilder.NewContainer("admin", image).WithEnv("PORT", pulumi.String("9901")).WithEnv("MESSAGE", pulumi.String("sidecar")).
+			WithPort("console", 9901)
 		web := service(s, "web", "main").WithNodePort(30777).WithSidecar(admin).WithExtraPort("admin", 9901).
 			WithExtraService("admin", func(extra *corev1.Service) { extra.Spec.Ports = extra.Spec.Ports[1:] }).
 			WithHardening().WithUser(1000, 2000).WithFSGroup(3000).WithCapabilities("NET_BIND_SERVICE").
@@ -76,8 +78,10 @@ func TestAnotherScalerKeepsItsCount(t *testing.T) {
 	count := func() int32 { return *kube.Get[appsv1.Deployment](t, s.Namespace, "deployments", "web").Spec.Replicas }
 	scaled := func(message string) *builder {
 		return service(s, "web", message).WithExternalScaling().WithLabels(pulumi.StringMap{"team": pulumi.String("shop")}).
-			WithObject(servicedeploy.Object{APIVersion: "v1", Kind: "ConfigMap", Name: "flags", BeforeWorkload: true, Fields: pulumi.Map{"data": pulumi.StringMap{"A": pulumi.String("b")}}}).
-			WithObject(servicedeploy.Object{APIVersion: kube.Group(s.Namespace) + "/v1", Kind: "Scaler", Condition: "Ready", Fields: pulumi.Map{"spec": pulumi.Map{"most": pulumi.Int(5)}}})
+			WithObject(servicedeploy.Object{APIVersion: "v1", Kind: "ConfigMap", Name: "flags", BeforeWorkload: true,
+				Fields: pulumi.Map{"data": pulumi.StringMap{"A": pulumi.String("b")}}}).
+			WithObject(servicedeploy.Object{APIVersion: kube.Group(s.Namespace) + "/v1", Kind: "Scaler", Condition: "Ready",
+				Fields: pulumi.Map{"spec": pulumi.Map{"most": pulumi.Int(5)}}})
 	}
 	s.Up(asDeployment(service(s, "web", "1").WithReplicas(2)))
 
@@ -85,7 +89,8 @@ func TestAnotherScalerKeepsItsCount(t *testing.T) {
 	require.EqualValues(t, 2, count())
 	scaler := "scalers." + kube.Group(s.Namespace) + "/web"
 	require.Equal(t, "shop", kube.Kubectl(t, "-n", s.Namespace, "get", scaler, "-o", "jsonpath={.metadata.labels.team}"))
-	kube.Kubectl(t, "-n", s.Namespace, "patch", scaler, "--subresource=status", "--type=merge", "-p", `{"status":{"conditions":[{"type":"Ready","status":"True"}]}}`)
+	kube.Kubectl(t, "-n", s.Namespace, "patch", scaler, "--subresource=status", "--type=merge", "-p",
+		`{"status":{"conditions":[{"type":"Ready","status":"True"}]}}`)
 
 	kube.Kubectl(t, "-n", s.Namespace, "scale", "deployment/web", "--replicas=3")
 	_, err := s.UpWithPlan(asDeployment(scaled("2")))
@@ -120,14 +125,17 @@ func TestAScopeHoldsASecondCopy(t *testing.T) {
 	s := stack.New(t)
 	other, password := kube.Namespace(t), s.Secret("correct-horse")
 	app := func(ctx *pulumi.Context, namespace string, opts ...pulumi.ResourceOption) error {
-		login, err := secrets.New("login", pulumi.StringMap{"password": pulumi.String(password)}).InNamespace(pulumi.String(namespace)).Deploy(ctx, opts...)
+		login, err := secrets.New("login", pulumi.StringMap{"password": pulumi.String(password)}).InNamespace(pulumi.String(namespace)).
+			Deploy(ctx, opts...)
 		if err != nil {
 			return err
 		}
 		web := service(s, "web", namespace).InNamespace(pulumi.String(namespace)).WithSecret("PASSWORD", login.Key("password"))
 		return errorOf(servicedeploy.NewGroup("shop", web).Deploy(ctx, opts...))
 	}
-	requireRefused(t, s.Fail(func(ctx *pulumi.Context) error { return errors.Join(app(ctx, s.Namespace), app(ctx, other)) }), "servicedeploy.NewScope")
+	requireRefused(t, s.Fail(func(ctx *pulumi.Context) error {
+		return errors.Join(app(ctx, s.Namespace), app(ctx, other))
+	}), "servicedeploy.NewScope")
 	twice := service(s, "web", "")
 	requireRefused(t, s.Fail(func(ctx *pulumi.Context) error {
 		return errors.Join(asDeployment(twice)(ctx), asDeployment(twice)(ctx))

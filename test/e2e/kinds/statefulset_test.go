@@ -43,7 +43,8 @@ provisioner: kubernetes.io/no-provisioner, allowVolumeExpansion: %t}`, s.Namespa
 	class(false)
 	t.Cleanup(func() { kube.Kubectl(t, "delete", "storageclass", s.Namespace) })
 	db := func(size string) *builder {
-		b := service(s, "db", "1").WithReplicas(2).WithStorage(servicedeploy.Storage{Size: size, Class: s.Namespace, MountPath: "/data", SubPath: "files"})
+		b := service(s, "db", "1").WithReplicas(2).WithStorage(servicedeploy.Storage{Size: size, Class: s.Namespace, MountPath: "/data",
+			SubPath: "files"})
 		return b.WithEnv("PEER", b.PodHost(1))
 	}
 	sizes := func() (all []string) {
@@ -65,7 +66,8 @@ provisioner: kubernetes.io/no-provisioner, allowVolumeExpansion: %t}`, s.Namespa
 	first := statefulSet(t, s)
 
 	requireRefused(t, s.Fail(asStatefulSet(db("1Gi"))), "set allowVolumeExpansion")
-	requireRefused(t, s.Fail(asStatefulSet(db("500Mi").WithStorage(servicedeploy.Storage{Name: "log", Size: "1Gi", MountPath: "/log"}))), "cannot change its number of volumes")
+	requireRefused(t, s.Fail(asStatefulSet(db("500Mi").WithStorage(servicedeploy.Storage{Name: "log", Size: "1Gi", MountPath: "/log"}))),
+		"cannot change its number of volumes")
 	class(true)
 	require.Empty(t, s.Up(asStatefulSet(db("1Gi").WithReplicas(3))).Destructive())
 	require.Equal(t, []string{"1Gi", "1Gi", "1Gi"}, sizes())
@@ -159,7 +161,8 @@ func TestSetsAreAdoptedAndTheirDriftIsRepaired(t *testing.T) {
 			return err
 		}
 		return errors.Join(
-			errorOf(pappsv1.NewDaemonSet(ctx, "agent", &pappsv1.DaemonSetArgs{Metadata: metadata, Spec: pappsv1.DaemonSetSpecArgs{Selector: selector("agent"), Template: agent}})),
+			errorOf(pappsv1.NewDaemonSet(ctx, "agent",
+				&pappsv1.DaemonSetArgs{Metadata: metadata, Spec: pappsv1.DaemonSetSpecArgs{Selector: selector("agent"), Template: agent}})),
 			errorOf(pappsv1.NewStatefulSet(ctx, "db", &pappsv1.StatefulSetArgs{Metadata: metadata, Spec: pappsv1.StatefulSetSpecArgs{
 				Selector: selector("db"), Template: db, ServiceName: pulumi.String("db"),
 				VolumeClaimTemplates: pcorev1.PersistentVolumeClaimTypeArray{pcorev1.PersistentVolumeClaimTypeArgs{

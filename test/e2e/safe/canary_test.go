@@ -28,7 +28,8 @@ import (
 func TestABadCanaryNeverReachesUsers(t *testing.T) {
 	t.Parallel()
 	s := stack.New(t)
-	good := release{message: "good 1", password: s.Secret("first-password")}.and(checked(answersWell), canary(servicedeploy.Step{Percent: 50, Hold: time.Second}))
+	good := release{message: "good 1", password: s.Secret("first-password")}.and(checked(answersWell),
+		canary(servicedeploy.Step{Percent: 50, Hold: time.Second}))
 	require.NotContains(t, s.Up(good.in(s.Namespace)).Text, " canary ", "a first deployment needs none")
 	requireAnswer(t, s.Namespace, "/", "good 1")
 	before, answers := deployment(t, s.Namespace), watchAnswers(t, s)
@@ -42,7 +43,8 @@ func TestABadCanaryNeverReachesUsers(t *testing.T) {
 		"cannot reach the database": good.and(crashes),
 		"ImageNotFound":             good.tagged("missing"),
 	} {
-		requireContains(t, s.Fail(bad.in(s.Namespace)), "A canary will try this release", "the canary failed, so the Deployment was not changed", want)
+		requireContains(t, s.Fail(bad.in(s.Namespace)), "A canary will try this release", "the canary failed, so the Deployment was not changed",
+			want)
 		require.Equal(t, before.Generation, deployment(t, s.Namespace).Generation)
 	}
 	require.Equal(t, []string{"good 1"}, answers())
@@ -70,8 +72,10 @@ func TestAGoodCanaryGetsItsShare(t *testing.T) {
 			servedEarly = servedEarly || kube.Call(t, s.Namespace, "web", "/") == "good 2"
 		}
 		assert.Equal(t, before.Generation, deployment(t, s.Namespace).Generation)
-		assert.EqualValues(t, 2, kube.List[autoscalingv2.HorizontalPodAutoscaler](t, s.Namespace, "horizontalpodautoscalers")[0].Status.CurrentReplicas)
-		assert.LessOrEqual(t, kube.List[policyv1.PodDisruptionBudget](t, s.Namespace, "poddisruptionbudgets")[0].Status.DisruptionsAllowed, int32(1))
+		assert.EqualValues(t, 2, kube.List[autoscalingv2.HorizontalPodAutoscaler](t, s.Namespace,
+			"horizontalpodautoscalers")[0].Status.CurrentReplicas)
+		assert.LessOrEqual(t, kube.List[policyv1.PodDisruptionBudget](t, s.Namespace, "poddisruptionbudgets")[0].Status.DisruptionsAllowed,
+			int32(1))
 		if !strings.HasPrefix(candidate.Pods[0], "web-canary-") {
 			return errors.New("this is not the canary")
 		}
@@ -116,7 +120,8 @@ func TestWhatNeedsNoCanary(t *testing.T) {
 	proxy := s.NewProxy()
 	through := func(r release) pulumi.RunFunc {
 		return func(ctx *pulumi.Context) error {
-			provider, err := kubernetes.NewProvider(ctx, "counted", &kubernetes.ProviderArgs{Kubeconfig: pulumi.String(proxy.Kubeconfig), Context: pulumi.String("proxy")})
+			provider, err := kubernetes.NewProvider(ctx, "counted",
+				&kubernetes.ProviderArgs{Kubeconfig: pulumi.String(proxy.Kubeconfig), Context: pulumi.String("proxy")})
 			if err != nil {
 				return err
 			}

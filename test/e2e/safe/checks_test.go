@@ -51,7 +51,8 @@ func TestChecksRunAfterTheRollout(t *testing.T) {
 		return err
 	})
 	passing := first.and(checked(
-		check.HTTP("/file?path=/tmp/note").Method(http.MethodPut).Body("written by a check").Header("Authorization", "Bearer "+s.Secret("a-check-token")),
+		check.HTTP("/file?path=/tmp/note").Method(http.MethodPut).Body("written by a check").
+			Header("Authorization", "Bearer "+s.Secret("a-check-token")),
 		check.HTTP("/file?path=/tmp/note").Contains("by a check").HasHeader("content-type", "text/plain").Within(time.Minute),
 		check.HTTP("/nothing").Status(http.StatusNotFound),
 		check.Command("sh", "-c", `test -n "$PASSWORD" && test "$(/bin/app get $TARGET_URL/)" = "$MESSAGE"`),
@@ -67,7 +68,8 @@ func TestChecksRunAfterTheRollout(t *testing.T) {
 	result := s.Fail(first.and(checked(check.HTTP("/env/PASSWORD").Contains("another").Attempts(2))).in(s.Namespace))
 	requireContains(t, result, "check GET /env/PASSWORD failed")
 	require.Contains(t, checkedPods, failure.Pod)
-	require.Equal(t, &check.Error{Check: "GET /env/PASSWORD", Pod: failure.Pod, Expected: "a body with `another`", Got: "status 200: [secret]", Attempts: 2}, failure)
+	require.Equal(t, &check.Error{Check: "GET /env/PASSWORD", Pod: failure.Pod, Expected: "a body with `another`",
+		Got: "status 200: [secret]", Attempts: 2}, failure)
 
 	s.Fail(first.and(checked(check.Command("sh", "-c", `echo "denied for $PASSWORD"; exit 7`))).in(s.Namespace))
 	require.Equal(t, "exit code 7", failure.Got)
@@ -89,7 +91,8 @@ func TestChecksWorkUnderANetworkPolicy(t *testing.T) {
 	isolate := check.Func("isolate", func(ctx context.Context, candidate check.Candidate) error {
 		pod := kube.Get[corev1.Pod](t, s.Namespace, "pods", candidate.Pods[0])
 		policy := kube.Get[networkingv1.NetworkPolicy](t, s.Namespace, "networkpolicies", "web")
-		assert.True(t, labels.SelectorFromSet(policy.Spec.PodSelector.MatchLabels).Matches(labels.Set(pod.Labels)), "the policy does not cover the canary")
+		assert.True(t, labels.SelectorFromSet(policy.Spec.PodSelector.MatchLabels).Matches(labels.Set(pod.Labels)),
+			"the policy does not cover the canary")
 		assert.Equal(t, "true", pod.Labels["member.servicedeploy/web"], "other services do not admit the canary")
 		assert.Equal(t, map[string]string{"servicedeploy/check": "web"}, policy.Spec.Ingress[0].From[1].PodSelector.MatchLabels)
 		blocked = kube.Block(t, pod.Status.PodIP, 4000)

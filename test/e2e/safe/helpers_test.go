@@ -56,10 +56,12 @@ func (r release) tagged(tag string) release {
 
 func (r release) in(namespace string, opts ...pulumi.ResourceOption) pulumi.RunFunc {
 	return func(ctx *pulumi.Context) error {
-		web := servicedeploy.New(cmp.Or(r.name, "web"), pulumi.String("localhost:5000/app:"+cmp.Or(r.tag, "1"))).InNamespace(pulumi.String(namespace)).
+		web := servicedeploy.New(cmp.Or(r.name, "web"), pulumi.String("localhost:5000/app:"+cmp.Or(r.tag, "1"))).
+			InNamespace(pulumi.String(namespace)).
 			WithEnv("MESSAGE", pulumi.String(r.message)).WithHealthCheck("/healthz")
 		if r.password != "" {
-			db, err := secrets.New("db", pulumi.StringMap{"password": pulumi.String(r.password)}).InNamespace(pulumi.String(namespace)).Deploy(ctx, opts...)
+			db, err := secrets.New("db", pulumi.StringMap{"password": pulumi.String(r.password)}).InNamespace(pulumi.String(namespace)).
+				Deploy(ctx, opts...)
 			if err != nil {
 				return err
 			}
@@ -86,7 +88,8 @@ func crashes(b *builder) { b.WithCommand("/bin/app", "exit", "3", "0", "cannot r
 
 // crashesOnceReady serves, and exits some seconds after its probes have passed.
 func crashesOnceReady(b *builder) {
-	b.WithCommand("sh", "-c", "/bin/app & until /bin/app get http://localhost:3000/healthz; do sleep 0.2; done; sleep 6; echo lost the queue; exit 3")
+	b.WithCommand("sh", "-c", "/bin/app & until /bin/app get http://localhost:3000/healthz; do sleep 0.2; done; sleep 6; "+
+		"echo lost the queue; exit 3")
 }
 
 func deployment(t *testing.T, namespace string) *appsv1.Deployment {
@@ -115,7 +118,8 @@ func requireNothingLeftOver(t *testing.T, namespace string) {
 	t.Helper()
 	kube.Eventually(t, "the canary and the Jobs are gone, with their pods", func() bool {
 		return !kube.Exists(t, namespace, "deployments", "web-canary") && len(kube.List[batchv1.Job](t, namespace, "jobs")) == 0 &&
-			len(kube.List[corev1.Pod](t, namespace, "pods", "servicedeploy/canary"))+len(kube.List[corev1.Pod](t, namespace, "pods", batchv1.JobNameLabel)) == 0
+			len(kube.List[corev1.Pod](t, namespace, "pods", "servicedeploy/canary"))+len(kube.List[corev1.Pod](t, namespace, "pods",
+				batchv1.JobNameLabel)) == 0
 	})
 }
 

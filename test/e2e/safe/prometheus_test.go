@@ -68,7 +68,8 @@ func TestAQueryJudgesOnlyTheNewPods(t *testing.T) {
 
 	// The old pods would make the count 3.
 	tried := first.saying("good 2").and(canary(servicedeploy.Step{Percent: 10, Hold: time.Second}))
-	requireContains(t, s.Fail(tried.and(checked(check.Prometheus(inCluster, pods).AtLeast(2))).in(s.Namespace)), "failed: expected at least 2, got 1")
+	requireContains(t, s.Fail(tried.and(checked(check.Prometheus(inCluster, pods).AtLeast(2))).in(s.Namespace)),
+		"failed: expected at least 2, got 1")
 
 	brief := func(query string) check.PrometheusCheck {
 		return check.Prometheus(inCluster, query).AtMost(1).Timeout(10 * time.Second)

@@ -160,7 +160,8 @@ func (w *world) stop() {
 	w.program.Message, w.program.Hold = w.program.Message+1, time.Hour
 	selector := pick(w, canaryLabel, canaryLabel+",app=web")
 	moment := func() bool {
-		return kube.Exists(w.t, w.stack.Namespace, "deployments", "web-canary") && len(kube.List[corev1.Pod](w.t, w.stack.Namespace, "pods", selector)) > 0
+		return kube.Exists(w.t, w.stack.Namespace, "deployments", "web-canary") &&
+			len(kube.List[corev1.Pod](w.t, w.stack.Namespace, "pods", selector)) > 0
 	}
 	if pick(w, true, false, false) {
 		w.note("Ctrl-C at %s", selector)

@@ -59,14 +59,16 @@ func TestWaysInAndIdentity(t *testing.T) {
 
 	ingress := kube.Get[networkingv1.Ingress](t, s.Namespace, "ingresses", "api")
 	require.Equal(t, corev1.SecretTypeTLS, kube.Get[corev1.Secret](t, s.Namespace, "secrets", ingress.Spec.TLS[0].SecretName).Type)
-	require.Equal(t, "api 3000", kube.Kubectl(t, "-n", s.Namespace, "get", "httproute", "api", "-o", "jsonpath={..backendRefs[0].name} {..backendRefs[0].port}"))
+	require.Equal(t, "api 3000", kube.Kubectl(t, "-n", s.Namespace, "get", "httproute", "api", "-o",
+		"jsonpath={..backendRefs[0].name} {..backendRefs[0].port}"))
 	policy := kube.Get[networkingv1.NetworkPolicy](t, s.Namespace, "networkpolicies", "api")
 	require.Len(t, policy.Spec.Ingress[0].From, 2)
 
 	pods := kube.List[corev1.Pod](t, s.Namespace, "pods", "member.servicedeploy/api=true")
 	require.Len(t, pods, 1)
 	require.Subset(t, pods[0].Labels, policy.Spec.PodSelector.MatchLabels)
-	rights := kube.Kubectl(t, "-n", s.Namespace, "auth", "can-i", "--list", "--as=system:serviceaccount:"+s.Namespace+":"+pods[0].Spec.ServiceAccountName)
+	rights := kube.Kubectl(t, "-n", s.Namespace, "auth", "can-i", "--list",
+		"--as=system:serviceaccount:"+s.Namespace+":"+pods[0].Spec.ServiceAccountName)
 	require.Regexp(t, `(?m)^configmaps .*\[get\]`, rights)
 }
 

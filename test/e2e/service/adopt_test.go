@@ -66,7 +66,8 @@ func legacy(s *stack.Stack) pulumi.RunFunc {
 		return errors.Join(all, errorOf(pbatchv1.NewJob(ctx, "migrate", &pbatchv1.JobArgs{Metadata: inNamespace(s), Spec: pbatchv1.JobSpecArgs{
 			Template: pcorev1.PodTemplateSpecArgs{Spec: pcorev1.PodSpecArgs{
 				RestartPolicy: pulumi.String("Never"),
-				Containers:    pcorev1.ContainerArray{pcorev1.ContainerArgs{Name: pulumi.String("app"), Image: image, Command: pulumi.ToStringArray([]string{"true"})}},
+				Containers: pcorev1.ContainerArray{pcorev1.ContainerArgs{Name: pulumi.String("app"), Image: image,
+					Command: pulumi.ToStringArray([]string{"true"})}},
 			}},
 		}})))
 	}
@@ -103,7 +104,8 @@ func TestAdoptionReplacesNothing(t *testing.T) {
 	before := identities()
 
 	require.Empty(t, s.Preview(adopted("true")).Destructive())
-	require.Contains(t, s.Fail(adopted("date")).Text, "the adopted Job ran another image or command", "a changed Job must not pass without running")
+	require.Contains(t, s.Fail(adopted("date")).Text, "the adopted Job ran another image or command",
+		"a changed Job must not pass without running")
 	require.Equal(t, before, identities())
 
 	// A stack that has met the library once is past adoption, so start again for the plain case.

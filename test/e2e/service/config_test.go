@@ -37,7 +37,8 @@ func TestAChangeRollsExactlyItsUsers(t *testing.T) {
 					db, err := secrets.FromEnvFile("db", envFile).InNamespace(s.NS()).Deploy(ctx)
 					config, configErr := configmaps.New("config", pulumi.StringMap{"COLOR": pulumi.String(color)}).InNamespace(s.NS()).Deploy(ctx)
 					return errors.Join(err, configErr,
-						errorOf(web(s, "nightly", "").WithSecret("PASSWORD", db.Key("PASSWORD")).DeployAsCronJob(ctx, servicedeploy.Schedule{Cron: "0 0 1 1 *"})),
+						errorOf(web(s, "nightly", "").WithSecret("PASSWORD", db.Key("PASSWORD")).
+							DeployAsCronJob(ctx, servicedeploy.Schedule{Cron: "0 0 1 1 *"})),
 						deploying(
 							web(s, "secretive", "").WithSecretEnv(db).WithSecretFiles("/secrets", db),
 							web(s, "colorful", "").WithConfig("COLOR", config.Key("COLOR")).WithConfigFile("/etc/color", config.Key("COLOR")),

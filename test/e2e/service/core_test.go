@@ -42,7 +42,8 @@ func TestSecretJobAndService(t *testing.T) {
 			return err
 		}
 		api, err := web(s, "api", "hello").WithPort(4000).
-			WithEnv("A_URL", pulumi.Sprintf("postgres://app:$(PASSWORD)@$(Z_HOST)/%s", account.ID().ApplyT(func(pulumi.ID) string { return "shop" }))).
+			WithEnv("A_URL", pulumi.Sprintf("postgres://app:$(PASSWORD)@$(Z_HOST)/%s",
+				account.ID().ApplyT(func(pulumi.ID) string { return "shop" }))).
 			WithEnv("Z_HOST", account.ID().ApplyT(func(pulumi.ID) string { return "db" }).(pulumi.StringOutput)).
 			WithEnv("EMPTY", pulumi.String("")).
 			WithSecret("PASSWORD", db.Key("password")).
@@ -53,7 +54,8 @@ func TestSecretJobAndService(t *testing.T) {
 		}
 		ctx.Export("url", api.URL)
 		ctx.Export("ready", api.Ready)
-		return deploying(web(s, "inline", "").WithEnv("TOKEN", podbuilder.Literal(pulumi.ToSecret(pulumi.String(token)).(pulumi.StringOutput))))(ctx)
+		return deploying(web(s, "inline", "").WithEnv("TOKEN",
+			podbuilder.Literal(pulumi.ToSecret(pulumi.String(token)).(pulumi.StringOutput))))(ctx)
 	}
 
 	preview := s.Preview(program)
@@ -65,14 +67,16 @@ func TestSecretJobAndService(t *testing.T) {
 	require.Equal(t, "postgres://app:"+password+"@db/shop", answer(t, s, "api", "/env/A_URL"))
 	require.Equal(t, token, answer(t, s, "inline", "/env/TOKEN"))
 	require.Equal(t, answer(t, s, "api", "/hostname"), answer(t, s, "api", "/env/POD_NAME"))
-	require.False(t, deployment(t, s, "api").CreationTimestamp.Before(onlyJob(t, s).Status.CompletionTime), "the service started before its migration ended")
+	require.False(t, deployment(t, s, "api").CreationTimestamp.Before(onlyJob(t, s).Status.CompletionTime),
+		"the service started before its migration ended")
 	s.RequireSettled()
 
 	digest := sha256.Sum256([]byte(password))
 	visible := preview.Text + up.Text + s.StoredState() +
 		kube.Kubectl(t, "-n", s.Namespace, "get", "secrets,deployments,jobs,pods,services", "-o", "jsonpath={..annotations}")
 	require.Contains(t, visible, "ciphertext")
-	for _, leak := range []string{password, base64.StdEncoding.EncodeToString([]byte(password)), hex.EncodeToString(digest[:4]), "t0ken-value"} {
+	for _, leak := range []string{password, base64.StdEncoding.EncodeToString([]byte(password)), hex.EncodeToString(digest[:4]),
+		"t0ken-value"} {
 		require.NotContains(t, visible, leak)
 	}
 
@@ -92,11 +96,13 @@ func TestAnyChangeAppliesToARunningService(t *testing.T) {
 		service *builder
 	}{
 		{"plain", plain()},
-		{"recreated", web(s, "api", "recreated").WithPort(8080).WithServicePort(80).WithRecreate().WithReplicas(2).WithFieldEnv("X", "status.podIP").
+		{"recreated", web(s, "api", "recreated").WithPort(8080).WithServicePort(80).WithRecreate().WithReplicas(2).
+			WithFieldEnv("X", "status.podIP").
 			WithReadinessProbe(quick(podbuilder.TCP())).WithLivenessProbe(podbuilder.Exec("true")).WithPDBMinAvailable(1).
 			WithServiceType(corev1.ServiceTypeLoadBalancer).WithExtraUDPPort("dns", 5353).WithSidecar(sidecar).WithMetrics().
 			WithVolume(podbuilder.EmptyDir("scratch")).WithMount("scratch", "/scratch").WithLabels(pulumi.StringMap{"team": pulumi.String("a")})},
-		{"hardened", web(s, "api", "hardened").WithPort(5353).WithExtraPort("admin", 8080).WithEnv("X", pulumi.String("")).WithRollingUpdate(0, 1).
+		{"hardened", web(s, "api", "hardened").WithPort(5353).WithExtraPort("admin", 8080).WithEnv("X", pulumi.String("")).
+			WithRollingUpdate(0, 1).
 			WithProbePort(9000).WithPDB().WithServiceType(corev1.ServiceTypeNodePort).
 			WithNativeSidecar(sidecar).WithHardening().WithIdentity(servicedeploy.Identity{}).WithTimeout(time.Hour).WithSync(servicedeploy.Sync{}).
 			WithTolerations(corev1.Toleration{Operator: corev1.TolerationOpExists}).AllowFrom("web")},

@@ -23,7 +23,8 @@ const namespaceVariable = "INTERRUPTED_PROGRAM_NAMESPACE"
 // TestMain lets the test binary be a Pulumi program, for a test that needs it in its own process.
 func TestMain(m *testing.M) {
 	if namespace := os.Getenv(namespaceVariable); namespace != "" {
-		pulumi.Run(deploying(servicedeploy.New("stuck", image).InNamespace(pulumi.String(namespace)).WithNodeSelector(map[string]string{"gpu": "yes"})))
+		pulumi.Run(deploying(servicedeploy.New("stuck", image).InNamespace(pulumi.String(namespace)).
+			WithNodeSelector(map[string]string{"gpu": "yes"})))
 		return
 	}
 	os.Exit(m.Run())

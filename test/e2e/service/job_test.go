@@ -28,7 +28,8 @@ func TestJobRunsOncePerChange(t *testing.T) {
 	s := stack.New(t)
 	proxy := podbuilder.NewContainer("proxy", image).WithEnv("PORT", pulumi.String("5432")).WithPort("db", 5432).WithHealthCheck("/healthz")
 	job := func() *builder {
-		return servicedeploy.New("migrate", image).InNamespace(s.NS()).WithSidecar(proxy).WithCommand("/bin/app", "get", "http://127.0.0.1:5432/healthz")
+		return servicedeploy.New("migrate", image).InNamespace(s.NS()).WithSidecar(proxy).
+			WithCommand("/bin/app", "get", "http://127.0.0.1:5432/healthz")
 	}
 	var last string
 	requireRun := func(ran bool, job *builder) {
@@ -90,7 +91,8 @@ func TestAFailedJobThatWasCollectedRunsAgain(t *testing.T) {
 func failAndCollect(t *testing.T, wait servicedeploy.Wait, symptom string) {
 	t.Parallel()
 	s := stack.New(t)
-	withTTL := pulumi.Transforms([]pulumi.ResourceTransform{func(_ context.Context, args *pulumi.ResourceTransformArgs) *pulumi.ResourceTransformResult {
+	withTTL := pulumi.Transforms([]pulumi.ResourceTransform{func(_ context.Context,
+		args *pulumi.ResourceTransformArgs) *pulumi.ResourceTransformResult {
 		if args.Type == "kubernetes:batch/v1:Job" {
 			args.Props["spec"] = args.Props["spec"].(pulumi.MapInput).ToMapOutput().ApplyT(func(spec map[string]any) map[string]any {
 				spec["ttlSecondsAfterFinished"] = 10

@@ -45,12 +45,15 @@ func TestTheFirstChangeOfEachKindPreviews(t *testing.T) {
 }
 
 // ownDeployment declares the Deployment "own" with the SDK, behind the gate.
-func ownDeployment(ctx *pulumi.Context, s *stack.Stack, container *podbuilder.Container) (*servicedeploy.Gated[*pappsv1.Deployment], error) {
+func ownDeployment(
+	ctx *pulumi.Context, s *stack.Stack, container *podbuilder.Container,
+) (*servicedeploy.Gated[*pappsv1.Deployment], error) {
 	spec, err := podbuilder.New("own").WithContainer(container.WithReadinessProbe(podbuilder.Exec("true").WithDelay(0))).DeploymentSpec(1)
 	if err != nil {
 		return nil, err
 	}
-	return servicedeploy.DeployGated(ctx, "own", pappsv1.NewDeployment, &pappsv1.DeploymentArgs{Metadata: inNamespace(s), Spec: spec}, rollout.Options{})
+	return servicedeploy.DeployGated(ctx, "own", pappsv1.NewDeployment, &pappsv1.DeploymentArgs{Metadata: inNamespace(s), Spec: spec},
+		rollout.Options{})
 }
 
 func TestPlansWorkForEveryKindAndAreGated(t *testing.T) {

@@ -78,7 +78,8 @@ func TestUpdateAfterASuspendFromOutside(t *testing.T) {
 			if _, err := web(s, "report", version).Suspended(suspended).DeployAsCronJob(ctx, servicedeploy.Schedule{Cron: "0 0 1 1 *"}); err != nil {
 				return err
 			}
-			return deploying(web(s, "fixed", version).WithReplicas(2).Suspended(suspended), web(s, "scaled", version).With(autoscaled(2)).Suspended(suspended))(ctx)
+			return deploying(web(s, "fixed", version).WithReplicas(2).Suspended(suspended),
+				web(s, "scaled", version).With(autoscaled(2)).Suspended(suspended))(ctx)
 		}
 	}
 	paused := func() bool { return *kube.Get[batchv1.CronJob](t, s.Namespace, "cronjobs", "report").Spec.Suspend }

@@ -44,7 +44,8 @@ func TestARefusedReplicaSetReachesTheGate(t *testing.T) {
 	s.Up(deploying(web(s, "api", "v1")))
 	kube.Kubectl(t, "-n", s.Namespace, "create", "quota", "one", "--hard=count/replicasets.apps=1")
 	kube.Kubectl(t, "-n", s.Namespace, "wait", "--for=jsonpath={.status.used}", "quota/one")
-	require.Contains(t, s.Fail(deploying(web(s, "api", "v2").WithRolloutOptions(rollout.Options{Grace: 2 * time.Second}))).Text, "/api: FailedCreate")
+	require.Contains(t, s.Fail(deploying(web(s, "api", "v2").WithRolloutOptions(rollout.Options{Grace: 2 * time.Second}))).Text,
+		"/api: FailedCreate")
 }
 
 func TestWaitAlwaysHoldsDependentsOfAServiceThatWentDown(t *testing.T) {
@@ -52,7 +53,8 @@ func TestWaitAlwaysHoldsDependentsOfAServiceThatWentDown(t *testing.T) {
 	s := stack.New(t)
 	program := func(withDependent bool) pulumi.RunFunc {
 		return func(ctx *pulumi.Context) error {
-			api, err := web(s, "api", "").WithHealthCheck("/file?path=/etc/group").WithWait(servicedeploy.WaitAlways).ReadyWithin(10 * time.Second).Deploy(ctx)
+			api, err := web(s, "api", "").WithHealthCheck("/file?path=/etc/group").WithWait(servicedeploy.WaitAlways).ReadyWithin(10 * time.Second).
+				Deploy(ctx)
 			if err != nil || !withDependent {
 				return err
 			}
@@ -79,11 +81,13 @@ func TestGateOnAWorkloadFromOutside(t *testing.T) {
 	kube.Kubectl(t, "-n", s.Namespace, "create", "deployment", "db", "--image="+string(missingImage))
 	proxy := s.NewProxy()
 	program := func(ctx *pulumi.Context) error {
-		provider, err := kubernetes.NewProvider(ctx, "explicit", &kubernetes.ProviderArgs{Kubeconfig: pulumi.String(proxy.Kubeconfig), Context: pulumi.String("proxy")})
+		provider, err := kubernetes.NewProvider(ctx, "explicit",
+			&kubernetes.ProviderArgs{Kubeconfig: pulumi.String(proxy.Kubeconfig), Context: pulumi.String("proxy")})
 		if err != nil {
 			return err
 		}
-		db, err := servicedeploy.AwaitRollout(ctx, "db", servicedeploy.Rollout{Kind: rollout.KindDeployment, Namespace: s.NS(), Name: pulumi.String("db")},
+		db, err := servicedeploy.AwaitRollout(ctx, "db",
+			servicedeploy.Rollout{Kind: rollout.KindDeployment, Namespace: s.NS(), Name: pulumi.String("db")},
 			pulumi.Provider(provider))
 		if err != nil {
 			return err
@@ -132,7 +136,8 @@ func TestAJobCanCallANewService(t *testing.T) {
 			if err != nil {
 				return err
 			}
-			all = errors.Join(all, errorOf(web(s, fmt.Sprint("call-", i), "").WithCommand("/bin/app", "get").WithArgs(api.URL).DependsOn(api).DeployAsJob(ctx)))
+			all = errors.Join(all, errorOf(web(s, fmt.Sprint("call-", i), "").WithCommand("/bin/app", "get").WithArgs(api.URL).DependsOn(api).
+				DeployAsJob(ctx)))
 		}
 		return all
 	})

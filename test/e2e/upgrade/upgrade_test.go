@@ -70,7 +70,8 @@ func upgradeAndChange(t *testing.T, old release.Old) {
 		assert.Equal(t, []corev1.ContainerPort{{Name: "http", ContainerPort: 4000, Protocol: corev1.ProtocolTCP}}, ports, name)
 	}
 	assert.Equal(t, "4000", kube.Call(t, s.Namespace, "web", "/env/PORT"))
-	assert.Equal(t, appsv1.RecreateDeploymentStrategyType, kube.Get[appsv1.Deployment](t, s.Namespace, "deployments", "web").Spec.Strategy.Type)
+	assert.Equal(t, appsv1.RecreateDeploymentStrategyType,
+		kube.Get[appsv1.Deployment](t, s.Namespace, "deployments", "web").Spec.Strategy.Type)
 	assert.Equal(t, 1, kube.Get[policyv1.PodDisruptionBudget](t, s.Namespace, "poddisruptionbudgets", "web").Spec.MinAvailable.IntValue())
 	assert.Equal(t, "0 0 2 1 *", kube.Get[batchv1.CronJob](t, s.Namespace, "cronjobs", "report").Spec.Schedule)
 	for _, name := range stores {

@@ -31,7 +31,8 @@ func Group(namespace string) string { return strings.ReplaceAll(namespace, "-", 
 // which is later than its definition is Established.
 func Define(t testing.TB, namespace string, kind Kind) schema.GroupVersionResource {
 	t.Helper()
-	resource := schema.GroupVersionResource{Group: cmp.Or(kind.Group, Group(namespace)), Version: "v1", Resource: strings.ToLower(kind.Name) + "s"}
+	plural := strings.ToLower(kind.Name) + "s"
+	resource := schema.GroupVersionResource{Group: cmp.Or(kind.Group, Group(namespace)), Version: "v1", Resource: plural}
 	name := resource.GroupResource().String()
 	Apply(t, namespace, fmt.Sprintf(`
 apiVersion: apiextensions.k8s.io/v1

@@ -23,7 +23,8 @@ func MoveTag(t testing.TB, tag, to string) string {
 		require.Less(t, response.StatusCode, 300, "%s of the tag %s", method, tag)
 		return response
 	}
-	manifest := send(http.MethodGet, to, "application/vnd.docker.distribution.manifest.v2+json, application/vnd.oci.image.manifest.v1+json", nil)
+	const kinds = "application/vnd.docker.distribution.manifest.v2+json, application/vnd.oci.image.manifest.v1+json"
+	manifest := send(http.MethodGet, to, kinds, nil)
 	defer manifest.Body.Close()
 	require.NoError(t, send(http.MethodPut, tag, manifest.Header.Get("Content-Type"), manifest.Body).Body.Close())
 	return "localhost:5000/app:" + tag

@@ -25,7 +25,8 @@ func RewriteImages(t testing.TB, namespace, image string) {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
-		review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true, Patch: patch, PatchType: new(admissionv1.PatchTypeJSONPatch)}
+		review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true, Patch: patch,
+			PatchType: new(admissionv1.PatchTypeJSONPatch)}
 		_ = json.NewEncoder(w).Encode(review) // The API server reports a broken answer.
 	}))
 	t.Cleanup(server.Close)

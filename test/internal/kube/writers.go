@@ -11,7 +11,8 @@ import (
 
 // OneWriter is a command that serves, and holds the file /data/lock until it is stopped. It takes a second to stop. If it
 // finds the file held, it writes its name to /data/clash.
-var OneWriter = []string{"sh", "-c", `mkdir /data/lock || hostname >>/data/clash; trap 'sleep 1; rmdir /data/lock; exit' TERM; /bin/app & wait`}
+var OneWriter = []string{"sh", "-c", `mkdir /data/lock || hostname >>/data/clash
+	trap 'sleep 1; rmdir /data/lock; exit' TERM; /bin/app & wait`}
 
 // RequireOneWriter fails the test if two pods with that command have run at once on the volume in dir.
 func RequireOneWriter(t testing.TB, dir string) {

@@ -65,7 +65,8 @@ func build(t testing.TB, module string, program ...string) string {
 	t.Helper()
 	binary := filepath.Join(t.TempDir(), "program")
 	// One at a time, also across test packages, so that only the first compiles the library.
-	run(t, module, "flock", append([]string{module, "go", "build", "-tags", "e2e", "-buildvcs=false", "-ldflags=-s -w", "-o", binary}, program...)...)
+	run(t, module, "flock", append([]string{module, "go", "build", "-tags", "e2e", "-buildvcs=false", "-ldflags=-s -w", "-o", binary},
+		program...)...)
 	return binary
 }
 

@@ -34,7 +34,8 @@ func stash(value func(preview bool) (string, error)) pulumi.RunFunc {
 func service(s *Stack, port int) pulumi.RunFunc {
 	return func(ctx *pulumi.Context) error {
 		_, err := pcorev1.NewService(ctx, "web", &pcorev1.ServiceArgs{
-			Metadata: pmetav1.ObjectMetaArgs{Name: pulumi.String("web"), Namespace: s.NS(), Annotations: pulumi.StringMap{"pulumi.com/skipAwait": pulumi.String("true")}},
+			Metadata: pmetav1.ObjectMetaArgs{Name: pulumi.String("web"), Namespace: s.NS(),
+				Annotations: pulumi.StringMap{"pulumi.com/skipAwait": pulumi.String("true")}},
 			Spec: pcorev1.ServiceSpecArgs{Ports: pcorev1.ServicePortArray{
 				pcorev1.ServicePortArgs{Name: pulumi.String("http"), Port: pulumi.Int(port)},
 			}},
@@ -140,5 +141,6 @@ func TestNoImitationLeavesTheProviderAlone(t *testing.T) {
 	s := New(t, NoImitation())
 	s.Up(service(s, 3000))
 	operation := kube.Get[corev1.Service](t, s.Namespace, "services", "web").ManagedFields[0].Operation
-	assert.Equal(t, ProviderUpserts(t), operation == metav1.ManagedFieldsOperationApply, "provider %s created with %s", ProviderVersion(t), operation)
+	assert.Equal(t, ProviderUpserts(t), operation == metav1.ManagedFieldsOperationApply, "provider %s created with %s", ProviderVersion(t),
+		operation)
 }

@@ -23,7 +23,8 @@ func startVault(t testing.TB) string {
 			return
 		}
 		key := cmp.Or(request.Plaintext, request.Ciphertext)
-		_ = json.NewEncoder(w).Encode(map[string]any{"data": map[string]string{"plaintext": key, "ciphertext": key}}) // Pulumi reports a broken answer.
+		// Pulumi reports a broken answer.
+		_ = json.NewEncoder(w).Encode(map[string]any{"data": map[string]string{"plaintext": key, "ciphertext": key}})
 	}))
 	t.Cleanup(server.Close)
 	return server.URL
