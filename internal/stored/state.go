@@ -66,11 +66,13 @@ type Memory struct {
 	// Kept has the ID of each other claim that it mounts, once that is known to stay.
 	Kept []string
 	Job  Job
+	// Network has the keys of its Services and of the ways in to them.
+	Network []string
 }
 
 // Outputs names the fields. Each is stored as JSON text, so that a preview can leave it unknown by itself.
 func (m *Memory) Outputs() map[string]any {
-	return map[string]any{"format": &m.Format, "claims": &m.Claims, "kept": &m.Kept, "job": &m.Job}
+	return map[string]any{"format": &m.Format, "claims": &m.Claims, "kept": &m.Kept, "job": &m.Job, "network": &m.Network}
 }
 
 // Claim is a PersistentVolumeClaim.

@@ -59,6 +59,8 @@ type component struct {
 	written  map[string]*write
 	// checks are outputs that fail if something known only later is wrong. The marker awaits them.
 	checks pulumi.StringArray
+	// network has the keys of its Services and of the ways in to them.
+	network []string
 	// memory returns what the last update stored. It blocks.
 	memory func() (stored.Memory, error)
 	// conceal returns the pod as it is sent, with its secrets moved to a Secret. It blocks.

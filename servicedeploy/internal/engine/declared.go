@@ -3,6 +3,7 @@ package engine
 import (
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
@@ -51,8 +52,14 @@ func isDeclared(ctx *pulumi.Context, claim stored.Claim) bool {
 	})
 }
 
+// lateDeclarations is how long a program gets to declare a service, as after a slow lookup, before that counts as removed.
+const lateDeclarations = 3 * time.Second
+
 // declaredOwners holds the components that have a workload in the program.
-type declaredOwners struct{ sync.Map }
+type declaredOwners struct {
+	sync.Map
+	waited sync.Once
+}
 
 func declareOwner(ctx *pulumi.Context, owner string) {
 	outputs.PerRun[declaredOwners](ctx).Store(owner, true)
@@ -61,6 +68,9 @@ func declareOwner(ctx *pulumi.Context, owner string) {
 func stackOf(ctx *pulumi.Context) workload.Stack {
 	owners := outputs.PerRun[declaredOwners](ctx)
 	return workload.Stack{Prefix: ctx.Project() + "/" + ctx.Stack() + "/", Declares: func(owner string) bool {
+		if _, declared := owners.Load(owner); !declared {
+			owners.waited.Do(func() { time.Sleep(lateDeclarations) })
+		}
 		_, declared := owners.Load(owner)
 		return declared
 	}}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
@@ -88,7 +89,10 @@ func (c *component) finish(leftOut bool) error {
 	if err != nil {
 		return err
 	}
-	next := stored.Memory{Format: stored.Format, Claims: old.Claims, Kept: old.Kept}
+	next := stored.Memory{Format: stored.Format, Claims: old.Claims, Kept: old.Kept, Network: c.network}
+	if leftOut {
+		next.Network = slices.Compact(slices.Sorted(slices.Values(slices.Concat(old.Network, c.network))))
+	}
 	err = c.finishClaims(old, &next, leftOut)
 	unknown := errors.Is(err, outputs.ErrUnknown)
 	if err != nil && !unknown {

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/session"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/steps"
@@ -20,33 +22,10 @@ func (c *component) addNetwork(host *component) {
 	if c.err = cmp.Or(c.err, host.err); c.err != nil {
 		return
 	}
-	// A hook that holds one of them back takes a worker, so the workload must have had its turn by then.
-	var early atomic.Bool
-	afterWorkload := pulumi.DependsOnInputs(host.providerWaits().ApplyT(func(waits bool) []pulumi.Resource {
-		// The provider may be waiting for the first pods of a service, and those for their Service.
-		if early.Store(waits && !c.mayHaveRun() && !c.plan.Adopt); early.Load() {
-			return nil
-		}
-		return []pulumi.Resource{host.releaser.resource}
-	}).(pulumi.ResourceArrayOutput))
-	hold := func(ctx context.Context, s session.Session, w steps.Write) error {
-		if early.Load() {
-			return nil
-		}
-		return host.releaser.Hold(ctx, s, w)
-	}
 	for _, object := range c.plan.Objects {
-		around := steps.Steps{BeforeWrite: []steps.Step{hold}}
-		if _, isService := object.Value.(*corev1.Service); isService {
-			around = steps.Steps{BeforeWrite: []steps.Step{traffic.Anticipate, hold}}.And(traffic.RenamePorts)
-		}
-		opts := []pulumi.ResourceOption{afterWorkload}
-		if c.plan.Adopt && object.Key == plan.ServiceKey && host == c {
-			// A Service that was the workload's child moves along with that, even in an update that then fails.
-			opts = append(opts, pulumi.Aliases([]pulumi.Alias{{Parent: c.releaser.resource}}))
-		}
 		if object.Stage == plan.Networking {
-			c.add(object, around, opts...)
+			c.network = append(c.network, object.Key)
+			c.addHeld(object, host)
 		}
 	}
 	service := c.Resources[plan.ServiceKey]
@@ -55,6 +34,43 @@ func (c *component) addNetwork(host *component) {
 	}
 	host.releaser.services = append(host.releaser.services, c.table[plan.ServiceName])
 	c.resolveAddress(service)
+}
+
+func (c *component) addHeld(object plan.Object, host *component) {
+	var early atomic.Bool
+	// A hook that holds it back takes a worker, so the workload must have had its turn by then.
+	opts := []pulumi.ResourceOption{pulumi.DependsOnInputs(host.providerWaits().ApplyT(func(waits bool) []pulumi.Resource {
+		if early.Store(c.mayBeNeeded(object, waits)); early.Load() {
+			return nil
+		}
+		return []pulumi.Resource{host.releaser.resource}
+	}).(pulumi.ResourceArrayOutput))}
+	if c.plan.Adopt && object.Key == plan.ServiceKey && host == c {
+		// A Service that was the workload's child moves along with that, even in an update that then fails.
+		opts = append(opts, pulumi.Aliases([]pulumi.Alias{{Parent: c.releaser.resource}}))
+	}
+	around := steps.Steps{BeforeWrite: []steps.Step{func(ctx context.Context, s session.Session, w steps.Write) error {
+		if early.Load() {
+			return nil
+		}
+		return host.releaser.Hold(ctx, s, w)
+	}}}
+	if _, isService := object.Value.(*corev1.Service); isService {
+		around = steps.Steps{BeforeWrite: []steps.Step{traffic.Anticipate}}.And(around).And(traffic.RenamePorts)
+	}
+	c.add(object, around, opts...)
+}
+
+// mayBeNeeded reports whether the object is new, and the workload's write may last until it exists, since its pods or
+// their checks can need it. It blocks.
+func (c *component) mayBeNeeded(object plan.Object, providerWaits bool) bool {
+	memory, _ := c.memory() // finish reports the error.
+	if memory.Format == 0 {
+		return providerWaits && !c.plan.Adopt
+	}
+	kind := plan.KindOf(object.Value)
+	return !c.olderThan(stored.FormatWithConcealment) && !slices.Contains(memory.Network, object.Key) &&
+		kind != "Ingress" && kind != "HTTPRoute"
 }
 
 func (c *component) resolveAddress(service pulumi.CustomResource) {

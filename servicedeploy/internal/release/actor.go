@@ -84,6 +84,7 @@ func (a *actor) actions(s State) map[Action]func(context.Context) error {
 		Pull:          func(ctx context.Context) error { _, err := a.pull(ctx, a.imagesToPull(s)); return err },
 		StopWriters:   a.stopWriters,
 		StopSelf:      func(ctx context.Context) error { return a.stop(ctx, a.live) },
+		TurnBack:      func(ctx context.Context) error { return a.ports().TurnBack(ctx) },
 		Apply:         a.apply,
 		Roll:          func(ctx context.Context) error { return a.roll(ctx, s.Moment == Finished) },
 		Follow:        func(ctx context.Context) error { return a.bridge(ctx, a.WaitedBy != stored.ByNobody) },

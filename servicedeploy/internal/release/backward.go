@@ -6,12 +6,15 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/session"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/waitopts"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/workload"
 )
 
@@ -21,20 +24,30 @@ func (a *actor) settlePorts(ctx context.Context) error {
 
 // awaitOld waits for pods that have passed before, within the program's timeout.
 func (a *actor) awaitOld(ctx context.Context, old *workload.Workload) error {
-	wait, err := a.program.Rollout(ctx, a.Session, a.next, false)
+	same, err := a.program.Rollout(ctx, a.Session, a.next, false)
 	if err != nil {
 		return err
 	}
-	return workload.Rollout{Options: wait.Options}.Wait(ctx, a.Session, old)
+	return workload.Rollout{Options: same.Options}.Wait(ctx, a.Session, old)
 }
 
-// handBack stops the new workload before it starts the old ones, so that the volume never has two writers.
+// letGo returns once no pod of the new workload has a volume of the old ones.
+func (a *actor) letGo(ctx context.Context, s State) error {
+	if s.Mounts {
+		return a.stop(ctx, a.live)
+	} else if a.live == nil {
+		return nil
+	}
+	return wait.PollUntilContextTimeout(ctx, session.PollInterval, waitopts.DefaultTimeout, true, func(context.Context) (bool, error) {
+		pods, err := a.live.PodsOn(ctx, a.Session, a.writers...)
+		return !slices.ContainsFunc(pods, workload.Unfinished), err
+	})
+}
+
 func (a *actor) handBack(ctx context.Context, s State) (string, error) {
 	const failed = "The workload that was stopped for this one could not be started again"
-	if a.live != nil {
-		if err := a.stop(ctx, a.live); err != nil {
-			return failed, err
-		}
+	if err := a.letGo(ctx, s); err != nil {
+		return failed, err
 	}
 	var notes []string
 	for _, old := range a.writers {

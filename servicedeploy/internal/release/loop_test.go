@@ -74,7 +74,7 @@ func (w *world) Observe(_ context.Context, s State) (facts Facts, _ error) {
 		facts = Facts{
 			Creates: w.live == nil, Asleep: w.program.asleep, Serving: w.serving(), Started: w.runs() && !w.live.badInCanary,
 			NewPods: s.Writes && (w.applied == nil || w.applied.version != w.program.version) || w.amended && (w.stopped || *w.live != w.program),
-			Writers: w.hasOld, TakenBack: w.amended,
+			Writers: w.hasOld, Mounts: w.live != nil, TakenBack: w.amended,
 			Recorded: w.recorded, Passed: w.passed != nil, Leftovers: w.canary, Bridged: w.bridged,
 			PortsMove: w.serving() && w.live.version != w.program.version, AccessOnTrial: w.rulesBefore != 0, AccessRestored: w.rulesRestored,
 		}

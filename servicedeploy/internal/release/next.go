@@ -11,9 +11,8 @@ const (
 	Observe
 	// Permit asks for every permission that the options need.
 	Permit
-	// Begin starts the record, with what serves now as the release to go back to. Forget deletes it.
+	// Begin starts the record, with what serves now as the release to go back to.
 	Begin
-	Forget
 	// Sweep deletes the canary and the Jobs of an earlier update.
 	Sweep
 	// GrantAccess puts the program's Role and NetworkPolicy in force again.
@@ -28,6 +27,8 @@ const (
 	// StopWriters stops the workloads that this one replaces, and StopSelf its own old pod.
 	StopWriters
 	StopSelf
+	// TurnBack points the Services at the workload again.
+	TurnBack
 	// Write is the program's own write of the workload. The loop never runs it, but it can fail.
 	Write
 	// Apply comes ahead of that write, or takes its place where the program has nothing new to write.
@@ -38,19 +39,21 @@ const (
 	Follow
 	// Check runs the checks, and makes sure that pods run, with the images that the canary had.
 	Check
-	// Record makes this the release to go back to.
+	// Record makes this the release to go back to. Forget deletes the record of a service without a rollback.
 	Record
+	Forget
 	// KeepAccess ends the trial of the Role and the NetworkPolicy.
 	KeepAccess
 	// Route waits for the Services and the autoscaler.
 	Route
 	// RestoreAccess puts the earlier Role and NetworkPolicy in force.
 	RestoreAccess
-	// Resume undoes StopSelf, and HandBack undoes StopWriters.
+	// Resume undoes StopSelf.
 	Resume
-	HandBack
 	// RollBack goes back to the last release that passed.
 	RollBack
+	// HandBack undoes StopWriters.
+	HandBack
 	// SettlePorts undoes Bridge.
 	SettlePorts
 	// RemoveCanary deletes the canary and the Jobs of this update.
@@ -99,7 +102,6 @@ func forward(s State) []rule {
 		{Preparing, None, !releasing && waits},
 		{Preparing, Permit, releasing && s.Safe},
 		{Preparing, Begin, releasing && s.Rollback && (s.Creates || !s.Recorded)},
-		{Preparing, Forget, s.Recorded && !s.Rollback},
 		// A canary that is all there is stays until the release has passed.
 		{Preparing, Sweep, s.Leftovers && (s.Serving || s.Asleep)},
 		{Preparing, GrantAccess, s.AccessRestored},
@@ -112,6 +114,7 @@ func forward(s State) []rule {
 
 		{Rolling, StopWriters, releasing && s.Writers && !s.Asleep},
 		{Rolling, StopSelf, s.replaces() && s.Multiplies},
+		{Rolling, TurnBack, releasing && s.Turned},
 		{Rolling, None, s.Moment == BeforeWrite && !s.leads()},
 		{Rolling, Apply, s.leads() || s.TakenBack && !s.Writes},
 		{Rolling, None, waits && !s.judgesNow() && !s.Did(Roll)},
@@ -121,6 +124,7 @@ func forward(s State) []rule {
 		{Checking, Check, releasing},
 
 		{Passed, Record, releasing && s.Rollback},
+		{Passed, Forget, s.Recorded && !s.Rollback},
 		{Passed, KeepAccess, s.AccessOnTrial},
 		{Passed, RemoveCanary, releasing && (s.Did(TryCanary) || s.Leftovers && !s.Did(Sweep))},
 		{Passed, None, waits},
@@ -136,8 +140,8 @@ func backward(s State) []rule {
 		// First, since the old pods may need their Role in order to start.
 		{Reverting, RestoreAccess, s.AccessOnTrial && oldPodsServe},
 		{Reverting, Resume, s.Did(StopSelf) && s.unwritten()},
-		{Reverting, HandBack, s.handsBack()},
 		{Reverting, RollBack, s.rollsBack()},
+		{Reverting, HandBack, s.handsBack()},
 		{Reverting, SettlePorts, s.Bridged},
 		// Last, since a canary may be all that serves until then.
 		{Reverting, RemoveCanary, s.Leftovers && (s.Serving || s.FailedAt == TryCanary || s.Asleep)},

@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-var names = strings.Fields(`- Observe Permit Begin Forget Sweep GrantAccess Bridge TryCanary ConfirmImages Pull StopWriters StopSelf Write
-	Apply Roll Follow Check Record KeepAccess Route RestoreAccess Resume HandBack RollBack SettlePorts RemoveCanary`)
+var names = strings.Fields(`- Observe Permit Begin Sweep GrantAccess Bridge TryCanary ConfirmImages Pull StopWriters StopSelf TurnBack Write
+	Apply Roll Follow Check Record Forget KeepAccess Route RestoreAccess Resume RollBack HandBack SettlePorts RemoveCanary`)
 
 func (a Action) String() string { return names[a] }
 
@@ -105,8 +105,15 @@ func TestNext(t *testing.T) {
 			update{State: writing(Asked{}, replacing), moments: written, fails: Roll}, "Pull StopWriters | | Roll HandBack",
 		},
 		"but not once that may have changed the data": {
-			update{State: writing(Asked{}, replacing), moments: written, fails: Roll, after: &Facts{Writers: true, Started: true}},
+			update{State: writing(Asked{}, replacing), moments: written, fails: Roll, after: &Facts{Mounts: true, Started: true}},
 			"Pull StopWriters | | Roll",
+		},
+		"a rollback that frees the volume gives it back": {
+			update{State: writing(rollback, with(serving, func(f *Facts) { f.Writers = true })), moments: written, fails: Check},
+			"Permit StopWriters Apply Roll Check RollBack HandBack",
+		},
+		"a service that wakes is written first, which gives it its count": {
+			update{State: writing(rollback, Facts{NewPods: true, Recorded: true}), moments: written}, "Permit | | Roll Check Record",
 		},
 		"a record that nothing renews goes": {update{State: State{Facts: Facts{Recorded: true}}, moments: unwritten}, "Forget"},
 	} {

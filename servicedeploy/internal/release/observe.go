@@ -85,10 +85,11 @@ func (a *actor) runsApplied() bool {
 
 func (a *actor) observePods(ctx context.Context, s State, facts *Facts) (err error) {
 	if s.Did(StopWriters) {
-		pods, err := a.live.Pods(ctx, a.Session)
-		if facts.Started = slices.ContainsFunc(pods, workload.HasRun); err != nil {
+		holders, err := a.live.PodsOn(ctx, a.Session, a.writers...)
+		if err != nil {
 			return err
 		}
+		facts.Mounts, facts.Started = slices.ContainsFunc(a.writers, a.live.SharesVolume), slices.ContainsFunc(holders, workload.HasRun)
 	}
 	if a.serving, err = a.live.Serving(ctx, a.Session); err != nil {
 		return err
@@ -96,8 +97,8 @@ func (a *actor) observePods(ctx context.Context, s State, facts *Facts) (err err
 	facts.Serving, facts.PortsMove = len(a.serving) > 0, a.HasServices && a.podWithOtherPorts(a.serving) != nil
 	// A plain update that moves no port is the common case, and has nothing to find.
 	if a.HasServices && (s.Safe || !s.Writes || s.FailedAt != None || facts.PortsMove || facts.Mixed || facts.TakenBack) {
-		amended, err := a.ports().Amended(ctx)
-		facts.Bridged = len(amended) > 0
+		bridged, turned, err := a.ports().Amended(ctx)
+		facts.Bridged, facts.Turned = len(bridged) > 0, len(turned) > 0
 		if !apierrors.IsForbidden(err) { // Those credentials have not amended one.
 			return err
 		}

@@ -72,10 +72,19 @@ func (r *Release) Prepare(ctx context.Context, s session.Session, w steps.Write)
 	}
 	return r.run(ctx, s, BeforeWrite, func(state *State) {
 		r.actor.write, r.actor.next = w, next
-		// Only with the annotation in its state would Pulumi undo the lead for a program that drops the rollback.
-		annotations, _ := session.Field(w.SentBefore, "/metadata/annotations").(session.Tree)
-		state.Writes, state.CanLead = true, annotations[stored.GuardedAnnotation] != nil && w.Manager() != "" && !r.actor.IgnoresChanges
+		state.Writes, state.CanLead = true, !r.actor.IgnoresChanges && canLead(w)
 	})
+}
+
+func canLead(w steps.Write) bool {
+	has := func(tree session.Tree, key string) bool {
+		annotations, _ := session.Field(tree, "/metadata/annotations").(session.Tree)
+		return annotations[key] != nil
+	}
+	// An autoscaler that the program drops is pinned only after the write, and would scale the new pods until then.
+	dropsScaler := has(w.SentBefore, stored.AutoscaledAnnotation) && !has(w.Sent, stored.AutoscaledAnnotation)
+	// Only with the annotation in its state would Pulumi undo the lead for a program that drops the rollback.
+	return has(w.SentBefore, stored.GuardedAnnotation) && w.Manager() != "" && !dropsScaler
 }
 
 // announce makes no request.
@@ -103,16 +112,16 @@ func (r *Release) Written(_ context.Context, _ session.Session, w steps.Write) e
 // Hold is a step before the write of an object that leads callers to the pods. While there are old pods, it keeps that
 // write back until the release has passed.
 func (r *Release) Hold(ctx context.Context, s session.Session, w steps.Write) error {
-	moment := Wanted
 	switch {
 	case w.Preview || !w.Creates() && !w.Changes("/spec", "/metadata/annotations"):
 		return nil
 	case traffic.Turns(w):
-		moment = Demanded
+		return traffic.Turn(ctx, s, w, func() error { return r.run(ctx, s, Demanded, func(*State) {}) })
 	case w.Creates() && (w.Sent["kind"] == "Service" || !r.actor.Guarded()):
 		return nil // It has no callers yet, and the pods may need it.
+	default:
+		return r.run(ctx, s, Wanted, func(*State) {})
 	}
-	return r.run(ctx, s, moment, func(*State) {})
 }
 
 // Finish follows every write. stale says that the program has yet to pass. Otherwise it only tidies up after an update

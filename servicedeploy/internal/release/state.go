@@ -35,9 +35,8 @@ type Facts struct {
 	Creates, Asleep bool
 	// NewPods says that the release has other pods than the workload has been given.
 	NewPods bool
-	// Serving says that the workload has a ready pod, Mixed that it has pods of an earlier template, and Started that a
-	// container of it has run.
-	Serving, Mixed, Started bool
+	// Serving says that the workload has a ready pod, Mixed that it has pods of an earlier template.
+	Serving, Mixed bool
 	// TakenBack says that the workload is not what was last written, as after a rollback.
 	TakenBack bool
 	// MustPull says that a bad image would stop a pod that serves, or go unnoticed.
@@ -45,12 +44,16 @@ type Facts struct {
 	// Writers says that a workload which this one replaces has its volume. Multiplies says that the new count would give
 	// the volume of its own old pod a second writer.
 	Writers, Multiplies bool
+	// Mounts says that the live workload has that volume too, and Started that it has run a container with it.
+	Mounts, Started bool
 	// Recorded says that the workload has a record, and Passed that a release in it has.
 	Recorded, Passed bool
 	// Leftovers says that a canary or a Job of a release exists.
 	Leftovers bool
 	// PortsMove says that a pod which serves has other ports than the release, and Bridged that a Service is amended.
 	PortsMove, Bridged bool
+	// Turned says that a switch which failed has left one of its Services with another workload.
+	Turned bool
 	// AccessOnTrial says that no release has passed with the program's Role or NetworkPolicy, and AccessRestored that the
 	// earlier rules are in force.
 	AccessOnTrial, AccessRestored bool
@@ -107,7 +110,7 @@ func (s State) releasing() bool {
 
 // leads reports whether the release rolls out and is judged ahead of the program's write. After the failure of any other
 // resource nothing more would start, so only this way is a rollback certain.
-func (s State) leads() bool { return s.Writes && s.CanLead && s.Rollback && s.replaces() }
+func (s State) leads() bool { return s.Writes && s.CanLead && s.Rollback && s.Serving && s.replaces() }
 
 // judgesNow reports whether the release is judged before every object is written.
 func (s State) judgesNow() bool {
@@ -125,7 +128,9 @@ func (s State) blamed() bool { return s.Evidence && (s.FailedAt == Roll || s.Fai
 
 // handsBack reports whether the workload that was stopped for this one gets its volume again.
 func (s State) handsBack() bool {
-	return s.Did(StopWriters) && !s.Passed && (s.blamed() && s.Rollback || !s.Started && (s.blamed() || s.unwritten()))
+	return s.Did(StopWriters) && (s.blamed() || s.unwritten()) && (!s.Mounts || !s.Passed && (!s.Started || s.blamed() && s.Rollback))
 }
 
-func (s State) rollsBack() bool { return s.blamed() && s.Rollback && !s.Asleep && !s.Did(HandBack) }
+func (s State) rollsBack() bool {
+	return s.blamed() && s.Rollback && !s.Asleep && (s.Passed || !s.Did(StopWriters))
+}

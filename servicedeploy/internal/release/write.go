@@ -21,10 +21,14 @@ func (a *actor) stop(ctx context.Context, workloads ...*workload.Workload) error
 
 // stopWriters first makes sure that the workload would be accepted, since little time is left after a write that is not.
 func (a *actor) stopWriters(ctx context.Context) error {
+	var err error
 	if a.write.Sent != nil && a.write.Creates() {
-		if _, err := a.rehearse(ctx, stored.ReleaseManager); err != nil {
-			return err
-		}
+		_, err = a.rehearse(ctx, stored.ReleaseManager)
+	} else if a.live != nil && a.write.Manager() != "" {
+		_, err = a.changesToSpec(ctx)
+	}
+	if err != nil {
+		return err
 	}
 	return a.stop(ctx, a.writers...)
 }

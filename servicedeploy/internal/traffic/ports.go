@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -85,28 +86,53 @@ func reaches(target intstr.IntOrString, pod *corev1.PodSpec) bool {
 	return workload.PortOf(pod, target).ContainerPort != 0
 }
 
-// Amended returns the Services that are not as Pulumi wrote them.
-func (p Ports) Amended(ctx context.Context) ([]corev1.Service, error) {
-	services, err := p.own(ctx)
-	return slices.DeleteFunc(services, func(service corev1.Service) bool { return !session.IsAmended(&service) }), err
+// Amended returns the Services that are not as Pulumi wrote them: those that lead to the workload's pods, and those that
+// Pulumi wrote for them and that have been turned away.
+func (p Ports) Amended(ctx context.Context) (bridged, turned []corev1.Service, _ error) {
+	services, err := cluster.Services.In(p.Cluster, p.Workload.Namespace).List(ctx, nil)
+	for _, service := range services {
+		switch own := p.Workload.Spec.Selector.MatchLabels; {
+		case !session.IsAmended(&service):
+		case maps.Equal(service.Spec.Selector, own):
+			bridged = append(bridged, service)
+		case maps.Equal(asWritten(service).Selector, own):
+			turned = append(turned, service)
+		}
+	}
+	return bridged, turned, err
+}
+
+// asWritten returns the selector and the ports that Pulumi gave an amended Service.
+func asWritten(service corev1.Service) corev1.ServiceSpec {
+	original := session.Original(&service)
+	spec, _ := session.Decode[corev1.ServiceSpec](session.Tree{"ports": original[portsPath], "selector": original[selectorPath]})
+	if spec.Selector == nil {
+		spec.Selector = service.Spec.Selector
+	}
+	return *spec
+}
+
+// TurnBack gives the workload the Services that have been turned away.
+func (p Ports) TurnBack(ctx context.Context) error {
+	_, turned, err := p.Amended(ctx)
+	for _, service := range turned {
+		if err == nil {
+			_, err = session.PutBack(ctx, p.Session, objectOf(&service), nil)
+		}
+	}
+	return err
 }
 
 // Settle gives each Service back what Pulumi wrote, unless that would cut callers off from a pod that serves.
 func (p Ports) Settle(ctx context.Context) error {
-	services, err := p.Amended(ctx)
+	services, _, err := p.Amended(ctx)
 	for _, service := range services {
-		original := session.Original(&service)
-		written, failure := session.Decode[corev1.Service](session.Tree{
-			"spec": session.Tree{"ports": original[portsPath], "selector": original[selectorPath]},
+		written := asWritten(service)
+		pods, podsErr := workload.ReadyPods(ctx, p.Session, service.Namespace, written.Selector)
+		cutsOff := len(pods) == 0 && !maps.Equal(written.Selector, service.Spec.Selector) || slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
+			return reached(written.Ports, &pod.Spec) < min(reached(service.Spec.Ports, &pod.Spec), len(written.Ports))
 		})
-		if written.Spec.Selector == nil {
-			written.Spec.Selector = service.Spec.Selector
-		}
-		pods, podsErr := workload.ReadyPods(ctx, p.Session, service.Namespace, written.Spec.Selector)
-		cutsOff := slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
-			return reached(written.Spec.Ports, &pod.Spec) < min(reached(service.Spec.Ports, &pod.Spec), len(written.Spec.Ports))
-		})
-		if err = errors.Join(err, failure, podsErr); err == nil && !cutsOff && (len(pods) > 0 || original[selectorPath] == nil) {
+		if err = errors.Join(err, podsErr); err == nil && !cutsOff {
 			_, err = session.PutBack(ctx, p.Session, objectOf(&service), nil)
 		}
 	}
@@ -122,15 +148,10 @@ func samePort(a, b corev1.ServicePort) bool {
 	return a.Port == b.Port && cmp.Or(a.Protocol, corev1.ProtocolTCP) == cmp.Or(b.Protocol, corev1.ProtocolTCP)
 }
 
-// Turns reports whether a write points a Service at the pods of another workload, as a switch to or from a monopod does.
-func Turns(w steps.Write) bool {
-	return !w.Creates() && w.Changes(selectorPath)
-}
-
-// Anticipate is a step for a Service whose update waits for the release. The new pods may need it to become ready, so it
-// gets now what takes nothing from its callers: its new ports, or all of the update if it leads to no pod.
+// Anticipate is a step for a Service whose update waits for the release. The new pods may need its new ports to become
+// ready, so it gets those now, beside the old ones.
 func Anticipate(ctx context.Context, s session.Session, w steps.Write) error {
-	if w.Preview || w.Creates() || !w.Changes(selectorPath, portsPath) {
+	if w.Preview || w.Creates() || Turns(w) || !w.Changes(portsPath) {
 		return nil
 	}
 	next, err := session.Decode[corev1.Service](w.Sent)
@@ -139,30 +160,19 @@ func Anticipate(ctx context.Context, s session.Session, w steps.Write) error {
 	}
 	return s.Precaution(ctx, "open the new ports of the Service "+next.Name, func() error {
 		live, err := cluster.Services.In(s.Cluster, next.Namespace).Get(ctx, next.Name)
-		if err != nil {
+		if err != nil || live.Spec.Type != corev1.ServiceTypeClusterIP || len(live.Spec.Ports) == 0 || live.Spec.Ports[0].Name == "" {
 			return session.IgnoreNotFound(err) // The provider says so.
 		}
-		ports, fields := slices.Clone(live.Spec.Ports), session.Fields{}
+		ports := slices.Clone(live.Spec.Ports)
 		for _, port := range next.Spec.Ports {
-			at := slices.IndexFunc(ports, func(old corev1.ServicePort) bool { return samePort(old, port) })
-			switch {
-			case at >= 0 && Turns(w):
-				ports[at].TargetPort = port.TargetPort
-			case at < 0 && live.Spec.Type == corev1.ServiceTypeClusterIP && len(ports) > 0 && ports[0].Name != "":
+			if !slices.ContainsFunc(ports, func(old corev1.ServicePort) bool { return samePort(old, port) }) {
 				port.Name, port.NodePort = strings.ToLower(fmt.Sprint("next-", port.Protocol, "-", port.Port)), 0
 				ports = append(ports, port)
 			}
 		}
-		if Turns(w) {
-			if pods, err := workload.ReadyPods(ctx, s, live.Namespace, live.Spec.Selector); err != nil || len(pods) > 0 {
-				return err
-			}
-			fields[selectorPath], fields["/spec/publishNotReadyAddresses"] = next.Spec.Selector, next.Spec.PublishNotReadyAddresses
-		} else if len(ports) == len(live.Spec.Ports) {
-			return nil
+		if len(ports) > len(live.Spec.Ports) {
+			_, err = session.Amend(ctx, s, objectOf(live), session.Fields{portsPath: ports})
 		}
-		fields[portsPath] = ports
-		_, err = session.Amend(ctx, s, objectOf(live), fields)
 		return err
 	})
 }

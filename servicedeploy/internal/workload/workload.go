@@ -80,7 +80,7 @@ type Workload struct {
 type strategy struct {
 	Type          string
 	RollingUpdate struct {
-		MaxUnavailable intstr.IntOrString
+		MaxUnavailable *intstr.IntOrString
 		Partition      int32
 	}
 }
@@ -169,8 +169,14 @@ func (w *Workload) Recreates() bool {
 
 // StopsFirst reports whether an old pod stops before its successor has started.
 func (w *Workload) StopsFirst() bool {
-	some := func(s strategy) bool { return strings.TrimSuffix(s.RollingUpdate.MaxUnavailable.String(), "%") != "0" }
-	return w.Recreates() || w.Is(rollout.KindStatefulSet) || some(w.Spec.Strategy) || some(w.Spec.UpdateStrategy)
+	if w.Is(rollout.KindDaemonSet) {
+		most := cmp.Or(w.Spec.UpdateStrategy.RollingUpdate.MaxUnavailable, new(intstr.FromInt32(1)))
+		return strings.TrimSuffix(most.String(), "%") != "0"
+	}
+	// The API server reports a value that is not valid.
+	most, _ := intstr.GetScaledValueFromIntOrPercent(
+		cmp.Or(w.Spec.Strategy.RollingUpdate.MaxUnavailable, new(intstr.FromString("25%"))), int(w.Count()), false)
+	return most > 0 || w.Recreates() || w.Is(rollout.KindStatefulSet)
 }
 
 // Overlaps reports whether two of its pods can run at once, apart from what an autoscaler adds.

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -111,7 +112,7 @@ func (w *Workload) Stop(ctx context.Context, s session.Session, timeout time.Dur
 			return false, nil
 		}
 		pods, failure := w.Pods(ctx, s)
-		return !slices.ContainsFunc(pods, unfinished), errors.Join(err, failure)
+		return !slices.ContainsFunc(pods, Unfinished), errors.Join(err, failure)
 	})
 	if err != nil {
 		return fmt.Errorf("the %s still has a pod, which may write to its volume: %w", w, err)
@@ -119,13 +120,24 @@ func (w *Workload) Stop(ctx context.Context, s session.Session, timeout time.Dur
 	return nil
 }
 
-func unfinished(pod corev1.Pod) bool {
+// Unfinished reports whether the pod may still run a container.
+func Unfinished(pod corev1.Pod) bool {
 	return pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
 }
 
 // Start undoes Stop, and returns the workload as it is then.
 func (w *Workload) Start(ctx context.Context, s session.Session) (*Workload, error) {
-	tree, err := session.PutBack(ctx, s, &w.Object, nil)
+	live, err := w.Live(ctx, s)
+	if live == nil {
+		return nil, cmp.Or(err, fmt.Errorf("the %s is gone", w))
+	}
+	var tree session.Tree
+	if len(session.Original(live)) > 1 {
+		// It was rolled back before it was stopped, and stays so. What has a single writer has one pod.
+		tree, err = session.Amend(ctx, s, &w.Object, session.Fields{ReplicasPath: 1})
+	} else {
+		tree, err = session.PutBack(ctx, s, &w.Object, nil)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -137,12 +149,26 @@ func (w *Workload) Start(ctx context.Context, s session.Session) (*Workload, err
 func (w *Workload) Successor(ctx context.Context, s session.Session) (string, error) {
 	pods, err := cluster.Pods.In(s.Cluster, w.Namespace).List(ctx, labels.Set{stored.ManagedByLabel: stored.Library})
 	for _, pod := range pods {
-		var other Workload
-		other.Spec.Template.Spec = pod.Spec
-		if unfinished(pod) && !w.owns(&pod) && stored.ShareMember(pod.Labels, w.Spec.Template.Labels) &&
-			sets.New(other.Writes()...).HasAny(w.Writes()...) {
+		if Unfinished(pod) && !w.owns(&pod) && stored.ShareMember(pod.Labels, w.Spec.Template.Labels) && w.SharesVolume(around(pod)) {
 			return pod.Name, nil
 		}
 	}
 	return "", err
+}
+
+// SharesVolume reports whether both write to one claim.
+func (w *Workload) SharesVolume(other *Workload) bool {
+	return sets.New(other.Writes()...).HasAny(w.Writes()...)
+}
+
+// PodsOn returns the workload's pods that write to a volume of the others.
+func (w *Workload) PodsOn(ctx context.Context, s session.Session, others ...*Workload) ([]corev1.Pod, error) {
+	pods, err := w.Pods(ctx, s)
+	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !slices.ContainsFunc(others, around(pod).SharesVolume) }), err
+}
+
+func around(pod corev1.Pod) *Workload {
+	var w Workload
+	w.Spec.Template.Spec = pod.Spec
+	return &w
 }

@@ -100,6 +100,12 @@ func TestAMonopodSwitchHasNoGapAndOneWriter(t *testing.T) {
 	s.Up(shop(false, nil))
 	stop := kube.SendTraffic(t, kube.URL(t, s.Namespace, "web"))
 	s.Fail(shop(true, mistyped))
+	// The first gives the volume back and the second does not. Either way a revert finds its Services.
+	for _, fault := range []func(*builder){neverStarts, crash} {
+		s.Fail(shop(true, fault))
+		s.Up(shop(false, nil))
+		require.Equal(t, "db", kube.Call(t, s.Namespace, "db", "/"))
+	}
 	s.Up(shop(true, nil))
 	require.Empty(t, stop().Failures)
 	kube.RequireOneWriter(t, dir)

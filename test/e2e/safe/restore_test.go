@@ -206,3 +206,26 @@ func TestNoServiceLeadsToACanaryWithoutSteps(t *testing.T) {
 	s.Fail(good.saying("wrong").and(checked(answersWell.Attempts(4))).in(s.Namespace))
 	require.Equal(t, []string{"good 1"}, slices.Collect(maps.Keys(stop().Answers)))
 }
+
+func TestPodsThatNeedANewServiceGetIt(t *testing.T) {
+	t.Parallel()
+	s := stack.New(t)
+	good := release{message: "good 1"}.and(stopsAtOnce, rollback)
+	s.Up(good.in(s.Namespace))
+	s.Up(good.and(func(b *builder) {
+		b.WithExtraService("peers", nil).WithEnv("NEEDS_URL", pulumi.String("http://web-peers:3000/"))
+	}).in(s.Namespace))
+	s.RequireSettled()
+}
+
+func TestAServiceThatWakesIsChecked(t *testing.T) {
+	t.Parallel()
+	s := stack.New(t)
+	good := release{message: "good 1"}.and(stopsAtOnce, checked(answersWell), rollback, func(b *builder) { b.WithExternalScaling() })
+	s.Up(good.in(s.Namespace))
+	s.Up(good.and(func(b *builder) { b.Suspended(true) }).in(s.Namespace))
+	requireContains(t, s.Fail(good.saying("wrong").in(s.Namespace)), "check GET / failed", rolledBack)
+
+	kube.Kubectl(t, "-n", s.Namespace, "delete", "deployment", "web")
+	requireContains(t, s.Fail(good.saying("good 2").in(s.Namespace)), "--refresh")
+}
