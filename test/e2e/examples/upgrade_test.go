@@ -39,9 +39,9 @@ func upgradePlatform(t *testing.T, old release.Old) {
 	p.UseBinary(old.Build(t, platformDir))
 	p.Up(nil)
 
-	var added []string
+	added := []string{"ConfigMap orders-release-passed", "ConfigMap payments-release-passed"}
 	if old.Format == 1 { // The example had no safe releases yet.
-		added = []string{"ConfigMap orders-release", "ConfigMap payments-release"}
+		added = append(added, "ConfigMap orders-release", "ConfigMap payments-release")
 	}
 	release.Upgrade(t, p.Stack, p.namespace, release.BuildCheckout(t, platformDir), added...)
 	p.requireAnswers(t)

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"os"
 	"syscall"
 	"testing"
 	"time"
@@ -20,7 +19,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/check"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/internal/kube"
@@ -116,13 +114,7 @@ func TestMissingPermissionsAreNamedBeforeAnythingChanges(t *testing.T) {
 		{apiGroups: [""], resources: [services, configmaps, events], verbs: ["*"]},
 		{apiGroups: ["", discovery.k8s.io], resources: [pods, endpoints, endpointslices], verbs: [get, list, watch]}]}`)
 	kube.Kubectl(t, "-n", s.Namespace, "create", "rolebinding", "deployer", "--role=deployer", "--user=deployer")
-	config, err := clientcmd.LoadFromFile(os.Getenv("KUBECONFIG"))
-	require.NoError(t, err)
-	for _, user := range config.AuthInfos {
-		user.Impersonate = "deployer"
-	}
-	kubeconfig, err := clientcmd.Write(*config)
-	require.NoError(t, err)
+	kubeconfig := kube.KubeconfigOf(t, "deployer")
 	limited := func(r release) pulumi.RunFunc {
 		return func(ctx *pulumi.Context) error {
 			provider, err := kubernetes.NewProvider(ctx, "limited", &kubernetes.ProviderArgs{Kubeconfig: pulumi.String(kubeconfig)})

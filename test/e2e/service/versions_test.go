@@ -4,7 +4,6 @@ package service_test
 
 import (
 	"errors"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -16,7 +15,6 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/configmaps"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/podbuilder"
@@ -147,13 +145,7 @@ func TestWithoutPermissionToLookAVersionStaysUntilADestroy(t *testing.T) {
 	s := stack.New(t, stack.NoImitation())
 	kube.Kubectl(t, "-n", s.Namespace, "create", "role", "deployer", "--verb=*", "--resource=configmaps,events")
 	kube.Kubectl(t, "-n", s.Namespace, "create", "rolebinding", "deployer", "--role=deployer", "--user=deployer")
-	config, err := clientcmd.LoadFromFile(os.Getenv("KUBECONFIG"))
-	require.NoError(t, err)
-	for _, user := range config.AuthInfos {
-		user.Impersonate = "deployer"
-	}
-	kubeconfig, err := clientcmd.Write(*config)
-	require.NoError(t, err)
+	kubeconfig := kube.KubeconfigOf(t, "deployer")
 	release := func(level string) pulumi.RunFunc {
 		return func(ctx *pulumi.Context) error {
 			limited, err := kubernetes.NewProvider(ctx, "limited", &kubernetes.ProviderArgs{Kubeconfig: pulumi.String(kubeconfig)})
