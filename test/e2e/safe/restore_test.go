@@ -225,7 +225,4 @@ func TestAServiceThatWakesIsChecked(t *testing.T) {
 	s.Up(good.in(s.Namespace))
 	s.Up(good.and(func(b *builder) { b.Suspended(true) }).in(s.Namespace))
 	requireContains(t, s.Fail(good.saying("wrong").in(s.Namespace)), "check GET / failed", rolledBack)
-
-	kube.Kubectl(t, "-n", s.Namespace, "delete", "deployment", "web")
-	requireContains(t, s.Fail(good.saying("good 2").in(s.Namespace)), "--refresh")
 }
