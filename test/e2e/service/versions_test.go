@@ -117,7 +117,7 @@ func TestAVersionFollowsTheOptionsOfItsProgram(t *testing.T) {
 			var keeper pulumi.ResourceState
 			require.NoError(t, ctx.RegisterComponentResource("test:index:Keeper", "keeper", &keeper,
 				pulumi.RetainOnDelete(true), pulumi.Protect(value != "last")))
-			files := &kubernetes.ProviderArgs{RenderYamlToDirectory: pulumi.String(directory)}
+			files := &kubernetes.ProviderArgs{RenderYamlToDirectory: pulumi.String(directory), Kubeconfig: pulumi.String("")}
 			renderer, err := kubernetes.NewProvider(ctx, "render", files)
 			require.NoError(t, err)
 			return errors.Join(deploy(name, "same", opts...), deploy("rendered", value, pulumi.Provider(renderer)),
