@@ -5,6 +5,7 @@ package service_test
 import (
 	"errors"
 	"testing"
+	"time"
 
 	pappsv1 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/apps/v1"
 	pautoscalingv2 "github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes/autoscaling/v2"
@@ -148,4 +149,17 @@ func TestAnAdoptionCanMoveToRecreate(t *testing.T) {
 	requireAnswer(t, s, "front", "/", "moved")
 	s.Up(adopted(func(*builder) {}))
 	require.Equal(t, appsv1.RollingUpdateDeploymentStrategyType, strategy())
+}
+
+func TestCallersKeepTheirPortAfterAnAdoption(t *testing.T) {
+	t.Parallel()
+	s := stack.New(t)
+	s.Up(legacy(s))
+	front := func() *builder { return web(s, "front", "moved").WithDrainDelay(5 * time.Second).AdoptExisting() }
+	s.Up(deploying(front()))
+	requireAnswer(t, s, "front", "/", "moved")
+	stop := kube.SendTraffic(t, kube.URL(t, s.Namespace, "front"))
+	s.Fail(deploying(front().WithPort(4000).With(crash)))
+	s.Up(deploying(front().WithPort(4000).WithServicePort(3000)))
+	require.Empty(t, stop().Failures)
 }
