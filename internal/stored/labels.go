@@ -1,6 +1,7 @@
 package stored
 
 import (
+	"maps"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -59,4 +60,11 @@ func RecommendedLabels(name string) map[string]string {
 // ReservedLabel reports whether the library selects by key, so that users may not set it.
 func ReservedLabel(key string) bool {
 	return key == AppLabel || key == MonopodLabel || strings.HasPrefix(key, memberPrefix)
+}
+
+// WithoutReserved returns a copy of labels that nothing of the library selects.
+func WithoutReserved(labels map[string]string) map[string]string {
+	labels = maps.Clone(labels)
+	maps.DeleteFunc(labels, func(key, _ string) bool { return ReservedLabel(key) })
+	return labels
 }

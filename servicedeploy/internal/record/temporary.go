@@ -5,7 +5,6 @@ package record
 import (
 	"context"
 	"errors"
-	"maps"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -38,9 +37,7 @@ func (s Store) Temporary(w *workload.Workload) metav1.ObjectMeta {
 	if s.Owner != nil {
 		return s.owned()
 	}
-	own := maps.Clone(w.Labels)
-	maps.DeleteFunc(own, func(key, _ string) bool { return stored.ReservedLabel(key) })
-	return metav1.ObjectMeta{Namespace: w.Namespace, Labels: own}
+	return metav1.ObjectMeta{Namespace: w.Namespace, Labels: stored.WithoutReserved(w.Labels)}
 }
 
 // Leftovers returns the canary and the Jobs of a release, also of one whose update was killed.

@@ -29,15 +29,13 @@ type actor struct {
 	write steps.Write
 	// next is the workload that is released: as it is sent, and then as the server has stored it.
 	next *workload.Workload
-	seen
-	// first is what was seen before the release changed anything.
-	first *seen
 	// proven are the pods of a canary that has passed, and passing those of the workload once it has.
 	proven, passing []corev1.Pod
-}
+	// served are the pods that served before the release changed anything.
+	served []corev1.Pod
 
-// seen is what the facts come from.
-type seen struct {
+	// The rest is what the latest facts came from.
+
 	// live is nil if there is no such workload.
 	live    *workload.Workload
 	serving []corev1.Pod
@@ -109,15 +107,21 @@ func (a *actor) begin(ctx context.Context) error {
 
 func (a *actor) bridge(ctx context.Context, oldGone bool) error {
 	return a.Precaution(ctx, "keep the Services' ports open during the rollout", func() error {
-		return a.ports().Bridge(ctx, a.podWithOtherPorts(a.first.serving), oldGone)
+		return a.ports().Bridge(ctx, a.podWithOtherPorts(a.served), oldGone)
 	})
+}
+
+// options are the program's own for a wait, with its secret values.
+func (a *actor) options(ctx context.Context) (rollout.Options, error) {
+	wait, err := a.program.Rollout(ctx, a.Session, a.next, false)
+	return wait.Options, err
 }
 
 // rollout returns the wait for the new pods. A guarded release has less patience for a failing probe.
 func (a *actor) rollout(ctx context.Context, routes bool) (workload.Rollout, error) {
 	wait, err := a.program.Rollout(ctx, a.Session, a.next, routes)
-	if a.Guarded() && len(a.first.serving) > 0 {
-		wait.Options.ProbeGrace = cmp.Or(wait.Options.ProbeGrace, workload.Patience(a.first.serving))
+	if a.Guarded() && len(a.served) > 0 {
+		wait.Options.ProbeGrace = cmp.Or(wait.Options.ProbeGrace, workload.Patience(a.served))
 	}
 	wait.Options.Soak = a.Soak
 	return wait, err

@@ -24,11 +24,11 @@ func (a *actor) settlePorts(ctx context.Context) error {
 
 // awaitOld waits for pods that have passed before, within the program's timeout.
 func (a *actor) awaitOld(ctx context.Context, old *workload.Workload) error {
-	same, err := a.program.Rollout(ctx, a.Session, a.next, false)
+	options, err := a.options(ctx)
 	if err != nil {
 		return err
 	}
-	return workload.Rollout{Options: same.Options}.Wait(ctx, a.Session, old)
+	return workload.Rollout{Options: options}.Wait(ctx, a.Session, old)
 }
 
 // letGo returns once no pod of the new workload has a volume of the old ones.

@@ -36,7 +36,7 @@ func (a *actor) route(ctx context.Context) error {
 
 func (a *actor) check(ctx context.Context) error {
 	emptied := a.live != nil && a.live.Annotations[stored.EmptiedAnnotation] != ""
-	mustServe := a.WantsPods && (a.Always || emptied || len(a.first.serving) > 0)
+	mustServe := a.WantsPods && (a.Always || emptied || len(a.served) > 0)
 	if !a.gates() || !a.next.KeepsRunning() || len(a.Calls()) == 0 && !mustServe && !emptied {
 		return nil
 	}

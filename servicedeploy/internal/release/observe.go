@@ -45,7 +45,9 @@ func (a *actor) Observe(ctx context.Context, s State) (facts Facts, err error) {
 	} else {
 		err = a.Precaution(ctx, "see what runs now", look)
 	}
-	a.first = cmp.Or(a.first, new(a.seen))
+	if s.FailedAt == None {
+		a.served = a.serving
+	}
 	return facts, err
 }
 

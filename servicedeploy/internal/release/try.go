@@ -48,7 +48,7 @@ func (a *actor) confirmImages(ctx context.Context) error {
 }
 
 func (a *actor) pull(ctx context.Context, containers []corev1.Container) ([]corev1.Pod, error) {
-	wait, err := a.program.Rollout(ctx, a.Session, a.next, false)
+	options, err := a.options(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -56,5 +56,5 @@ func (a *actor) pull(ctx context.Context, containers []corev1.Container) ([]core
 	if len(a.serving) > 0 {
 		node = a.serving[0].Spec.NodeName
 	}
-	return a.jobs().Pull(ctx, a.next, containers, node, wait.Options)
+	return a.jobs().Pull(ctx, a.next, containers, node, options)
 }

@@ -10,10 +10,10 @@ import (
 )
 
 func (a *actor) stop(ctx context.Context, workloads ...*workload.Workload) error {
-	wait, err := a.program.Rollout(ctx, a.Session, a.next, false)
+	options, err := a.options(ctx)
 	for _, w := range workloads {
 		if err == nil {
-			err = w.Stop(ctx, a.Session, workload.TimeToGo(wait.Options))
+			err = w.Stop(ctx, a.Session, workload.TimeToGo(options))
 		}
 	}
 	return err

@@ -52,10 +52,13 @@ func RefuseRival(stack workload.Stack, released func() bool) Step {
 
 // RequireNode refuses to move a DaemonSet that has pods to labels that no node has, which would delete them all.
 func RequireNode(ctx context.Context, s session.Session, w Write) error {
+	if s.Unreachable != nil || w.Creates() || w.Stored["kind"] != string(rollout.KindDaemonSet) ||
+		!w.Changes("/spec/template/spec/nodeSelector") {
+		return nil
+	}
 	next, nextErr := workload.From(w.Sent)
 	last, lastErr := workload.From(w.Stored)
-	if err := errors.Join(nextErr, lastErr); err != nil || s.Unreachable != nil || w.Creates() || !last.Is(rollout.KindDaemonSet) ||
-		!w.Changes("/spec/template/spec/nodeSelector") {
+	if err := errors.Join(nextErr, lastErr); err != nil {
 		return err
 	}
 	// Credentials for one namespace cannot list nodes. The gate then fails the release.

@@ -19,9 +19,9 @@ var inert = map[string]session.Fields{
 	"NetworkPolicy": {"/spec": session.Tree{"podSelector": session.Tree{"matchLabels": session.Tree{stored.RolledBackAnnotation: "true"}}}},
 }
 
-// NoteAccess is a step after the write of a Role or a NetworkPolicy.
-// Pulumi writes it before the workload, so the old pods are
-// under the new rules until the release has passed or Restore has run. released says that there may be such pods.
+// NoteAccess is a step after the write of a Role or a NetworkPolicy. Pulumi writes it before the workload, so the old
+// pods are under the new rules until the release has passed or Restore has run.
+// released says that there may be such pods.
 func NoteAccess(released func() bool) steps.Step {
 	return func(ctx context.Context, s session.Session, w steps.Write) error {
 		object, err := session.Decode[session.Object](w.Stored)

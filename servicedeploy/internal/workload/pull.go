@@ -3,7 +3,6 @@ package workload
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -83,8 +82,7 @@ func pullPod(next *Workload, container corev1.Container, node string) corev1.Pod
 		affinity.RequiredDuringSchedulingIgnoredDuringExecution = spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
 	}
 	little := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("50m"), corev1.ResourceMemory: resource.MustParse("32Mi")}
-	own := maps.Clone(next.Spec.Template.Labels)
-	maps.DeleteFunc(own, func(key, _ string) bool { return stored.ReservedLabel(key) })
+	own := stored.WithoutReserved(next.Spec.Template.Labels)
 	return corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: own}, Spec: corev1.PodSpec{
 		ServiceAccountName: spec.ServiceAccountName, AutomountServiceAccountToken: new(false), ImagePullSecrets: spec.ImagePullSecrets,
 		NodeSelector: spec.NodeSelector, Tolerations: spec.Tolerations, Affinity: &corev1.Affinity{NodeAffinity: affinity},
