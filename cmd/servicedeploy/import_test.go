@@ -18,8 +18,4 @@ func TestImportWritesAProjectOnce(t *testing.T) {
 	code, _, stderr = invoke(t, "servicedeploy", arguments)
 	assert.Equal(t, 1, code)
 	assert.Contains(t, stderr, "never overwrites")
-
-	code, _, stderr = invoke(t, "servicedeploy", "import --out "+out+" -n shop")
-	assert.Equal(t, 1, code)
-	assert.Contains(t, stderr, "pass a file or a folder with -f")
 }

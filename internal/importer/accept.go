@@ -13,6 +13,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
@@ -22,6 +23,7 @@ import (
 func (s *service) accept(got []object) error {
 	gotPod, wantPod := podOf(got[0]), podOf(s.parts[0].want)
 	s.acceptPod(&gotPod.Spec, &wantPod.Spec)
+	s.addDrain(wantPod)
 	for i, p := range s.parts {
 		s.noteLabels(p.input, got[i].GetLabels(), p.want.GetLabels())
 		switch want := p.want.(type) {
@@ -76,7 +78,7 @@ func (s *service) acceptContainer(got, want *corev1.Container) {
 	if got.Lifecycle != nil && got.Lifecycle.PreStop != nil && (want.Lifecycle == nil || want.Lifecycle.PreStop == nil) {
 		want.Lifecycle = cmp.Or(want.Lifecycle, &corev1.Lifecycle{})
 		want.Lifecycle.PreStop = got.Lifecycle.PreStop
-		s.notef(s.workload, "A pod serves for up to 5 s of its grace while it leaves the Service. WithDrainDelay(0) turns that off.")
+		s.notef(s.workload, drainNote)
 	}
 	if want.TerminationMessagePolicy == "" {
 		want.TerminationMessagePolicy = got.TerminationMessagePolicy
@@ -90,9 +92,36 @@ func (s *service) acceptContainer(got, want *corev1.Container) {
 		}
 	}
 	align(want.Ports, got.Ports, portKey)
+	for i := range min(len(want.Ports), len(got.Ports)) {
+		taken := slices.ContainsFunc(want.Ports, func(p corev1.ContainerPort) bool { return p.Name == got.Ports[i].Name })
+		if want.Ports[i].Name == "" && !taken && portKey(want.Ports[i]) == portKey(got.Ports[i]) {
+			want.Ports[i].Name = got.Ports[i].Name
+			s.notef(s.workload, "The container's port gets a name.")
+		}
+	}
 	align(want.VolumeMounts, got.VolumeMounts, func(m corev1.VolumeMount) string { return m.MountPath })
 	if orderIsFree(want.Env) {
 		align(want.Env, got.Env, func(v corev1.EnvVar) string { return v.Name })
+	}
+}
+
+const drainNote = "A pod serves for up to 5 s of its grace while it leaves the Service. Without that, a release drops requests."
+
+// addDrain is for a running pod that is called through a Service of another name, which the library does not know of.
+func (s *service) addDrain(want *corev1.PodTemplateSpec) {
+	const longest = 5
+	delay := min(longest, ptr.Deref(want.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)/2)
+	if !s.app.Live || !s.keepsRunning() || delay == 0 || !slices.ContainsFunc(s.app.byNamespace[s.workload.namespace], func(in *input) bool {
+		service, is := in.typed.(*corev1.Service)
+		return is && len(service.Spec.Selector) > 0 && labels.ValidatedSetSelector(service.Spec.Selector).Matches(labels.Set(want.Labels))
+	}) {
+		return
+	}
+	for i := range want.Spec.Containers {
+		if hooks := cmp.Or(want.Spec.Containers[i].Lifecycle, &corev1.Lifecycle{}); hooks.PreStop == nil {
+			hooks.PreStop, want.Spec.Containers[i].Lifecycle = &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: delay}}, hooks
+			s.notef(s.workload, drainNote)
+		}
 	}
 }
 

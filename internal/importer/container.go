@@ -90,7 +90,15 @@ func resourcesOf(r corev1.ResourceRequirements) podbuilder.Resources {
 	}
 }
 
-var credential = regexp.MustCompile(`(?i)(password|passwd|_pass|secret|token|api_?key)$`)
+var (
+	credential    = regexp.MustCompile(`(?i)(password|passwd|_pass|_pwd|secret|token|(api|access|secret|private)_?key)$`)
+	passwordInURL = regexp.MustCompile(`://[^/:@\s]*:[^/@$\s][^/@\s]*@`)
+)
+
+// looksSecret goes by a setting's name, or by a URL with a password in its value.
+func looksSecret(name, value string) bool {
+	return value != "" && credential.MatchString(name) || passwordInURL.MatchString(value)
+}
 
 func (s *service) mapEnv(chain *gocode.Chain, c *corev1.Container) {
 	for _, from := range c.EnvFrom {
@@ -107,7 +115,7 @@ func (s *service) mapEnv(chain *gocode.Chain, c *corev1.Container) {
 		if call, value := envCall(variable); call != "" && free {
 			chain.Add(call, variable.Name, value)
 		}
-		if variable.Value != "" && credential.MatchString(variable.Name) {
+		if looksSecret(variable.Name, variable.Value) {
 			s.notef(s.workload, "The variable %s is plain text in the source, as it was in the input. Check it before you commit.", variable.Name)
 		}
 	}

@@ -21,8 +21,8 @@ import (
 type Options struct {
 	// Name is the project's name. Other characters than lower-case letters and digits become dashes.
 	Name string
-	// Namespace is for the objects that name none, and Context is a context of the kubeconfig. Both may be empty.
-	Namespace, Context string
+	// Namespace is for the objects that name none. Kubeconfig is a path, and Context is in that file. All may be empty.
+	Namespace, Kubeconfig, Context string
 }
 
 // application is the state of one import.
@@ -37,15 +37,18 @@ type application struct {
 	accounts map[string]int
 	// pinned has each text that may be the name of a Secret or ConfigMap, in a place where a new name would not reach.
 	pinned map[string]bool
+	// selectedBy has the keys of the labels by which a Service or a policy selects pods.
+	selectedBy map[string]bool
 }
 
 // Import returns the project for a set of objects.
 func Import(set *manifest.Set, options Options) (*Project, error) {
 	if len(set.Objects) == 0 {
-		return nil, errors.New("there is nothing to import; check that the files have Kubernetes objects")
+		return nil, errors.New("there is nothing to import; check the files, or the namespace and your access to it")
 	}
 	a := &application{
-		Set: set, byNamespace: map[string][]*input{}, scaled: map[string]bool{}, accounts: map[string]int{}, pinned: map[string]bool{},
+		Set: set, byNamespace: map[string][]*input{}, scaled: map[string]bool{}, accounts: map[string]int{},
+		pinned: map[string]bool{}, selectedBy: map[string]bool{},
 	}
 	for _, object := range set.Objects {
 		in, err := a.decode(object)
@@ -77,13 +80,16 @@ func (a *application) index(in *input) {
 	}
 	if data, _ := in.Object.Object["data"].(map[string]any); in.Is("v1", "ConfigMap") {
 		for key, value := range data {
-			if value != "" && credential.MatchString(key) {
+			if text, _ := value.(string); looksSecret(key, text) {
 				a.Notef(in, "The key %s is plain text in the project, as it was in the input. Check it before you commit.", key)
 			}
 		}
 	}
 	var accounts []string
 	manifest.Walk(in.Object.Object["spec"], "", func(key, text string) {
+		if in.Is("v1", "Service") || strings.HasSuffix(in.GetKind(), "Policy") {
+			a.selectedBy[key] = true
+		}
 		if strings.HasPrefix(key, "serviceAccount") && !slices.Contains(accounts, text) {
 			accounts = append(accounts, text)
 			a.accounts[text]++

@@ -145,6 +145,9 @@ const returnError = "\nif err != nil {\nreturn err\n}\n"
 func (p *program) main(keepsObjects bool) string {
 	var text strings.Builder
 	text.WriteString("func main() { pulumi.Run(program) }\n\nfunc program(ctx *pulumi.Context) error {\n")
+	for _, release := range p.Releases {
+		fmt.Fprintf(&text, "if err := servicedeploy.LeaveHelm(ctx, %q, %q); err != nil {\nreturn err\n}\n", release.Namespace, release.Name)
+	}
 	deploy, declared := ".Deploy(ctx)", keepsObjects
 	if len(p.application.services) == 0 {
 		return text.String() + "_, err := deployObjects(ctx)\nreturn err\n}\n"

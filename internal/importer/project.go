@@ -17,6 +17,7 @@ import (
 	"text/template"
 
 	"golang.org/x/mod/semver"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/importer/gocode"
@@ -28,7 +29,8 @@ type Project struct {
 	// Files has the contents by name.
 	Files map[string][]byte
 
-	notes     []manifest.Note
+	input     *manifest.Set
+	options   Options
 	settings  []setting
 	inGo, all int
 }
@@ -47,7 +49,7 @@ func word(text string) string {
 }
 
 func (a *application) project(options Options) (*Project, error) {
-	project := &Project{Files: map[string][]byte{}, all: len(a.inputs)}
+	project := &Project{Files: map[string][]byte{}, input: a.Set, options: options, all: len(a.inputs)}
 	name := word(options.Name)
 	project.settings = a.nameSettings()
 	code := newProgram(a, name)
@@ -57,6 +59,10 @@ func (a *application) project(options Options) (*Project, error) {
 			project.inGo++
 			continue
 		}
+		if a.Live && a.isScaled(in) {
+			unstructured.RemoveNestedField(in.Object.Object, "spec", "replicas")
+			a.Notef(in, "The replica count is left to the autoscaler.")
+		}
 		document, err := yaml.Marshal(in.Object.Object)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", in.Source, err)
@@ -65,6 +71,9 @@ func (a *application) project(options Options) (*Project, error) {
 		if podOf(in.typed) == nil {
 			a.Notef(in, "Kept as YAML, in objects.yaml.")
 		}
+	}
+	for _, release := range a.Releases {
+		a.Notef(release, "The first update empties it, so that helm uninstall deletes nothing and runs no hook.")
 	}
 	config := map[string]any{}
 	set := func(key string, value any) { config["kubernetes:"+key] = map[string]any{"value": value} }
@@ -84,6 +93,7 @@ func (a *application) project(options Options) (*Project, error) {
 		set("enableSecretMutable", true)
 		add("objects.yaml")(bytes.Join(kept, []byte("---\n")), nil)
 		add("objects.go")(execute("objects.go.tmpl", map[string]bool{
+			"Live":    a.Live,
 			"Secrets": slices.ContainsFunc(a.inputs, func(in *input) bool { return !in.inGo && in.Is("v1", "Secret") }),
 		}))
 	}
@@ -98,7 +108,6 @@ func (a *application) project(options Options) (*Project, error) {
 	}
 	add("main.go")(gocode.File(code.main(len(kept) > 0)))
 	add("main_test.go")(gocode.File(code.test(project.settings)))
-	project.notes = a.Notes
 	add("IMPORT.md")([]byte("# What the import changed\n\n"+project.table(true)), nil)
 	return project, errors.Join(errs...)
 }

@@ -15,6 +15,9 @@ func (p *Project) Report(dir string) string {
 	fmt.Fprintf(&text, "Wrote %s. Of %d objects, %d are in Go.\n\n%s\nNext:\n  cd %s\n  go mod tidy\n  go test\n",
 		printable(dir), p.all, p.inGo, p.table(false), shellWord(dir))
 	text.WriteString("  pulumi stack init prod\n")
+	if path := p.options.Kubeconfig; path != "" {
+		fmt.Fprintf(&text, "  pulumi config set kubernetes:kubeconfig %s\n", shellWord(path))
+	}
 	for _, setting := range p.settings {
 		fmt.Fprintf(&text, "  pulumi config set --secret -- %s", setting.name)
 		if setting.base64 {
@@ -23,7 +26,15 @@ func (p *Project) Report(dir string) string {
 		text.WriteString("\n")
 	}
 	text.WriteString("  pulumi up\n")
-	text.WriteString("\nThis program creates its objects, so deploy it where they do not run yet.\n")
+	for _, release := range p.input.Releases {
+		fmt.Fprintf(&text, "  helm uninstall --namespace=%s %s    # once pulumi up has passed\n",
+			strings.TrimPrefix(shellWord(release.Namespace), "-- "), shellWord(release.Name))
+	}
+	if p.input.Live {
+		text.WriteString("\nThe program takes over these objects, and their pods roll once. Secrets were not read, and stay in the cluster.\n")
+	} else {
+		text.WriteString("\nThe program creates its objects. To take over ones that run already, import their namespace, without -f.\n")
+	}
 	return text.String()
 }
 
@@ -32,7 +43,7 @@ func (p *Project) table(complete bool) string {
 	const few = 3
 	var texts []string
 	objects, seen := map[string][]string{}, map[[2]string]bool{}
-	for _, note := range p.notes {
+	for _, note := range p.input.Notes {
 		if objects[note.Text] == nil {
 			texts = append(texts, note.Text)
 		}

@@ -21,9 +21,13 @@ var topics = []struct {
 	{"resources", regexp.MustCompile(`^WithResources\(`)},
 	{"metadata", regexp.MustCompile(`^(With(Labels|\w*Annotations)\(|Edit\w+ \w\.Labels)`)},
 	{"ports", regexp.MustCompile(`^(Edit\w+ \S+\.Ports|WithPortName\()`)},
+	{"volumes", regexp.MustCompile(`^With(Volume|\w*Mount)\(`)},
 	{"placement", regexp.MustCompile(`^(InNamespace|With(NodeSelector|Tolerations|PriorityClass))\(`)},
-	{"settings", regexp.MustCompile(`^(Edit|With(PullPolicy|TerminationGrace|Replicas|RollingUpdate|PDB|Scaling|Autoscaling))`)},
+	{"settings", regexp.MustCompile(`^(Edit|AdoptExisting|With(PullPolicy|TerminationGrace|Replicas|RollingUpdate|PDB|Scaling|Autoscaling))`)},
 }
+
+// volumeByPlace matches an edit for which the order of volumes or mounts does count.
+var volumeByPlace = regexp.MustCompile(`\.Volume(s|Mounts)\[`)
 
 // sharedSetting is a call, or one statement of an edit, and the services that have it.
 type sharedSetting struct {
@@ -73,6 +77,7 @@ func join(chain *gocode.Chain, calls []gocode.Call) *gocode.Chain {
 func share(services []*service, p gocode.Printer, names gocode.Names, local func(gocode.Call) bool) (functions []shared) {
 	var all []*sharedSetting
 	byText, own := map[string]*sharedSetting{}, make([][]*sharedSetting, len(services))
+	countsVolumes := make([]bool, len(services))
 	for i, s := range services {
 		for _, call := range settingsOf(s.chain) {
 			var text string
@@ -82,6 +87,7 @@ func share(services []*service, p gocode.Printer, names gocode.Names, local func
 			} else {
 				text = p.Call(call)
 			}
+			countsVolumes[i] = countsVolumes[i] || volumeByPlace.MatchString(text)
 			if byText[text] == nil {
 				byText[text] = &sharedSetting{call: call, text: text}
 				all = append(all, byText[text])
@@ -92,7 +98,8 @@ func share(services []*service, p gocode.Printer, names gocode.Names, local func
 	byUsers := map[string][]*sharedSetting{}
 	for _, setting := range all {
 		for i := 0; i < len(topics) && setting.topic == "" && len(setting.users) > 1 && !local(setting.call); i++ {
-			if topics[i].pattern.MatchString(setting.text) {
+			pinned := topics[i].name == "volumes" && slices.ContainsFunc(setting.users, func(user int) bool { return countsVolumes[user] })
+			if !pinned && topics[i].pattern.MatchString(setting.text) {
 				users := fmt.Sprint(setting.users)
 				setting.topic, byUsers[users] = topics[i].name, append(byUsers[users], setting)
 			}

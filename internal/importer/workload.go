@@ -28,7 +28,7 @@ func (s *service) mapWorkload() error {
 	want := s.take(in, func() *gocode.Edit { return s.chain.Edit("Edit"+in.GetKind(), reflect.TypeOf(in.typed).Elem()) })
 	template := podOf(want)
 	s.chain = gocode.New("servicedeploy.New", servicedeploy.New, in.name, pulumi.String(template.Spec.Containers[0].Image)).
-		AddIf(in.namespace != "", "InNamespace", pulumi.String(in.namespace))
+		AddIf(in.namespace != "", "InNamespace", pulumi.String(in.namespace)).AddIf(s.app.Live, "AdoptExisting")
 
 	var selector *metav1.LabelSelector
 	var claims []corev1.PersistentVolumeClaim
@@ -65,9 +65,11 @@ func (s *service) mapWorkload() error {
 
 func (s *service) mapMetadata(want object, selector map[string]string) {
 	template := podOf(want)
-	if _, selects := selector[stored.ManagedByLabel]; !selects && template.Labels[stored.ManagedByLabel] != "" {
-		delete(template.Labels, stored.ManagedByLabel)
-		s.notef(s.workload, "The pods' label %s names the library.", stored.ManagedByLabel)
+	for _, key := range []string{stored.ManagedByLabel, "helm.sh/chart"} {
+		if template.Labels[key] != "" && selector[key] == "" && !s.app.selectedBy[key] {
+			delete(template.Labels, key)
+			s.notef(s.workload, "The pods lose the old tool's label %s.", key)
+		}
 	}
 	labels := maps.Clone(template.Labels)
 	maps.DeleteFunc(labels, func(key, _ string) bool {

@@ -165,10 +165,17 @@ func (p Printer) value(v reflect.Value, typed bool) string {
 	if v.Kind() != reflect.Struct && len(items) == 0 {
 		return "nil"
 	}
-	if !typed {
-		return list("{", items, "}")
+	open := "{"
+	if typed {
+		open = typeName(v.Type()) + open
 	}
-	return list(typeName(v.Type())+"{", items, "}")
+	text := list(open, items, "}")
+	// Short fields and labels share lines. The items of a list keep one each, which makes changes to them easy to read.
+	isLong := func(item string) bool { return len(item) > width/3 || strings.Contains(item, "\n") }
+	if v.Kind() != reflect.Slice && strings.Contains(text, "\n") && !slices.ContainsFunc(items, isLong) {
+		return open + "\n" + fill(items, ", ") + ",\n}"
+	}
+	return text
 }
 
 func (p Printer) field(name string, v reflect.Value) string {

@@ -1,16 +1,16 @@
 package manifest
 
 import (
-	"encoding/base64"
-	"errors"
-	"fmt"
+	"encoding/json"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 )
 
 // exported reports whether the object was read from a cluster.
@@ -39,9 +39,19 @@ func (s *Set) reasonToSkip(o *Object) *string {
 		return new("another object owns it.")
 	case o.GetDeletionTimestamp() != nil:
 		return new("it is being deleted.")
+	case !s.Live:
+		return nil
+	case label(stored.ManagedByLabel) == stored.Library || slices.ContainsFunc(o.GetManagedFields(), isPulumis):
+		return new("a Pulumi stack has it already.")
+	case o.Is("batch/v1", "Job") || o.Is("v1", "Pod"):
+		return new("it was started once, and the program would start it again.")
 	default:
 		return nil
 	}
+}
+
+func isPulumis(entry metav1.ManagedFieldsEntry) bool {
+	return strings.HasPrefix(entry.Manager, "pulumi-kubernetes")
 }
 
 var (
@@ -51,6 +61,10 @@ var (
 		`volume\.(beta\.)?kubernetes\.io/(storage-provisioner|selected-node)|` +
 		`(batch\.kubernetes\.io/)?controller-uid|batch\.kubernetes\.io/job-(name|tracking))$`)
 	helmNotes = regexp.MustCompile(`^(meta\.helm\.sh/.*|helm\.sh/(chart|hook.*)|app\.kubernetes\.io/managed-by)$`)
+	// reconcilerNotes are how Argo CD and Flux know their objects. They would delete one that the program marked again.
+	reconcilerNotes = regexp.MustCompile(`^(argocd\.argoproj\.io/(tracking-id|instance)|(kustomize|helm)\.toolkit\.fluxcd\.io/name(space)?)$`)
+	// byHand matches the field managers of deployment tools.
+	byHand = regexp.MustCompile(`^(kubectl|helm|before-first-apply)`)
 )
 
 // clean removes what a server or a deployment tool has set, and the values of a Secret.
@@ -59,6 +73,7 @@ func (s *Set) clean(o *Object) error {
 		s.Notef(o, "It was a Helm hook, and is now deployed with the rest. Order workloads with After.")
 	}
 	if o.exported() {
+		s.dropControllersNotes(o)
 		cleanExported(o)
 	}
 	delete(o.Object, "status")
@@ -69,10 +84,15 @@ func (s *Set) clean(o *Object) error {
 	for _, field := range []string{"labels", "annotations"} {
 		entries, _ := metadata[field].(map[string]any)
 		maps.DeleteFunc(entries, func(key string, _ any) bool {
-			if helmNotes.MatchString(key) {
+			switch {
+			case helmNotes.MatchString(key):
 				s.Notef(o, "The old tool's own labels and annotations are gone: managed-by, helm.sh/chart, helm.sh/hook and meta.helm.sh.")
+			case reconcilerNotes.MatchString(key):
+				s.Notef(o, "Argo CD or Flux reconciles it, so free it before pulumi up. The program does not have their marks.")
+			default:
+				return serverNotes.MatchString(key)
 			}
-			return helmNotes.MatchString(key) || serverNotes.MatchString(key)
+			return true
 		})
 		if len(entries) == 0 {
 			delete(metadata, field)
@@ -84,10 +104,42 @@ func (s *Set) clean(o *Object) error {
 	return nil
 }
 
+// dropControllersNotes leaves labels and annotations to a manager that has set nothing else, such as a cloud's load balancer.
+// A takeover does the same.
+func (s *Set) dropControllersNotes(o *Object) {
+	entries := slices.DeleteFunc(o.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.Subresource != "" })
+	for _, entry := range entries {
+		var owned map[string]map[string]map[string]any
+		if len(entries) == 1 || entry.Operation != metav1.ManagedFieldsOperationUpdate || byHand.MatchString(entry.Manager) ||
+			entry.FieldsV1 == nil || json.Unmarshal(entry.FieldsV1.GetRawBytes(), &owned) != nil || len(owned) != 1 {
+			continue
+		}
+		for _, field := range []string{"labels", "annotations"} {
+			for name := range owned["f:metadata"]["f:"+field] {
+				if key, is := strings.CutPrefix(name, "f:"); is && !serverNotes.MatchString(key) {
+					unstructured.RemoveNestedField(o.Object, "metadata", field, key)
+					s.Notef(o, "Of its %s, %s is left to %s, which set it.", field, key, entry.Manager)
+				}
+			}
+		}
+	}
+}
+
 func cleanExported(o *Object) {
 	spec, _ := o.Object["spec"].(map[string]any)
 	o.SetFinalizers(nil)
+	unstructured.RemoveNestedField(spec, "template", "metadata", "annotations", "kubectl.kubernetes.io/restartedAt")
 	switch {
+	case o.Object["aggregationRule"] != nil:
+		delete(o.Object, "rules")
+	case strings.HasSuffix(o.GetKind(), "WebhookConfiguration"):
+		// A copy would put an old certificate back after a renewal.
+		webhooks, _ := o.Object["webhooks"].([]any)
+		for _, webhook := range webhooks {
+			if fields, is := webhook.(map[string]any); is && o.renewsItsCertificate() {
+				unstructured.RemoveNestedField(fields, "clientConfig", "caBundle")
+			}
+		}
 	case o.Is("v1", "Service"):
 		if spec["clusterIP"] != "None" {
 			delete(spec, "clusterIP")
@@ -106,49 +158,9 @@ func cleanExported(o *Object) {
 	}
 }
 
-// oneLine matches a value that survives being typed at a prompt.
-var oneLine = regexp.MustCompile(`^[[:graph:]]([[:print:]]*[[:graph:]])?$`)
-
-// dropValues leaves a Secret its keys, with empty values: under stringData if the value is one line of text, and else under data.
-func (s *Set) dropValues(o *Object) error {
-	values := map[string]string{}
-	for _, field := range []string{"data", "stringData"} { // The second wins.
-		entries, isMap := o.Object[field].(map[string]any)
-		if !isMap && o.Object[field] != nil {
-			return fmt.Errorf("its %s is not a map", field)
-		}
-		for key, entry := range entries {
-			if len(validation.IsConfigMapKey(key)) > 0 {
-				return errors.New("a key has other characters than letters, digits, -, _ and .; correct it")
-			}
-			values[key], _ = entry.(string)
-			if decoded, err := base64.StdEncoding.DecodeString(values[key]); field == "data" && err == nil {
-				values[key] = string(decoded)
-			}
-		}
-		delete(o.Object, field)
-	}
-	for field := range o.Object {
-		if !slices.Contains([]string{"apiVersion", "kind", "metadata", "type", "immutable"}, field) {
-			return errors.New("it has a field that no Secret has; check that its keys are indented under data or stringData")
-		}
-	}
-	for key, value := range values {
-		field := "data"
-		if oneLine.MatchString(value) {
-			field = "stringData"
-		}
-		if err := unstructured.SetNestedField(o.Object, "", field, key); err != nil {
-			return err
-		}
-		// Some tools keep a copy of the object in an annotation.
-		for name, text := range o.GetAnnotations() {
-			encoded := base64.StdEncoding.EncodeToString([]byte(value))
-			if value != "" && (strings.Contains(text, value) || strings.Contains(text, encoded) || strings.Contains(text, `ata":`)) {
-				unstructured.RemoveNestedField(o.Object, "metadata", "annotations", name)
-				s.Notef(o, "The annotation %s is left out, since it may hold a value.", name)
-			}
-		}
-	}
-	return nil
+// renewsItsCertificate reports whether something other than a deployment tool writes the object's caBundle.
+func (o *Object) renewsItsCertificate() bool {
+	return slices.ContainsFunc(o.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		return !byHand.MatchString(entry.Manager) && strings.Contains(entry.FieldsV1.String(), "f:caBundle")
+	})
 }

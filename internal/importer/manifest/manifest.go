@@ -1,4 +1,4 @@
-// Package manifest reads Kubernetes objects from files. What it returns has no field
+// Package manifest reads Kubernetes objects from files or from a namespace. What it returns has no field
 // that a server sets, and no value of a Secret.
 package manifest
 
@@ -42,6 +42,10 @@ type Note struct{ Object, Text string }
 type Set struct {
 	Objects []*Object
 	Notes   []Note
+	// Live says that the objects run already.
+	Live bool
+	// Releases are the Helm releases that live objects belong to.
+	Releases []Release
 
 	sources map[string]string
 }
@@ -127,14 +131,14 @@ func (s *Set) check(o *Object) error {
 		return err
 	}
 	var unrendered string
-	if _, runs := o.Object["spec"]; runs && slices.Contains([]string{"v1", "apps/v1", "batch/v1"}, o.GetAPIVersion()) {
+	if _, runs := o.Object["spec"]; runs && !s.Live && slices.Contains([]string{"v1", "apps/v1", "batch/v1"}, o.GetAPIVersion()) {
 		Walk(o.Object, "", func(key, text string) {
 			if key == "image" && placeholder.MatchString(text) || helmAction.MatchString(text) {
 				unrendered = key
 			}
 		})
 	}
-	if placeholder.MatchString(o.GetName() + " " + o.GetNamespace()) {
+	if !s.Live && placeholder.MatchString(o.GetName()+" "+o.GetNamespace()) {
 		unrendered = "metadata"
 	}
 	if unrendered != "" {

@@ -5,10 +5,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
@@ -56,9 +59,12 @@ func readTracked(ctx *pulumi.Context) (all []takeover.Tracked, _ error) {
 			Outputs session.Tree
 		}
 	}
-	answer := ctx.InvokeOutput("pulumi:pulumi:readStackResourceOutputs", pulumi.Map{"stackName": pulumi.String(name)},
-		pulumi.MapOutput{}, pulumi.InvokeOutputOptions{})
-	err := outputs.Await(ctx.Context(), answer, &state)
+	// State in files cannot be read at the instant when this update writes it.
+	err := retry.OnError(wait.Backoff{Steps: 10, Duration: 100 * time.Millisecond, Jitter: 1}, func(error) bool { return true }, func() error {
+		answer := ctx.InvokeOutput("pulumi:pulumi:readStackResourceOutputs", pulumi.Map{"stackName": pulumi.String(name)},
+			pulumi.MapOutput{}, pulumi.InvokeOutputOptions{})
+		return outputs.Await(ctx.Context(), answer, &state)
+	})
 	for urn, entry := range state.Outputs {
 		if live := (unstructured.Unstructured{Object: entry.Outputs}); strings.HasPrefix(entry.Type, "kubernetes:") {
 			kind := entry.Type[strings.LastIndex(entry.Type, ":")+1:] // That of a patch is no object's kind.

@@ -9,8 +9,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/session"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/steps"
@@ -53,8 +55,7 @@ func (d Drain) Step(ctx context.Context, s session.Session, w steps.Write) error
 		return err
 	}
 	old, oldErr := oldPods(ctx, s, live)
-	services, servicesErr := live.Services(ctx, s, live.Spec.Template.Labels)
-	services = slices.DeleteFunc(services, func(service corev1.Service) bool { return !found.hasService(service.Name) })
+	services, servicesErr := ownServices(ctx, s, live, found)
 	if err := errors.Join(oldErr, servicesErr); err != nil || len(services) == 0 || !slices.ContainsFunc(old, stopsAtOnce) {
 		return err
 	}
@@ -63,6 +64,21 @@ func (d Drain) Step(ctx context.Context, s session.Session, w steps.Write) error
 		return err
 	}
 	return d.replace(ctx, s, w.Stored, *written, services)
+}
+
+// ownServices are those that the program adopts, and any other that leads to no other workload's pods.
+func ownServices(ctx context.Context, s session.Session, live *workload.Workload, found Found) (own []corev1.Service, _ error) {
+	services, err := live.Services(ctx, s, live.Spec.Template.Labels)
+	for _, service := range services {
+		pods, failure := cluster.Pods.In(s.Cluster, live.Namespace).List(ctx, service.Spec.Selector)
+		shared := slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
+			return !labels.SelectorFromSet(live.Spec.Selector.MatchLabels).Matches(labels.Set(pod.Labels))
+		})
+		if err = errors.Join(err, failure); !shared || found.hasService(service.Name) {
+			own = append(own, service)
+		}
+	}
+	return own, err
 }
 
 func stopsAtOnce(pod corev1.Pod) bool {
@@ -135,11 +151,8 @@ func (d Drain) stopOldPods(
 ) (err error) {
 	selectAlso := func(more labels.Set) (err error) {
 		for _, service := range services {
-			object := &session.Object{ObjectMeta: service.ObjectMeta}
-			object.APIVersion, object.Kind = "v1", kindService
 			selector := stored.WithoutMembers(service.Spec.Selector) // An update that was killed may have left one.
-			_, failure := session.Amend(ctx, s, object, session.Fields{selectorPath: labels.Merge(selector, more)})
-			err = errors.Join(err, failure)
+			err = errors.Join(err, d.setSelector(ctx, s, service, labels.Merge(selector, more)))
 		}
 		return err
 	}
@@ -158,4 +171,25 @@ func (d Drain) stopOldPods(
 		return len(old) == 0 && err == nil, nil
 	})
 	return nil
+}
+
+// setSelector amends a Service that Pulumi is about to write. Any other must not get Pulumi's field manager, or it
+// could not be adopted later.
+func (d Drain) setSelector(ctx context.Context, s session.Session, service corev1.Service, selector labels.Set) error {
+	object := &session.Object{ObjectMeta: service.ObjectMeta}
+	object.APIVersion, object.Kind = "v1", kindService
+	found, err := d.Found()
+	if err == nil && found.hasService(service.Name) {
+		_, err = session.Amend(ctx, s, object, session.Fields{selectorPath: selector})
+	} else if err == nil {
+		change := session.Tree{}
+		for key := range stored.MemberLabel(d.Service) {
+			if change[key] = nil; selector.Has(key) {
+				change[key] = selector[key]
+			}
+		}
+		_, err = cluster.Services.In(s.Cluster, service.Namespace).Patch(context.WithoutCancel(ctx), service.Name, types.MergePatchType,
+			session.Tree{"spec": session.Tree{"selector": change}}, stored.AdoptingManager)
+	}
+	return err
 }

@@ -14,6 +14,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/yaml"
@@ -49,11 +50,7 @@ func leaveHelm(ctx context.Context, s session.Session, from *session.Object, nam
 		}
 		return goes
 	}
-	records := 0
-	err := retry.RetryOnConflict(session.ConflictRetry, func() (err error) {
-		records, err = editRecords(ctx, s, namespace, release, dryRun, leaves)
-		return err
-	})
+	records, err := editRecords(ctx, s, namespace, release, dryRun, without(leaves))
 	if err != nil {
 		return nil, fmt.Errorf("the %s cannot leave the Helm release %q, so `helm uninstall` would delete it; "+
 			"this needs the right to list and patch the Secrets of the namespace %s: %w", session.Describe(from), release, namespace, err)
@@ -64,14 +61,68 @@ func leaveHelm(ctx context.Context, s session.Session, from *session.Object, nam
 	return left, nil
 }
 
-// editRecords returns how many revisions of the release are in force. Helm keeps each in a Secret, or else in a ConfigMap.
-func editRecords(
-	ctx context.Context, s session.Session, namespace, release string, dryRun bool, leaves func(*session.Object) bool,
+// EmptyHelm takes every object and hook out of a release. One that is not installed has none.
+func EmptyHelm(ctx context.Context, s session.Session, namespace, release string) error {
+	if err := s.Require(); err != nil {
+		return err
+	}
+	records, err := editRecords(ctx, s, namespace, release, false, empty)
+	if err != nil {
+		return fmt.Errorf("the Helm release %q cannot be emptied, so `helm uninstall` would delete its objects; "+
+			"this needs the right to list and patch the Secrets of the namespace %s: %w", release, namespace, err)
+	} else if records == 0 {
+		s.Warn(fmt.Sprintf("The Helm release %q has no record in the namespace %s. If Helm keeps it in a database, do not uninstall it.",
+			release, namespace))
+	} else {
+		s.Info(fmt.Sprintf("The Helm release %q is empty now, so `helm uninstall` deletes nothing.", release))
+	}
+	return nil
+}
+
+// record is one revision of a release. The fields that no edit changes stay as Helm wrote them.
+type record map[string]json.RawMessage
+
+// recordEdit reports whether it has changed the record.
+type recordEdit func(record) (bool, error)
+
+func empty(r record) (bool, error) {
+	delete(r, "hooks")
+	r["manifest"] = json.RawMessage(`""`)
+	return true, nil
+}
+
+func without(leaves func(*session.Object) bool) recordEdit {
+	return func(r record) (bool, error) {
+		var manifest string
+		if r["manifest"] != nil && json.Unmarshal(r["manifest"], &manifest) != nil {
+			return false, errRecord
+		}
+		kept, changed, err := editManifest(manifest, leaves)
+		r["manifest"], _ = json.Marshal(kept) // It is text.
+		return changed, err
+	}
+}
+
+// editRecords returns how many revisions of the release are in force.
+func editRecords(ctx context.Context, s session.Session, namespace, release string, dryRun bool, change recordEdit) (count int, _ error) {
+	err := retry.RetryOnConflict(session.ConflictRetry, func() (err error) {
+		count, err = editRecordsOnce(ctx, s, namespace, release, dryRun, change)
+		return err
+	})
+	return count, err
+}
+
+// editRecordsOnce looks in Secrets, and else in ConfigMaps, since Helm can keep records in either.
+func editRecordsOnce(
+	ctx context.Context, s session.Session, namespace, release string, dryRun bool, change recordEdit,
 ) (count int, _ error) {
+	if problems := validation.IsValidLabelValue(release); len(problems) > 0 {
+		return 0, errors.New("that is not the name of a release")
+	}
 	selector := "owner=helm,status!=superseded,name=" + release
 	edit := func(text string, write func(string) error) error {
 		count++
-		edited, err := editRecord(text, leaves)
+		edited, err := editRecord(text, change)
 		if err != nil || edited == "" {
 			return err
 		}
@@ -102,22 +153,19 @@ func editRecords(
 	return count, err
 }
 
-// editRecord returns "" if nothing leaves. A record is JSON, compressed and in base64.
-func editRecord(text string, leaves func(*session.Object) bool) (string, error) {
-	var record map[string]json.RawMessage
-	var manifest string
+// editRecord returns "" if nothing changes. A record is JSON, compressed and in base64.
+func editRecord(text string, change recordEdit) (string, error) {
+	var decoded record
 	reader, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader([]byte(text))))
-	if err != nil || json.NewDecoder(reader).Decode(&record) != nil || json.Unmarshal(record["manifest"], &manifest) != nil {
+	if err != nil || json.NewDecoder(reader).Decode(&decoded) != nil || decoded == nil {
 		return "", errRecord
 	}
-	kept, changed, err := editManifest(manifest, leaves)
-	if err != nil || !changed {
+	if changed, err := change(decoded); err != nil || !changed {
 		return "", err
 	}
-	record["manifest"], _ = json.Marshal(kept) // It is text.
 	var packed bytes.Buffer
 	writer := gzip.NewWriter(&packed)
-	if err := errors.Join(json.NewEncoder(writer).Encode(record), writer.Close()); err != nil {
+	if err := errors.Join(json.NewEncoder(writer).Encode(decoded), writer.Close()); err != nil {
 		return "", err
 	}
 	return base64.StdEncoding.EncodeToString(packed.Bytes()), nil

@@ -30,7 +30,7 @@ func TestOnlyWhatIsAdoptedLeavesAHelmRecord(t *testing.T) {
 	writer := gzip.NewWriter(&packed)
 	require.NoError(t, json.NewEncoder(writer).Encode(map[string]string{"name": "shop", "manifest": manifest}))
 	require.NoError(t, writer.Close())
-	isService := func(object *session.Object) bool { return object.Kind == kindService }
+	isService := without(func(object *session.Object) bool { return object.Kind == kindService })
 
 	edited, err := editRecord(base64.StdEncoding.EncodeToString(packed.Bytes()), isService)
 	require.NoError(t, err)
