@@ -137,6 +137,8 @@ func init() {
 		corev1.HTTPGetAction{Path: "/", Scheme: "HTTP"},
 		corev1.GRPCAction{Service: new("")},
 		corev1.ObjectFieldSelector{APIVersion: "v1"},
+		corev1.SecretKeySelector{Optional: new(false)}, corev1.ConfigMapKeySelector{Optional: new(false)},
+		corev1.SecretEnvSource{Optional: new(false)}, corev1.ConfigMapEnvSource{Optional: new(false)},
 		corev1.ConfigMapVolumeSource{DefaultMode: fileMode}, corev1.SecretVolumeSource{DefaultMode: fileMode},
 		corev1.ProjectedVolumeSource{DefaultMode: fileMode}, corev1.DownwardAPIVolumeSource{DefaultMode: fileMode},
 		corev1.HostPathVolumeSource{Type: new(corev1.HostPathUnset)},

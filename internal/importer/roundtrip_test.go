@@ -206,7 +206,8 @@ var (
 		`timeoutSeconds=1|failureThreshold=3|successThreshold=1|initialDelaySeconds=0|scheme=HTTP|path=/|fieldRef.apiVersion=v1|` +
 		`terminationGracePeriodSeconds=30|backoffLimit=6|concurrencyPolicy=Allow|suspend=false|podManagementPolicy=OrderedReady|partition=0|` +
 		`rollingUpdate.(maxSurge=0|maxUnavailable=1)|revisionHistoryLimit=10|dnsPolicy=ClusterFirst|spec.restartPolicy=Always|` +
-		`enableServiceLinks=true|host(Network|PID|IPC)=false|readOnly=false|minReadySeconds=0|sessionAffinity=None|(value|subPath|clusterIP)=|` +
+		`enableServiceLinks=true|host(Network|PID|IPC)=false|(readOnly|optional)=false|minReadySeconds=0|sessionAffinity=None|` +
+		`(value|subPath|clusterIP)=|` +
 		`securityContext=map\[\]|progressDeadlineSeconds=600|internalTrafficPolicy=Cluster|defaultMode=420|publishNotReadyAddresses=false)$|` +
 		`^ServiceAccount/.*automountServiceAccountToken=true$|(resources|[aA]nnotations|labels|nodeSelector|affinity)=map\[\]$`)
 	// mayChange and mayBeAdded match the differences that the report lists.

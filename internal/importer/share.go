@@ -156,7 +156,9 @@ var (
 
 // nameOf names a single setting after what it sets, and a group after its first two topics.
 func nameOf(group []*sharedSetting) string {
-	if call := oneCall.FindStringSubmatch(group[0].text); len(group) == 1 && call != nil {
+	if !slices.ContainsFunc(group, func(s *sharedSetting) bool { return s.topic != "volumes" }) {
+		return "with " + strings.Split(group[0].text, `"`)[1] + " volume"
+	} else if call := oneCall.FindStringSubmatch(group[0].text); len(group) == 1 && call != nil {
 		return strings.Replace("with "+call[1], "with out", "without ", 1) + " " + strings.ToLower(call[2])
 	} else if edit := oneStatement.FindStringSubmatch(group[0].text); len(group) == 1 && edit != nil {
 		fields := edit[1] + " " + index.ReplaceAllString(edit[2], "")

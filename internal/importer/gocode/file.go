@@ -80,7 +80,7 @@ func (n Names) New(text, suffix string) string {
 		switch {
 		case base == "":
 			base = strings.ToLower(part[:1]) + part[1:]
-		case strings.Contains(" api db dns http id tls ui url ", " "+part+" "):
+		case strings.Contains(" api db dns http id ssh tls ui url ", " "+part+" "):
 			base += strings.ToUpper(part)
 		default:
 			base += strings.ToUpper(part[:1]) + part[1:]

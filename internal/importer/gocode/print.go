@@ -169,13 +169,7 @@ func (p Printer) value(v reflect.Value, typed bool) string {
 	if typed {
 		open = typeName(v.Type()) + open
 	}
-	text := list(open, items, "}")
-	// Short fields and labels share lines. The items of a list keep one each, which makes changes to them easy to read.
-	isLong := func(item string) bool { return len(item) > width/3 || strings.Contains(item, "\n") }
-	if v.Kind() != reflect.Slice && strings.Contains(text, "\n") && !slices.ContainsFunc(items, isLong) {
-		return open + "\n" + fill(items, ", ") + ",\n}"
-	}
-	return text
+	return list(open, items, "}")
 }
 
 func (p Printer) field(name string, v reflect.Value) string {
@@ -234,11 +228,14 @@ func (p Printer) pointer(v reflect.Value) string {
 	}
 }
 
-// list puts items on one line if they fit, and else each on its own.
+// list puts items on one line if they fit. Otherwise short ones share lines, and any others get one each.
 func list(open string, items []string, end string) string {
 	line := strings.Join(items, ", ")
 	if len(open+line) <= width && !strings.Contains(line, "\n") || len(items) == 1 && strings.HasPrefix(line, "{") {
 		return open + line + end
+	}
+	if !slices.ContainsFunc(items, func(item string) bool { return len(item) > width/3 || strings.Contains(item, "\n") }) {
+		return open + "\n" + fill(items, ", ") + ",\n" + end
 	}
 	return open + "\n" + strings.Join(items, ",\n") + ",\n" + end
 }
