@@ -22,8 +22,8 @@ type Condition struct {
 	Namespace  string
 	Name       string
 
-	// UID, when set, keeps another object of the same name from answering, and
-	// makes a missing object a failure. Without it, the object is waited for.
+	// UID, when set, fails the wait on another object of the same name, and
+	// on a missing object. Without it, the object is waited for.
 	UID types.UID
 
 	// Generation, when set, is the oldest metadata.generation that is judged.

@@ -10,7 +10,6 @@ import (
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/verdict"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/waitopts"
 )
 
 // awaitRouting makes a ready assessment unready until the Services route to the pods.
@@ -29,7 +28,6 @@ func (w *wait) awaitRouting(ctx context.Context, routing *verdict.Routing, a *ve
 	if err != nil && !cluster.Permanent(err) {
 		return err
 	}
-	routing.LeaveProxies = waitopts.ProxiesLeftTo(ctx)
 	routing.Hold(a, list.Items, err == nil, w.conn.Now())
 	return nil
 }

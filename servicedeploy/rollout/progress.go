@@ -12,8 +12,8 @@ import (
 // maxWarnings bounds the warnings for one reason, whose details may keep changing.
 const maxWarnings = 3
 
-// showProgress never shows what a container wrote. Masking that needs the pod's Secrets,
-// which are read only for a report.
+// showProgress never shows what a container wrote: to mask it we would need the pod's Secrets,
+// and those are read only for a report.
 func (w *wait) showProgress() {
 	if w.opts.OnProgress == nil {
 		return
@@ -24,8 +24,8 @@ func (w *wait) showProgress() {
 	} else if len(w.last.Findings) > 0 {
 		line += w.describe(w.last.Findings[0])
 	}
-	if line != w.progress {
-		w.progress = line
+	if line != w.shown {
+		w.shown = line
 		w.opts.OnProgress(line)
 	}
 }

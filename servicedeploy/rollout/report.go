@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,7 +46,11 @@ func (w *wait) reportFailure(ctx context.Context) *Error {
 		f = w.last.Suspect(w.last.Findings[1:])
 		f.Reason, f.Message = verdict.ProgressDeadline, withCause(strings.TrimSuffix(w.last.Findings[0].Message, "."), f)
 	}
-	return w.report(f, w.collect(ctx, f))
+	e := w.report(f, w.collect(ctx, f))
+	if limit := w.last.Findings[0].Limit; limit != "" {
+		e.Notes = append(e.Notes, limit)
+	}
+	return e
 }
 
 // reportCancellation makes no request, so it leaves out what a container wrote.
@@ -59,20 +64,23 @@ func (w *wait) reportCancellation(cause error) *Error {
 }
 
 // reportTimeout adds logs and events if Options.Timeout ran out. If the caller's ctx did, it cannot fetch them.
-func (w *wait) reportTimeout(ctx context.Context, cause error) *Error {
+func (w *wait) reportTimeout(ctx context.Context) *Error {
 	f := w.last.Suspect(w.last.Findings)
 	f.Reason, f.Message = string(ReasonTimeout), withCause("not ready after "+w.waited().String(), f)
 
 	ctx, cancel := context.WithTimeout(ctx, timeoutBudget)
 	defer cancel()
 	e := w.report(f, w.collect(ctx, f))
-	e.cause = cause
+	e.cause = context.DeadlineExceeded
 	if w.retrying != nil {
 		e.Notes = append(e.Notes, "the state may be out of date: "+w.errorText(w.retrying, maxMessage))
-		// A kind that is not served is an answer.
+		// A server that says it has no such kind is working, so that is no trouble with the infrastructure.
 		if !errors.Is(w.retrying, errNoKind) && cluster.Code(w.retrying) != http.StatusNotFound {
-			e.cause = &InfrastructureError{Err: cause}
+			e.cause = &InfrastructureError{Err: e.cause}
 		}
+	}
+	if !w.progressed.IsZero() {
+		e.Notes = append(e.Notes, fmt.Sprintf("it made no progress in the last %s", w.opts.Timeout))
 	}
 	return e
 }
@@ -167,6 +175,6 @@ func (w *wait) command(f verdict.Finding) string {
 	case f.Pod != nil:
 		return kubectl(w.subject.namespace, "describe", "pod/"+f.Pod.Name)
 	default:
-		return kubectl(w.subject.namespace, "describe", w.subject.resource+"/"+w.subject.name)
+		return kubectl(w.subject.namespace, "describe", cmp.Or(w.subject.resource, strings.ToLower(w.subject.kind))+"/"+w.subject.name)
 	}
 }

@@ -45,7 +45,7 @@ type Target struct {
 	Namespace string
 	Name      string
 
-	// UID, when set, keeps an object of the same name from answering: one in
+	// UID, when set, fails the wait on another object of the same name: one in
 	// another cluster, or one that was recreated. The default is the UID first seen.
 	UID types.UID
 

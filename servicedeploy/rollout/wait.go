@@ -19,7 +19,7 @@ import (
 // subject is the object that a wait is about.
 type subject struct {
 	kind, namespace, name string
-	// resource is how kubectl knows the kind.
+	// resource is how kubectl knows the kind, if not simply by its name.
 	resource string
 	uid      types.UID
 }
@@ -31,7 +31,10 @@ type wait struct {
 	subject subject
 	opts    waitopts.Limits
 	began   time.Time
-	timeout timeout
+	// timer ends the wait. Unless the caller has fixed the timeout, progress restarts it, which it last did at progressed.
+	timer        *time.Timer
+	fixedTimeout bool
+	progressed   time.Time
 	// kindGrace is how long the cluster may take to serve the subject's kind.
 	kindGrace time.Duration
 
@@ -42,7 +45,8 @@ type wait struct {
 	last verdict.Assessment
 	// retrying is the API error that is being retried, if any.
 	retrying error
-	progress string
+	// shown is the last line that OnProgress was given.
+	shown string
 	// warned holds the causes that OnWarning was told of, by reason.
 	warned map[string][]string
 }
@@ -60,9 +64,8 @@ func (w *Waiter) run(ctx context.Context, about subject, aboutErr error, opts Op
 	}
 	return w.cluster.Use(func(conn *cluster.Connection) error {
 		return (&wait{
-			conn: conn, output: podlog.NewReader(conn, opts), subject: about,
+			conn: conn, output: podlog.NewReader(conn, opts), subject: about, fixedTimeout: opts.Timeout != 0,
 			opts: opts.Limits(), began: time.Now(), changed: make(chan struct{}, 1), warned: map[string][]string{},
-			timeout: timeout{limit: opts.Limits().Timeout, fixed: opts.Timeout != 0},
 		}).run(ctx, work)
 	})
 }
@@ -75,8 +78,10 @@ func (w *wait) run(ctx context.Context, work func(context.Context, *wait) error)
 		}
 	}()
 
-	bounded, stop := w.timeout.start(ctx)
-	defer stop()
+	bounded, cancel := context.WithCancel(ctx)
+	defer cancel()
+	w.timer = time.AfterFunc(w.opts.Timeout, cancel)
+	defer w.timer.Stop()
 	switch err := work(bounded, w); {
 	case err == nil && w.last.Ready:
 		if w.opts.OnWarning != nil && w.last.Caveat != "" {
@@ -84,23 +89,17 @@ func (w *wait) run(ctx context.Context, work func(context.Context, *wait) error)
 		}
 		return nil
 	case err == nil:
-		report := w.reportFailure(ctx)
-		if limit := w.last.Findings[0].Limit; limit != "" {
-			report.Notes = append(report.Notes, limit)
-		}
-		return w.blameDisruption(report)
+		return w.blameDisruption(w.reportFailure(ctx))
 	case bounded.Err() == nil || !errors.Is(err, bounded.Err()):
 		return w.reportAPIError(err)
 	case errors.Is(ctx.Err(), context.Canceled):
 		return w.reportCancellation(err)
 	default:
-		report := w.reportTimeout(ctx, context.DeadlineExceeded)
-		report.Notes = append(report.Notes, w.timeout.notes()...)
-		return w.blameDisruption(report)
+		return w.blameDisruption(w.reportTimeout(ctx))
 	}
 }
 
-// blameDisruption keeps time that ran out over a lost pod from reading as the release's fault.
+// blameDisruption changes the reason if time ran out only because the cluster took a pod away. That is not the release's fault.
 func (w *wait) blameDisruption(report *Error) *Error {
 	if (report.Reason == ReasonTimeout || report.Reason == ReasonProgressDeadline) && w.last.OnlyDisrupted() {
 		report.Reason = ReasonDisrupted
@@ -121,12 +120,15 @@ func (w *wait) follow(ctx context.Context, views []*cluster.View, assess assessF
 			a, err := assess(ctx, objects)
 			if err == nil {
 				w.last, fresh = a, all
-				w.timeout.follow(a.Progress, w.conn.Now())
 			}
 			return err
 		})
 		if err != nil {
 			return err
+		}
+		if !w.fixedTimeout && w.last.Progress.After(w.progressed) {
+			w.progressed = w.last.Progress
+			w.timer.Reset(w.progressed.Add(w.opts.Timeout).Sub(w.conn.Now()))
 		}
 		if confirming = w.last.Ready || w.last.Failed; confirming {
 			if fresh {

@@ -34,7 +34,7 @@ var errNoKind = errors.New("the cluster has no kind")
 // Otherwise it returns an [*Error], or a plain error for invalid arguments.
 // Of the options, those about pods do not apply.
 func (w *Waiter) WaitForCondition(ctx context.Context, condition Condition, opts Options) error {
-	about := subject{kind: condition.Kind, resource: strings.ToLower(condition.Kind), namespace: condition.Namespace, name: condition.Name}
+	about := subject{kind: condition.Kind, namespace: condition.Namespace, name: condition.Name}
 	return w.run(ctx, about, condition.validate(), opts, func(ctx context.Context, w *wait) error {
 		return w.forCondition(ctx, condition)
 	})
@@ -59,17 +59,16 @@ func (w *wait) forCondition(ctx context.Context, c Condition) error {
 	var timers verdict.GraceTimers
 	wanted := verdict.Condition{Generation: c.Generation, Type: c.Type, Status: c.Status, TrustUnknownGeneration: c.TrustUnknownGeneration}
 	return w.follow(ctx, []*cluster.View{own}, func(ctx context.Context, objects []metav1.Object) (verdict.Assessment, error) {
-		found := cluster.OfType[unstructured.Unstructured](objects)
-		if len(found) == 0 {
-			if c.UID == "" {
-				return verdict.Assessment{Status: "waiting for it to be created"}, nil
-			}
-			return verdict.Failure(verdict.NotFound, verdict.Absence(nil, c.UID)), nil
+		var found metav1.Object
+		if len(objects) > 0 {
+			found = objects[0]
+		} else if c.UID == "" {
+			return verdict.Assessment{Status: "waiting for it to be created"}, nil
 		}
-		object := &found[0]
-		if gone := verdict.Absence(object, c.UID); gone != "" {
+		if gone := verdict.Absence(found, c.UID); gone != "" {
 			return verdict.Failure(verdict.NotFound, gone), nil
 		}
+		object := found.(*unstructured.Unstructured)
 		c.UID, w.subject.uid = object.GetUID(), object.GetUID()
 
 		conditions := syncstatus.OtherConditions(object)

@@ -3,7 +3,6 @@ package rollout
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -12,15 +11,13 @@ import (
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/verdict"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/waitopts"
 )
 
 // Wait returns nil once the target's rollout is ready, or its Job is complete.
 // Otherwise it returns an [*Error], or a plain error for invalid arguments.
 func (w *Waiter) Wait(ctx context.Context, target Target, opts Options) error {
-	about := subject{
-		kind: string(target.Kind), resource: strings.ToLower(string(target.Kind)),
-		namespace: target.Namespace, name: target.Name,
-	}
+	about := subject{kind: string(target.Kind), namespace: target.Namespace, name: target.Name}
 	return w.run(ctx, about, target.validate(), opts, func(ctx context.Context, w *wait) error {
 		return w.forWorkload(ctx, target)
 	})
@@ -62,7 +59,7 @@ func (w *wait) forWorkload(ctx context.Context, target Target) error {
 	exits := w.output.NewExitCheck(ctx, w.changed)
 	defer exits.Close()
 	j := target.newJudge(w.opts, true)
-	routing := &verdict.Routing{Services: target.Services}
+	routing := &verdict.Routing{Services: target.Services, LeaveProxies: waitopts.ProxiesLeftTo(ctx)}
 	return w.follow(ctx, views, func(ctx context.Context, objects []metav1.Object) (verdict.Assessment, error) {
 		s := snapshotOf(objects)
 		s.Time, s.Events = w.conn.Now(), w.events()
