@@ -36,7 +36,7 @@ type Finding struct {
 	Message, Detail, Output string
 	// Hint, if set, replaces Detail on a progress line. It needs no masking.
 	Hint string
-	// Limit, if set, says which limit fails it and how to change that.
+	// Limit, if set, is a note for the report: which time limit applied, and how to change it.
 	Limit string
 
 	Pod       *corev1.Pod
@@ -51,7 +51,7 @@ type Finding struct {
 	postponed bool
 	// stage names the part of a problem that is under way. When it changes, the grace starts again.
 	stage string
-	// mayHavePassed puts it last in a report.
+	// mayHavePassed says that the problem may be over already, which puts it last in a report.
 	mayHavePassed bool
 	// warns says that it deserves a warning once it has lasted for warnAfter,
 	// which counts from expectedUntil at the earliest.

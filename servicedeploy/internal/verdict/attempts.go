@@ -16,15 +16,15 @@ import (
 // PodDeleted is the message for a Job's pod that went with no sign of an eviction. Someone may have meant to stop it.
 const PodDeleted = "the pod was deleted before it had finished"
 
-// attempts tells a Job's own failures from the pods that it lost. Kubernetes counts both against backoffLimit.
+// attempts separates a Job's own failures from the pods that the cluster took away. Kubernetes counts both against backoffLimit.
 type attempts struct {
 	// own counts the failures of each pod, as backoffLimit does.
 	own map[types.UID]int32
 	// finished holds the pods that ended by themselves. Whatever happens to them later is no loss.
 	finished map[types.UID]bool
-	// undone holds the pods that failed, or were disrupted at work.
+	// undone holds the pods that did not get their work done: they failed, or were disrupted.
 	undone map[types.UID]bool
-	// lost is about the pod that was lost last.
+	// lost is the finding for the latest pod that was taken away.
 	lost *Finding
 }
 
@@ -95,7 +95,7 @@ func (t *attempts) cutShort(job *batchv1.Job, end *batchv1.JobCondition, s Snaps
 	lost := t.lost
 	if lost == nil && len(PodsOf(job, s.Pods)) == 0 && job.Spec.Template.Spec.RestartPolicy == corev1.RestartPolicyNever &&
 		s.Time.Sub(end.LastTransitionTime.Time) < time.Minute {
-		// It went before we looked. A pod that fails by itself stays for longer than this.
+		// The Job has just failed and has no pod, so someone deleted it: a pod that fails by itself stays listed.
 		lost = deletion(nil)
 	}
 	if lost == nil || end.Reason != batchv1.JobReasonBackoffLimitExceeded || own > ptr.Deref(job.Spec.BackoffLimit, 0) {

@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -103,9 +104,11 @@ func (c Container) newFinding(reason string, message string, grace time.Duration
 	}
 }
 
-// latestEvent returns the newest event with this reason about this container, or nil.
-func (c Container) latestEvent(events []corev1.Event, reason string) *corev1.Event {
+// latestEvent returns the newest event about this container that matches, or nil.
+func (c Container) latestEvent(events []corev1.Event, match func(*corev1.Event) bool) *corev1.Event {
 	return latestEvent(events, c.Pod.UID, func(e *corev1.Event) bool {
-		return e.Reason == reason && eventContainer(e) == c.Spec.Name
+		// The path reads "spec.containers{name}".
+		_, name, _ := strings.Cut(e.InvolvedObject.FieldPath, "{")
+		return strings.TrimSuffix(name, "}") == c.Spec.Name && match(e)
 	})
 }

@@ -18,7 +18,6 @@ func (j *Judge) daemonSet(s Snapshot) Assessment {
 	}
 	desired := set.Status.DesiredNumberScheduled
 	current, old := byRevision(everyPodOf(set, s), daemonSetHash(set, s.ControllerRevisions))
-	old = live(old)
 	r := replicas{
 		desired:   desired,
 		toUpdate:  desired,

@@ -126,7 +126,7 @@ func (j *Judge) addRefusedReplicaSet(a *Assessment, d *appsv1.Deployment, s Snap
 	c := stalled(d)
 	event := latestEvent(s.Events, d.UID, func(e *corev1.Event) bool { return e.Reason == reason })
 	switch {
-	// The condition keeps its first message, and is not set without a progress deadline.
+	// Prefer the event: the condition keeps its first message, and is not set without a progress deadline.
 	case event != nil && (c.Reason == reason || d.Status.ObservedGeneration < d.Generation):
 		a.Findings = append(a.Findings, j.refusal(a, event.Message, nil, nil, s.Time))
 	case c.Reason == reason:

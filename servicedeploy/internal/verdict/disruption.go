@@ -56,8 +56,8 @@ func disrupted(pod *corev1.Pod) bool {
 	return is
 }
 
-// nodeIsLost recognizes the work of the node controller, which turns Ready to False and touches nothing else.
-// A kubelet always gives a reason. DisruptionTarget follows only minutes later, and for a DaemonSet never.
+// nodeIsLost recognizes a pod whose node has stopped answering: the node controller turns Ready to False and touches
+// nothing else, while a kubelet always gives a reason. DisruptionTarget follows only minutes later, and for a DaemonSet never.
 func nodeIsLost(pod *corev1.Pod) bool {
 	ready := podCondition(pod, corev1.PodReady)
 	return ready.Status == corev1.ConditionFalse && ready.Reason == "" &&

@@ -2,7 +2,6 @@ package verdict
 
 import (
 	"cmp"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -40,10 +39,4 @@ func LastSeen(e *corev1.Event) time.Time {
 
 func firstSeen(e *corev1.Event) time.Time {
 	return cmp.Or(e.FirstTimestamp.Time, e.EventTime.Time, LastSeen(e))
-}
-
-// eventContainer reads the name out of "spec.containers{name}".
-func eventContainer(e *corev1.Event) string {
-	_, name, _ := strings.Cut(e.InvolvedObject.FieldPath, "{")
-	return strings.TrimSuffix(name, "}")
 }

@@ -7,6 +7,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/waitopts"
 )
@@ -15,7 +16,7 @@ func (j *Judge) job(s Snapshot) Assessment {
 	job := s.Workload.(*batchv1.Job)
 	pods := PodsOf(job, s.Pods)
 	j.attempts.note(job, s)
-	// The exit of a pod that is being evicted is no failed attempt, although it can show before the eviction does.
+	// A pod's exit can show before its eviction does. Once the eviction shows, that exit no longer counts as a failed attempt.
 	if lost := j.attempts.lost; lost != nil && j.lastAttempt != nil && lost.Pod.UID == j.lastAttempt.Pod.UID && disrupted(lost.Pod) {
 		j.lastAttempt = nil
 	}
@@ -37,7 +38,7 @@ func (j *Judge) job(s Snapshot) Assessment {
 	if job.DeletionTimestamp != nil {
 		return Failure(NotFound, beingDeleted)
 	}
-	if job.Spec.Suspend != nil && *job.Spec.Suspend {
+	if ptr.Deref(job.Spec.Suspend, false) {
 		a.Status = "suspended, waiting for it to be resumed"
 		return a
 	}

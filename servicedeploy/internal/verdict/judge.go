@@ -193,7 +193,7 @@ func ended(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
 }
 
-// byRevision splits the pods of a StatefulSet or DaemonSet.
+// byRevision splits the pods of a StatefulSet or DaemonSet. Of the old ones, it returns only those that are live.
 func byRevision(pods []*corev1.Pod, hash string) (current, old []*corev1.Pod) {
 	for _, pod := range pods {
 		if hash != "" && pod.Labels[appsv1.ControllerRevisionHashLabelKey] == hash {
@@ -202,5 +202,5 @@ func byRevision(pods []*corev1.Pod, hash string) (current, old []*corev1.Pod) {
 			old = append(old, pod)
 		}
 	}
-	return current, old
+	return current, live(old)
 }

@@ -10,8 +10,9 @@ import (
 
 // limitProbe gives a failing probe its grace. killedAtStart says that the startup probe has given up on the container.
 //
-// The user's ProbeGrace is taken as it is. Patience is only a guess, so it yields to all that the pod declares:
-// it does not run while any of its containers is being set up or is within its startup probe's allowance.
+// The user's ProbeGrace is taken as it is. Without one, a release with a canary or a rollback uses a "patience", which is
+// guessed from how fast the old pods started. So it does not run while any of the pod's containers is being set up or
+// is within its startup probe's allowance.
 func (j *Judge) limitProbe(f *Finding, c Container, killedAtStart bool) {
 	patience := j.limits.Patience()
 	if patience == 0 {

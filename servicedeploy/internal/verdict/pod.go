@@ -43,7 +43,7 @@ func podReady(pod *corev1.Pod) bool {
 
 func (j *Judge) podFindings(pod *corev1.Pod, s Snapshot) []Finding {
 	if f, ok := disruption(pod); ok {
-		// Its status is stale, or shows it being stopped.
+		// Its containers' statuses are stale, or only show that it is being stopped.
 		return []Finding{f}
 	}
 	if c := podCondition(pod, corev1.PodScheduled); c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable {
@@ -112,21 +112,17 @@ func (j *Judge) stuck(c Container, events []corev1.Event) (Finding, bool) {
 	if waiting == nil {
 		return Finding{}, false
 	}
-	var f Finding
-	switch reason := waiting.Reason; reason {
+	f := c.newFinding(waiting.Reason, "", 0)
+	switch waiting.Reason {
 	case InvalidImageName, ImageNeverPull:
-		f = c.newFinding(reason, "", 0)
 		f.Detail = waiting.Message
 	case CreateContainer, "CreateContainerRuntimeError":
-		// The runtime's error can quote the command and the environment.
-		f = c.newFinding(CreateContainer, "the container could not be created", 0)
-		f.Output = waiting.Message
+		// The runtime's error can quote the command and the environment, so it is masked as output.
+		f.Reason, f.Message, f.Output = CreateContainer, "the container could not be created", waiting.Message
 	case RunContainer:
-		f = c.newFinding(reason, cannotStart, 0)
-		f.Output = waiting.Message
+		f.Message, f.Output = cannotStart, waiting.Message
 	case ContainerConfig:
-		f = c.newFinding(reason, "", j.limits.Grace)
-		f.Detail = waiting.Message
+		f.Detail, f.grace = waiting.Message, j.limits.Grace
 	case ImagePull, "ImagePullBackOff", "ImageInspectError", "RegistryUnavailable", "SignatureValidationFailed":
 		f = j.failingPull(c, waiting, events)
 	default:
@@ -145,9 +141,7 @@ func (f *Finding) waitForNode() {
 
 func (j *Judge) failingPull(c Container, waiting *corev1.ContainerStateWaiting, events []corev1.Event) Finding {
 	message := waiting.Message
-	failed := latestEvent(events, c.Pod.UID, func(e *corev1.Event) bool {
-		return eventContainer(e) == c.Spec.Name && strings.HasPrefix(e.Message, "Failed to pull image")
-	})
+	failed := c.latestEvent(events, func(e *corev1.Event) bool { return strings.HasPrefix(e.Message, "Failed to pull image") })
 	// Before Kubernetes 1.32, a back-off names its cause only in an event.
 	if failed != nil && waiting.Reason == "ImagePullBackOff" && !strings.Contains(message, ImagePull) {
 		message = failed.Message
@@ -158,7 +152,7 @@ func (j *Judge) failingPull(c Container, waiting *corev1.ContainerStateWaiting, 
 		f.Reason, f.grace = ImageNotFound, 0
 	}
 	// The status keeps the old error while a new pull, which may be long, is under way.
-	if pulling := c.latestEvent(events, eventPulling); pulling != nil && failed != nil {
+	if pulling := c.latestEvent(events, func(e *corev1.Event) bool { return e.Reason == eventPulling }); pulling != nil && failed != nil {
 		f.postponed = LastSeen(pulling).After(LastSeen(failed))
 	}
 	return f

@@ -64,9 +64,9 @@ func (j *Judge) unready(c Container, s Snapshot) (Finding, bool) {
 // explainProbe adds what the probe checks and how it last failed. It returns false if no event shows a failure.
 func (c Container) explainProbe(f *Finding, kind string, events []corev1.Event) bool {
 	f.Detail, f.Output = describeProbe(c.probe(kind)), ""
-	event := latestEvent(events, c.Pod.UID, func(e *corev1.Event) bool {
+	event := c.latestEvent(events, func(e *corev1.Event) bool {
 		words := probeFailure.FindStringSubmatch(e.Message)
-		return e.Reason == "Unhealthy" && eventContainer(e) == c.Spec.Name && (words == nil || strings.EqualFold(words[2], kind))
+		return e.Reason == "Unhealthy" && (words == nil || strings.EqualFold(words[2], kind))
 	})
 	if event == nil {
 		return false
@@ -121,8 +121,8 @@ type runStart struct {
 func (j *Judge) killedBy(c Container, exit *corev1.ContainerStateTerminated, events []corev1.Event) string {
 	// Events can lag behind the status. So if the exit code fits a kill, the event of an earlier run counts too.
 	likeAKill := slices.Contains([]int32{0, exitSIGKILL, exitSIGTERM}, exit.ExitCode)
-	kill := latestEvent(events, c.Pod.UID, func(e *corev1.Event) bool {
-		return e.Reason == "Killing" && eventContainer(e) == c.Spec.Name && probeKill.MatchString(e.Message) &&
+	kill := c.latestEvent(events, func(e *corev1.Event) bool {
+		return e.Reason == "Killing" && probeKill.MatchString(e.Message) &&
 			(likeAKill || LastSeen(e).After(exit.StartedAt.Time)) && !firstSeen(e).After(exit.FinishedAt.Time)
 	})
 	if kill != nil {

@@ -8,13 +8,13 @@ import (
 // soaksPerStep is how many soaks fit between two steps forward, so that a disruption can restart one.
 const soaksPerStep = 3
 
-// progress notices when a rollout gets further than it has ever been. Only a record counts,
-// so pods that flap or are replaced cannot keep a wait going.
+// progress notices a step forward: more pods done, or fewer left to remove, than ever before.
+// Pods that flap or are replaced make no such step, so they cannot keep a wait going.
 type progress struct {
-	// restartedAt is from `kubectl rollout restart`, after which the records start anew.
+	// restartedAt is from `kubectl rollout restart`, after which the counting starts anew.
 	restartedAt          string
 	mostDone, fewestLeft int
-	// step is the time of the last record, or of the first look.
+	// step is the time of the last step forward, or of the first look.
 	step time.Time
 	// until is Assessment.Progress.
 	until time.Time
@@ -31,15 +31,16 @@ func (p *progress) note(done, left int, now time.Time) {
 	}
 }
 
-// hold takes the end of a soak of that length, during which nothing else can happen.
+// hold counts a soak that lasts until end as progress, since a rollout can do nothing but wait for it.
 func (p *progress) hold(end time.Time, soak time.Duration) {
 	latest := p.step
 	for range soaksPerStep {
 		latest = latest.Add(soak) // A product could overflow.
 	}
 	if soak > 0 && end.After(p.step) {
-		p.until = later(p.until, slices.MinFunc([]time.Time{end, latest}, time.Time.Compare))
+		p.until = later(p.until, earlier(end, latest))
 	}
 }
 
-func later(a, b time.Time) time.Time { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }
+func earlier(a, b time.Time) time.Time { return slices.MinFunc([]time.Time{a, b}, time.Time.Compare) }
+func later(a, b time.Time) time.Time   { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }

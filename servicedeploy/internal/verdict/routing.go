@@ -67,7 +67,7 @@ func (r *Routing) Hold(a *Assessment, endpoints []discoveryv1.EndpointSlice, rea
 	r.listed = cmp.Or(r.listed, now)
 	// Times in objects are rounded down to the second.
 	changed := lastChange(endpoints, a.Pods).Add(time.Second)
-	if until := slices.MinFunc([]time.Time{r.listed, changed}, time.Time.Compare).Add(proxyLag); r.LeaveProxies != nil {
+	if until := earlier(r.listed, changed).Add(proxyLag); r.LeaveProxies != nil {
 		r.LeaveProxies(until.Sub(now))
 	} else if until.After(now) {
 		hold(r.Services[0], until)
@@ -89,16 +89,15 @@ func lists(all []discoveryv1.EndpointSlice, service string, pods []*corev1.Pod) 
 }
 
 // lastChange is when a pod last became ready, or a slice was last written.
-func lastChange(all []discoveryv1.EndpointSlice, pods []*corev1.Pod) time.Time {
-	times := []time.Time{{}}
+func lastChange(all []discoveryv1.EndpointSlice, pods []*corev1.Pod) (last time.Time) {
 	for _, pod := range pods {
-		times = append(times, podCondition(pod, corev1.PodReady).LastTransitionTime.Time)
+		last = later(last, podCondition(pod, corev1.PodReady).LastTransitionTime.Time)
 	}
 	for _, slice := range all {
-		times = append(times, slice.CreationTimestamp.Time)
+		last = later(last, slice.CreationTimestamp.Time)
 		for _, entry := range slice.ManagedFields {
-			times = append(times, ptr.Deref(entry.Time, metav1.Time{}).Time)
+			last = later(last, ptr.Deref(entry.Time, metav1.Time{}).Time)
 		}
 	}
-	return slices.MaxFunc(times, time.Time.Compare)
+	return last
 }

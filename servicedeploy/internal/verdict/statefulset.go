@@ -21,7 +21,6 @@ func (j *Judge) statefulSet(s Snapshot) Assessment {
 		toUpdate = max(desired-*u.Partition, 0)
 	}
 	current, old := byRevision(everyPodOf(set, s), set.Status.UpdateRevision)
-	old = live(old)
 	a := j.replicated(replicas{
 		desired:   desired,
 		toUpdate:  toUpdate,
