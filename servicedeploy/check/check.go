@@ -15,6 +15,8 @@ import (
 	"net/http"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/checkspec"
 )
 
@@ -22,6 +24,13 @@ import (
 type Check interface{ checkspec.Holder }
 
 type sealed = checkspec.Sealed
+
+// changed returns an edited copy, since other checks may share old. It may be nil.
+func changed[T any](old *T, change func(*T)) *T {
+	value := ptr.Deref(old, *new(T))
+	change(&value)
+	return &value
+}
 
 func attempts(c Check, count int) sealed {
 	return checkspec.Edit(c, func(s *checkspec.Spec) { s.Attempts = &count })
@@ -46,7 +55,7 @@ type Candidate struct {
 // FuncCheck is a check in Go.
 type FuncCheck struct{ sealed }
 
-// Func passes if run returns nil. It runs in the Pulumi program, never in a preview, and name tells it in messages.
+// Func passes if run returns nil. It runs in the Pulumi program, never in a preview, and messages call it by name.
 // A changed function runs against an unchanged release only if it has a new name.
 func Func(name string, run func(context.Context, Candidate) error) FuncCheck {
 	details := &checkspec.Func{Name: name}

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/utils/ptr"
-
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/checkspec"
 )
 
@@ -25,10 +23,7 @@ func Command(command ...string) CommandCheck {
 }
 
 func (c CommandCheck) with(change func(*checkspec.Command)) CommandCheck {
-	return CommandCheck{checkspec.Edit(c, func(s *checkspec.Spec) {
-		s.Command = new(ptr.Deref(s.Command, checkspec.Command{}))
-		change(s.Command)
-	})}
+	return CommandCheck{checkspec.Edit(c, func(s *checkspec.Spec) { s.Command = changed(s.Command, change) })}
 }
 
 // Image runs the program from another image. It still gets the release's variables and Secrets.

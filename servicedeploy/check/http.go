@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/utils/ptr"
-
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/checkspec"
 )
 
@@ -19,10 +17,7 @@ type HTTPCheck struct{ sealed }
 func HTTP(path string) HTTPCheck { return HTTPCheck{}.with(func(h *checkspec.HTTP) { h.Path = path }) }
 
 func (c HTTPCheck) with(change func(*checkspec.HTTP)) HTTPCheck {
-	return HTTPCheck{checkspec.Edit(c, func(s *checkspec.Spec) {
-		s.HTTP = new(ptr.Deref(s.HTTP, checkspec.HTTP{}))
-		change(s.HTTP)
-	})}
+	return HTTPCheck{checkspec.Edit(c, func(s *checkspec.Spec) { s.HTTP = changed(s.HTTP, change) })}
 }
 
 // Method sets the request's method.

@@ -3,8 +3,6 @@ package check
 import (
 	"time"
 
-	"k8s.io/utils/ptr"
-
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/checkspec"
 )
 
@@ -28,10 +26,7 @@ func Prometheus(address, query string) PrometheusCheck {
 }
 
 func (c PrometheusCheck) with(change func(*checkspec.Prometheus)) PrometheusCheck {
-	return PrometheusCheck{checkspec.Edit(c, func(s *checkspec.Spec) {
-		s.Prometheus = new(ptr.Deref(s.Prometheus, checkspec.Prometheus{}))
-		change(s.Prometheus)
-	})}
+	return PrometheusCheck{checkspec.Edit(c, func(s *checkspec.Spec) { s.Prometheus = changed(s.Prometheus, change) })}
 }
 
 // AtMost sets the largest value that passes.

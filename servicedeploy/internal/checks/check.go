@@ -30,7 +30,7 @@ const (
 	retryPause = time.Second
 	// maxQuoted is how many characters of each text a report has.
 	maxQuoted = 300
-	// leastTries is how often trouble is met before it is reported. It must also have lasted for the grace.
+	// leastTries is how many attempts in a row must meet trouble before it is reported. It must also have lasted for the grace.
 	leastTries = 3
 )
 
@@ -55,13 +55,13 @@ type Subject struct {
 // miss is an attempt that did not pass. It is not masked yet.
 type miss struct {
 	pod *corev1.Pod
-	// expected and got are in our own words. Each is followed by what the program or the pod has said.
+	// expected and got are in our own words. expectedText quotes the user's program and gotText the pod, so those need masking.
 	expected, expectedText string
 	got, gotText           string
 	// logs are masked already.
 	logs         []string
 	inconclusive bool
-	// trouble says that the check could not be put to the release.
+	// trouble says that the check could not be carried out, so the miss says nothing about the release.
 	trouble bool
 }
 
@@ -91,7 +91,7 @@ func (c Checker) RunInPassing(ctx context.Context, spec checkspec.Spec) error {
 // run returns a *check.Error or the report of a wait if the release is at fault, and any other error if it is not.
 func (c Checker) run(ctx context.Context, spec checkspec.Spec, awaitConclusion bool) error {
 	patience := time.Now().Add(spec.Limit())
-	// troubles are the ends of the latest attempts, as long as all of them met trouble.
+	// troubles holds when each attempt ended, in the current run of attempts that met trouble.
 	var troubles []time.Time
 	for attempts, failures := 1, 0; ; attempts++ {
 		m, err := c.attempt(ctx, spec)
@@ -162,7 +162,7 @@ func (c Checker) unlessDisrupted(ctx context.Context, spec checkspec.Spec, m *mi
 	return m, nil
 }
 
-// candidates returns the ready new pods. If a drain or a crash has taken them all, a wait tells which it was.
+// candidates returns the ready new pods. If there are none, it waits for some, which also tells a drain from a crash.
 func (c Checker) candidates(ctx context.Context) ([]corev1.Pod, error) {
 	if pods, err := c.Workload.NewPods(ctx, c.Session); err != nil || len(pods) > 0 {
 		return pods, err
@@ -224,7 +224,7 @@ func (c Checker) call(ctx context.Context, spec checkspec.Spec, pods []corev1.Po
 	}
 }
 
-// reportTrouble does not wrap a *check.Error, which would blame the release.
+// reportTrouble keeps only the text of the *check.Error, since callers take that type for the release's fault.
 func (c Checker) reportTrouble(ctx context.Context, spec checkspec.Spec, m *miss, attempts int) error {
 	masked := c.report(ctx, spec, m, attempts)
 	return &rollout.InfrastructureError{
@@ -232,7 +232,7 @@ func (c Checker) reportTrouble(ctx context.Context, spec checkspec.Spec, m *miss
 	}
 }
 
-// causeOf leaves out the word that marks trouble with the infrastructure, which the report will start with.
+// causeOf returns err's text without "InfrastructureError: ", which the report would otherwise have twice.
 func causeOf(err error) string {
 	return strings.ReplaceAll(err.Error(), cluster.InfrastructurePrefix, "")
 }

@@ -20,8 +20,8 @@ import (
 
 const targetVariable = "TARGET_URL"
 
-// commandsOwn are the ends of a Job that are due to its command or its image, even if no container has run.
-var commandsOwn = []rollout.Reason{
+// commandFaults are the reasons that blame the check's command or its image, even if no container has run.
+var commandFaults = []rollout.Reason{
 	rollout.ReasonImageNotFound, rollout.ReasonInvalidImageName, rollout.ReasonImageNeverPull,
 	rollout.ReasonContainerConfig, rollout.ReasonCreateContainer, rollout.ReasonRunContainer,
 }
@@ -58,7 +58,7 @@ func judgeJob(pods []corev1.Pod, err error) *miss {
 		got = fmt.Sprintf("exit code %d (%s)", *report.ExitCode, got)
 	}
 	// A pod that the cluster never started, or a wait that lost sight of it, proves nothing.
-	ran := slices.ContainsFunc(pods, workload.HasRun) || report.ExitCode != nil || slices.Contains(commandsOwn, report.Reason)
+	ran := slices.ContainsFunc(pods, workload.HasRun) || report.ExitCode != nil || slices.Contains(commandFaults, report.Reason)
 	unseen := cluster.IsInfrastructure(err) || report.Reason == rollout.ReasonAccessDenied || report.Reason == rollout.ReasonAPIError
 	return &miss{expected: "exit code 0", got: got, logs: report.Logs, trouble: !ran || unseen}
 }

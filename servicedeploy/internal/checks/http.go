@@ -52,17 +52,17 @@ func (c Checker) request(ctx context.Context, spec checkspec.Spec, pods []corev1
 	return nil
 }
 
-// request opens the way first, so that the time which that takes is not held against the pod.
+// request opens the port forward first, so that the time for that does not count against the check's timeout.
 func (w *way) request(ctx context.Context, spec checkspec.Spec, port int) *miss {
 	conn, err := w.dial(ctx, port)
 	if err != nil {
-		return &miss{} // The way knows why.
+		return &miss{} // judge fills in the cause, which dial has noted.
 	}
 	defer conn.Close()
 	client := newClient(func(context.Context, string, string) (net.Conn, error) { return conn, nil })
 	began := time.Now()
 	m := probe(ctx, client, "http://"+net.JoinHostPort(w.pod.Status.PodIP, strconv.Itoa(port)), spec)
-	// A node that has died is as silent as an app that hangs, but it opens no second connection.
+	// After a timeout, dial again to tell a dead node from an app that hangs. If that fails, judge reports trouble.
 	if m != nil && time.Since(began) >= spec.Limit() {
 		if again, err := w.dial(ctx, port); err == nil {
 			_ = again.Close()

@@ -65,7 +65,7 @@ func (c Checker) serviceFor(target *corev1.Pod) *corev1.Service {
 func (c Checker) awaitPolicies(ctx context.Context, target *corev1.Pod) error {
 	return c.Cluster.Use(func(conn *cluster.Connection) error {
 		all, err := policies.In(c.Cluster, target.Namespace).List(ctx, nil)
-		if err != nil && !cluster.Denied(err) { // Credentials that may not list them have hardly written one.
+		if err != nil && !cluster.Denied(err) { // An update that may not list policies is unlikely to have just written one.
 			return err
 		}
 		var left time.Duration

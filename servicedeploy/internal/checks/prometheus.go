@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"net"
 	"net/http"
@@ -49,23 +50,18 @@ func Server(p *checkspec.Prometheus) (types.NamespacedName, bool) {
 func (c Checker) query(ctx context.Context, spec checkspec.Spec, pods []corev1.Pod) *miss {
 	ctx, cancel := context.WithTimeout(ctx, min(spec.Limit(), longestQuery))
 	defer cancel()
-	client := clientOf(spec.Prometheus)
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
+	if spec.Prometheus.CA != nil {
+		transport.TLSClientConfig = &tls.Config{RootCAs: spec.Prometheus.Authorities()}
+	}
+	client := &http.Client{Transport: transport}
 	if server, inCluster := Server(spec.Prometheus); inCluster {
-		transport := client.Transport.(*http.Transport)
 		transport.Proxy, transport.DialContext = nil, func(_ context.Context, _, address string) (net.Conn, error) {
 			return c.forwardToService(ctx, server, address)
 		}
 		client.CheckRedirect = noRedirect
 	}
 	return measure(ctx, client, spec.Prometheus, workload.Names(pods))
-}
-
-func clientOf(p *checkspec.Prometheus) *http.Client {
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
-	if p.CA != nil {
-		transport.TLSClientConfig = &tls.Config{RootCAs: p.Authorities()}
-	}
-	return &http.Client{Transport: transport}
 }
 
 // forwardToService connects to a ready pod behind the Service's port in address.
@@ -89,7 +85,7 @@ func (c Checker) forwardToService(ctx context.Context, name types.NamespacedName
 }
 
 func measure(ctx context.Context, client *http.Client, p *checkspec.Prometheus, pods []string) *miss {
-	// A pod's name has no other special character than the dot, and this form of it needs no escape in any kind of string.
+	// In a regular expression, only the dots of a pod's name are special. Unlike \., [.] works in every kind of PromQL string.
 	names := strings.ReplaceAll(strings.Join(pods, "|"), ".", "[.]")
 	ask := func(query string) ([]float64, error) {
 		return instantQuery(ctx, client, p, strings.ReplaceAll(query, checkspec.Pods, names))
@@ -136,9 +132,7 @@ func instantQuery(ctx context.Context, client *http.Client, p *checkspec.Prometh
 		return nil, err
 	}
 	header := http.Header{"Content-Type": {"application/x-www-form-urlencoded"}}
-	for name, values := range p.Header {
-		header[name] = values
-	}
+	maps.Copy(header, p.Header)
 	got, err := send(ctx, client, http.MethodPost, address, header, url.Values{"query": {query}}.Encode())
 	if err != nil {
 		return nil, err

@@ -34,7 +34,8 @@ type way struct {
 	broken  atomic.Pointer[error]
 }
 
-// client sends every request to the pod, on the port in its URL. ctx ends the connecting, which the request's does not.
+// client sends every request to the pod, on the port in its URL. It dials with ctx, since net/http does not
+// cancel a dial when the request's context ends.
 func (w *way) client(ctx context.Context) *http.Client {
 	return newClient(func(_ context.Context, _, address string) (net.Conn, error) {
 		_, portText, _ := net.SplitHostPort(address) // The transport made it.
@@ -60,7 +61,7 @@ func (w *way) note(err error) {
 	}
 }
 
-// judge returns m, which may be nil, unless the way has failed. The attempt then proves nothing, either way.
+// judge returns m, which is nil for a pass. If the port forward has failed, neither counts, and it returns trouble.
 func (w *way) judge(m *miss) *miss {
 	err := w.broken.Load()
 	if err == nil && m != nil && w.dialing.Load() > 0 {
@@ -72,7 +73,7 @@ func (w *way) judge(m *miss) *miss {
 	return &miss{pod: w.pod, expected: "a port forward to the pod", got: "none that works", gotText: causeOf(*err), trouble: true}
 }
 
-// watchedConn tells its way how it ended.
+// watchedConn reports the first error of a connection to the port forward that opened it.
 type watchedConn struct {
 	net.Conn
 	way   *way
@@ -104,7 +105,7 @@ func (c *watchedConn) end(err error) error {
 var errNoLocalhost = errors.New("a port forward reaches only the pod's localhost, and so neither into a sandbox such as gVisor nor " +
 	"an app that listens only on the pod's IP; use check.Command, which calls from inside the cluster")
 
-// troubleIn returns nil if it was the app that refused or ended a connection.
+// troubleIn returns what is wrong with the port forward, or nil if it was the app that refused or ended the connection.
 func troubleIn(err error, pod *corev1.Pod) error {
 	atPod, is := errors.AsType[*cluster.PortError](err)
 	switch {
@@ -161,7 +162,8 @@ func (c Checker) Foresee(ctx context.Context, specs []checkspec.Spec, serving []
 	return nil
 }
 
-// outOfReach sends the pod no data. A node tells of a refusal at once.
+// outOfReach says whether a port forward cannot reach a port that the pod serves. It only reads, briefly,
+// since a node reports a refused connection at once.
 func (c Checker) outOfReach(ctx context.Context, pod *corev1.Pod, port int) bool {
 	if sandboxed(&pod.Spec) && workload.PortOf(&pod.Spec, intstr.FromInt(port)).ContainerPort == 0 {
 		return false // It may well not listen there.

@@ -108,7 +108,7 @@ func Edit(h Holder, change func(*Spec)) Sealed {
 	return Sealed{s}
 }
 
-// Name tells the check in messages. It leaves out a URL's query and a command's arguments, which may hold a secret.
+// Name is what messages call the check. It leaves out a URL's query and a command's arguments, which may hold a secret.
 func (s Spec) Name() string {
 	switch {
 	case s.HTTP != nil:

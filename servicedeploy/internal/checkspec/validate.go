@@ -4,6 +4,7 @@ import (
 	"math"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -55,10 +56,8 @@ func (h *HTTP) validate(problems *problem.List) {
 			problems.Addf("Status", "%d is not a final HTTP status; pass one from 200 to 599", status)
 		}
 	}
-	for _, text := range h.Texts {
-		if text == "" {
-			problems.Addf("Contains", "every body contains the empty text; pass what the answer must say")
-		}
+	if slices.Contains(h.Texts, "") {
+		problems.Addf("Contains", "every body contains the empty text; pass what the answer must say")
 	}
 	checkHeader(problems, "Header", h.Header)
 	checkHeader(problems, "HasHeader", h.AnswerHeader)
