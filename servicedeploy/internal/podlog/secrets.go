@@ -15,6 +15,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/redact"
@@ -75,7 +76,7 @@ func ErrorText(err error, masker *redact.Masker, limit int) string {
 func secretsOf(pod *corev1.Pod) map[string]bool {
 	required := map[string]bool{}
 	add := func(name string, optional *bool) {
-		required[name] = required[name] || optional == nil || !*optional
+		required[name] = required[name] || !ptr.Deref(optional, false)
 	}
 	for _, c := range verdict.ContainersOf(pod) {
 		for _, env := range c.Spec.Env {
@@ -93,10 +94,7 @@ func secretsOf(pod *corev1.Pod) map[string]bool {
 		if volume.Secret != nil {
 			add(volume.Secret.SecretName, volume.Secret.Optional)
 		}
-		if volume.Projected == nil {
-			continue
-		}
-		for _, source := range volume.Projected.Sources {
+		for _, source := range ptr.Deref(volume.Projected, corev1.ProjectedVolumeSource{}).Sources {
 			if source.Secret != nil {
 				add(source.Secret.Name, source.Secret.Optional)
 			}

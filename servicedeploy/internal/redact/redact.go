@@ -69,10 +69,10 @@ func New(values []string) *Masker {
 			case len(part) < minPart:
 				m.shortLines[part] = true
 			case len(part) < 4*window:
-				// Longer parts are covered by the windows of the whole value.
 				add(part, minPart)
 				addEncoded(part)
 			default:
+				// The encodings of a long part are covered by the windows of the whole value's.
 				add(part, minPart)
 			}
 		}
