@@ -40,12 +40,12 @@ func (s Schedule) Next(t time.Time) time.Time {
 	case !ok:
 		return s.cron.Next(t)
 	}
-	// The parser's search can leave the right day or hour where clocks change, so it gets one offset at a time.
+	// The parser can skip the right day or hour where clocks change, so search each span with a fixed UTC offset by itself.
 	for after := t; ; {
 		local := after.Add(time.Second).In(fields.Location)
 		_, end := local.ZoneBounds()
 		if !end.IsZero() && !end.After(local) {
-			end = local.Add(time.Hour) // Go ends a leap year a day early there.
+			end = local.Add(time.Hour) // On the last day of a leap year, ZoneBounds can return an end that has passed.
 		}
 		fixed := *fields
 		fixed.Location = time.FixedZone(local.Zone())

@@ -50,10 +50,10 @@ func (p *progress) plan(t timing, generation int64, opts Options, now time.Time)
 	// An item that was out of sync before a restart may have been under observe then, so repair it now.
 	unrepaired := !started && t.Policy == Apply && p.status.Reason == ReasonOutOfSync
 	if unrepaired || started && previous.Policy != t.Policy {
-		p.bringForward(now, now)
+		p.status.NextSync = earliest(p.status.NextSync, now)
 	}
 	if generation != p.status.ObservedGeneration {
-		p.bringForward(p.ended.Add(backoff(p.changes)), now)
+		p.status.NextSync = earliest(p.status.NextSync, latest(p.ended.Add(backoff(p.changes)), now))
 	}
 }
 
@@ -85,22 +85,12 @@ func (p *progress) resume(skipMissed bool, now time.Time) {
 func (p *progress) reschedule(now time.Time) {
 	next := p.timing.after(now)
 	if p.timing.Schedule == "" {
-		next = p.timing.after(p.status.LastSync)
-	}
-	if next.Before(now) {
-		next = now
+		next = latest(p.timing.after(p.status.LastSync), now)
 	}
 	if !p.settled() {
 		next = earliest(next, p.status.NextSync)
 	}
 	p.status.NextSync = next
-}
-
-func (p *progress) bringForward(to, now time.Time) {
-	if to.Before(now) {
-		to = now
-	}
-	p.status.NextSync = earliest(p.status.NextSync, to)
 }
 
 // settled reports whether the last sync ran to its end, so that no retry is pending.

@@ -1,6 +1,7 @@
 package syncer
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -29,14 +30,10 @@ type timing struct {
 
 func newTiming(spec Spec) (timing, error) {
 	spec, err := syncspec.Resolve(spec)
-	if err != nil {
-		return timing{}, err
-	}
 	t := timing{Spec: spec}
-	if t.Schedule == "" {
-		return t, nil
+	if err == nil && t.Schedule != "" {
+		t.cron, err = schedule.Parse(t.Schedule, t.TimeZone)
 	}
-	t.cron, err = schedule.Parse(t.Schedule, t.TimeZone)
 	return t, err
 }
 
@@ -53,9 +50,5 @@ func (t timing) allows(at time.Time) bool {
 	return t.Schedule == "" || strings.HasPrefix(t.Schedule, "@every") || t.cron.Next(at.Add(-time.Second)).Equal(at)
 }
 
-func earliest(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
-}
+func earliest(times ...time.Time) time.Time { return slices.MinFunc(times, time.Time.Compare) }
+func latest(times ...time.Time) time.Time   { return slices.MaxFunc(times, time.Time.Compare) }

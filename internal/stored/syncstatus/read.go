@@ -55,7 +55,7 @@ func Conditions(ctx context.Context, get Getter, obj *unstructured.Unstructured,
 	}
 	c := metav1.Condition{Type: ConditionType, Status: s.Status, Reason: string(s.Reason), Message: s.Message}
 	c.ObservedGeneration = s.ObservedGeneration
-	// A loop that has died leaves its last True behind.
+	// A loop that has died leaves its last True behind, so an overdue one must not count.
 	if s.Status == metav1.ConditionTrue && !s.NextSync.IsZero() && now.Sub(s.NextSync) > overdueAfter {
 		c.Status, c.Reason = metav1.ConditionUnknown, "Overdue"
 		c.Message = "the next sync was due at " + s.NextSync.Format(time.RFC3339) + ": check that the sync loop is running"
