@@ -2,9 +2,11 @@ package main
 
 import (
 	"context"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -86,6 +88,28 @@ func TestAFailingAPIServerIsRetriedAndThenHasItsOwnExitCode(t *testing.T) {
 	assert.Equal(t, exitTrouble, code)
 	assert.Contains(t, stderr, "InfrastructureError: ")
 	assert.GreaterOrEqual(t, len(s.Requests()), lookUps)
+}
+
+func TestSuspendRetriesItsLookAtTheWorkload(t *testing.T) {
+	discovery := map[string]string{
+		"/api":          `{"versions": []}`,
+		"/apis":         `{"groups": [{"name": "apps", "versions": [{"groupVersion": "apps/v1", "version": "v1"}]}]}`,
+		"/apis/apps/v1": `{"groupVersion": "apps/v1", "resources": [{"name": "deployments", "kind": "Deployment", "namespaced": true}]}`,
+	}
+	s := clustertest.New(t)
+	s.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
+		w.Header().Set("Content-Type", "application/json")
+		if discovery[r.URL.Path] == "" {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+		_, _ = io.WriteString(w, discovery[r.URL.Path])
+		return true
+	})
+	api := httptest.NewServer(s)
+	defer api.Close()
+	code, _, stderr := invoke(t, "servicedeploy", "suspend deployments/api --server "+api.URL)
+	assert.Equal(t, exitTrouble, code, stderr)
+	assert.Len(t, slices.DeleteFunc(s.Requests(), func(r clustertest.Request) bool { return r.Name != "api" }), lookUps)
 }
 
 func TestDriftAsJSON(t *testing.T) {

@@ -18,17 +18,17 @@ import (
 const lookUps = 5
 
 // persistently rides out an API server that fails for a moment.
-func persistently(ctx context.Context, lookUp func() ([]object, error)) ([]object, error) {
+func persistently[T any](ctx context.Context, lookUp func() (T, error)) (T, error) {
 	for attempt := 1; ; attempt++ {
 		found, err := lookUp()
 		if !mayPass(err) {
 			return found, err
 		} else if attempt == lookUps {
-			return nil, &rollout.InfrastructureError{Err: err}
+			return found, &rollout.InfrastructureError{Err: err}
 		}
 		select {
 		case <-ctx.Done():
-			return nil, err
+			return found, err
 		case <-time.After(100 * time.Millisecond << attempt):
 		}
 	}

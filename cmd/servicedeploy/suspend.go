@@ -66,7 +66,9 @@ func (s *scaleCommand) run(cmd *cobra.Command, args []string) error {
 	return forEach(cmd, s.output, objects, func(o object, r *result, shown *display) error {
 		// Package suspend counts a missing workload as suspended. In a shell it is more likely a typing mistake.
 		resource, _ := meta.UnsafeGuessKindToResource(o.kind)
-		if _, err := c.objects.Resource(resource).Namespace(o.namespace).Get(cmd.Context(), o.name, metav1.GetOptions{}); err != nil {
+		if _, err := persistently(cmd.Context(), func() (*metav1.PartialObjectMetadata, error) {
+			return c.objects.Resource(resource).Namespace(o.namespace).Get(cmd.Context(), o.name, metav1.GetOptions{})
+		}); err != nil {
 			return err
 		}
 		options := s.options
