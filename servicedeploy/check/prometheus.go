@@ -13,7 +13,8 @@ type PrometheusCheck struct{ sealed }
 // to the new pods with $PODS, which becomes a regular expression of their names, as in {pod=~"$PODS"}.
 //
 // An address with a host like prometheus.monitoring.svc is a Service in the cluster, and is reached through
-// the API server. Any other is called from the machine that runs Pulumi.
+// the API server. Any other is called from the machine that runs Pulumi, and may redirect only with a 307 or a 308,
+// to the same host and not out of TLS.
 //
 // No data, too few samples and NaN are inconclusive. The query is then repeated until the timeout, and fails.
 // A server that is down, or whose answer has warnings, gives no verdict: that ends in a rollout.InfrastructureError.

@@ -131,6 +131,46 @@ func TestOnlyAWholeAnswerFromPrometheusIsEvidence(t *testing.T) {
 	}
 }
 
+func TestAQueryFollowsOnlyARedirectThatKeepsItWholeAndPrivate(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch first, _, _ := strings.Cut(r.URL.Path[1:], "/"); {
+		case first == "moved":
+			http.Redirect(w, r, "/", http.StatusPermanentRedirect)
+		case first == "found":
+			http.Redirect(w, r, "/", http.StatusFound)
+		case first == "loop":
+			http.Redirect(w, r, r.URL.Path, http.StatusPermanentRedirect)
+		case r.FormValue("query") == "":
+			http.Error(w, `{"status": "error", "error": "no query"}`, http.StatusBadRequest)
+		default:
+			_, _ = io.WriteString(w, `{"status": "success", "data": {"resultType": "scalar", "result": [1, "0"]}}`)
+		}
+	}))
+	defer server.Close()
+	ask := func(path string) *miss {
+		return Checker{}.query(t.Context(), checkspec.Open(check.Prometheus(server.URL+path, "up $PODS").AtMost(1)), nil)
+	}
+	assert.Nil(t, ask("/moved"))
+	for _, path := range []string{"/found", "/loop"} {
+		m := ask(path)
+		require.NotNil(t, m, path)
+		assert.True(t, m.trouble, "a redirect says nothing about the release")
+		assert.Contains(t, m.gotText, "a redirect that is not followed")
+	}
+
+	post := func(address string) *http.Request { return httptest.NewRequest(http.MethodPost, address, nil) }
+	for _, test := range []struct {
+		from, to string
+		want     error
+	}{
+		{"http://metrics.test", "https://metrics.test:8443", nil},
+		{"https://metrics.test", "http://metrics.test", http.ErrUseLastResponse},
+		{"https://metrics.test", "https://login.test", http.ErrUseLastResponse},
+	} {
+		assert.Equal(t, test.want, safeRedirect(post(test.to), []*http.Request{post(test.from)}), test)
+	}
+}
+
 func TestPrometheusMayHaveAPrivateCA(t *testing.T) {
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, `{"status": "success", "data": {"resultType": "scalar", "result": [1, "0"]}}`)

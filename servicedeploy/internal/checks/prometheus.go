@@ -27,8 +27,11 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/workload"
 )
 
-// longestQuery bounds one attempt, so that a server that hangs is asked again.
-const longestQuery = time.Minute
+const (
+	// longestQuery bounds one attempt, so that a server that hangs is asked again.
+	longestQuery = time.Minute
+	maxRedirects = 10
+)
 
 // badQuery is a query that the server has understood, and that can never pass.
 type badQuery struct{ error }
@@ -54,7 +57,7 @@ func (c Checker) query(ctx context.Context, spec checkspec.Spec, pods []corev1.P
 	if spec.Prometheus.CA != nil {
 		transport.TLSClientConfig = &tls.Config{RootCAs: spec.Prometheus.Authorities()}
 	}
-	client := &http.Client{Transport: transport}
+	client := &http.Client{Transport: transport, CheckRedirect: safeRedirect}
 	if server, inCluster := Server(spec.Prometheus); inCluster {
 		transport.Proxy, transport.DialContext = nil, func(_ context.Context, _, address string) (net.Conn, error) {
 			return c.forwardToService(ctx, server, address)
@@ -62,6 +65,17 @@ func (c Checker) query(ctx context.Context, spec checkspec.Spec, pods []corev1.P
 		client.CheckRedirect = noRedirect
 	}
 	return measure(ctx, client, spec.Prometheus, workload.Names(pods))
+}
+
+// safeRedirect follows a redirect only if it keeps the query, and keeps the headers on their host and in TLS.
+// Of the headers, net/http by itself protects only Authorization and Cookie.
+func safeRedirect(next *http.Request, via []*http.Request) error {
+	last := via[len(via)-1].URL
+	leavesTLS := last.Scheme == "https" && next.URL.Scheme != "https"
+	if next.Method != http.MethodPost || next.URL.Hostname() != last.Hostname() || leavesTLS || len(via) >= maxRedirects {
+		return http.ErrUseLastResponse
+	}
+	return nil
 }
 
 // forwardToService connects to a ready pod behind the Service's port in address.
@@ -155,6 +169,8 @@ func instantQuery(ctx context.Context, client *http.Client, p *checkspec.Prometh
 		return nil, badQuery{errors.New("the result is over 1 MiB; aggregate it, as with sum or max")}
 	case err == nil && got.status == http.StatusBadRequest:
 		return nil, badQuery{fmt.Errorf("status %d: %s", got.status, response.Error)}
+	case got.status/100 == 3:
+		return nil, fmt.Errorf("status %d, a redirect that is not followed; pass the address that answers queries", got.status)
 	case err != nil || response.Status != "success":
 		return nil, fmt.Errorf("status %d: %s", got.status, cmp.Or(response.Error, got.excerpt()))
 	case len(warnings) > 0 || response.IsPartial:
