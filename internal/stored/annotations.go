@@ -1,5 +1,7 @@
 package stored
 
+import "strings"
+
 // The library's own annotations. Those of syncing are in packages syncspec and syncstatus.
 const (
 	// AutoscaledAnnotation marks a workload whose replica count belongs to its autoscaler.
@@ -33,6 +35,13 @@ const (
 	SuspendedReplicasAnnotation = "servicedeploy/suspended-replicas"
 	// SuspendedAnnotation is "true" on a CronJob that package suspend paused.
 	SuspendedAnnotation = "servicedeploy/suspended"
+	// AdoptingAnnotation is "true" on an object of another tool's, from the start of a takeover until Pulumi has written it.
+	AdoptingAnnotation = "servicedeploy/adopting"
+	// RequestAnnotation has a random value on an object that the library creates itself, such as a canary. If the answer
+	// to the create is lost, it tells that object from another one with the same name.
+	RequestAnnotation = "servicedeploy/request"
+	// FirstUIDAnnotation is on a Job that the gate made again after a disruption. It has the UID of the one that Pulumi created.
+	FirstUIDAnnotation = "servicedeploy/first-uid"
 )
 
 // Annotations that Pulumi's Kubernetes provider reads.
@@ -50,8 +59,14 @@ const (
 
 // Field managers. A workload's write by one that starts with "pulumi" counts as a release.
 const (
+	AdoptingManager = "servicedeploy-adopting"
 	ClaimManager    = "pulumi-servicedeploy"
 	HandoverManager = "servicedeploy-handover"
 	ReleaseManager  = "servicedeploy-release"
 	SuspendManager  = "servicedeploy-suspend"
 )
+
+// IsOwnManager reports whether a field manager is one of the library's own that outlast Pulumi's writes.
+func IsOwnManager(manager string) bool {
+	return strings.HasPrefix(manager, "servicedeploy-") && manager != AdoptingManager
+}

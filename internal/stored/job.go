@@ -1,5 +1,11 @@
 package stored
 
+import (
+	"cmp"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
 // Job is what a component remembers of its Job. It is stored as a secret if it has a Definition.
 type Job struct {
 	// Attempt goes up when a Job that has not changed must run again. Until it has, the rest is empty.
@@ -27,3 +33,8 @@ const (
 	// JobInline ran before format 3, and has Pulumi secrets in its own spec.
 	JobInline JobForm = "inline"
 )
+
+// FirstUID identifies a Job, however often the gate has made it again.
+func FirstUID(job *metav1.ObjectMeta) string {
+	return cmp.Or(job.Annotations[FirstUIDAnnotation], string(job.UID))
+}

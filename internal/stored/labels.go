@@ -32,7 +32,7 @@ const (
 // Selector is the default selector of the named workload.
 func Selector(name string) map[string]string { return map[string]string{AppLabel: name} }
 
-// ObjectLabels returns the labels that a workload has for its selector. Who manages it is not the selector's to say.
+// ObjectLabels returns the labels of a selector that its workload gets too. ManagedByLabel is left out, since the library sets that.
 func ObjectLabels(selector map[string]string) map[string]string {
 	labels := maps.Clone(selector)
 	delete(labels, ManagedByLabel)
