@@ -1,8 +1,8 @@
 // Package cluster talks to a Kubernetes API server: it reads kubeconfigs, sends requests and shares watches.
 //
-// Requests go through client-go's REST client, with its throttling, its retries
-// and its logging turned off. Objects retries by itself. A wait gets one more attempt, and then
-// retries in its own loop, so that it can show the error on its status line.
+// Requests go through client-go's REST client, with its throttling, its retries and its logging turned off. There are
+// two ways to make one. [Objects] reads and writes, and keeps retrying. A [Connection] only reads, and tries twice. It is
+// for waits, which retry in a loop of their own so that they can show the error on their status line.
 package cluster
 
 import (

@@ -35,7 +35,7 @@ func (o Objects[T]) Create(ctx context.Context, object *T, manager string) (*T, 
 	// An earlier attempt may have made it. The repeat is then refused for its name, or by a quota.
 	var list struct{ Items []map[string]any }
 	query := url.Values{"labelSelector": {""}, "fieldSelector": {Named(body.GetName()).Fields}}
-	if failure := o.send(ctx, Request{Query: query}, &list); failure != nil {
+	if _, failure := o.exchange(ctx, Request{Query: query}, &list); failure != nil {
 		return nil, failure
 	}
 	for _, item := range list.Items {

@@ -38,7 +38,7 @@ func (r Resource[T]) In(c *Cluster, namespace string) Objects[T] {
 }
 
 func (o Objects[T]) Get(ctx context.Context, name string) (*T, error) {
-	return o.do(ctx, Request{Name: name})
+	return o.send(ctx, Request{Name: name})
 }
 
 // List returns the objects that have all these labels.
@@ -49,7 +49,7 @@ func (o Objects[T]) List(ctx context.Context, with labels.Set) ([]T, error) {
 // Select returns the objects that match a label selector, written as for kubectl.
 func (o Objects[T]) Select(ctx context.Context, selector string) ([]T, error) {
 	var list struct{ Items []T }
-	err := o.send(ctx, Request{Query: url.Values{"labelSelector": {selector}}}, &list)
+	_, err := o.exchange(ctx, Request{Query: url.Values{"labelSelector": {selector}}}, &list)
 	return list.Items, err
 }
 
@@ -83,7 +83,7 @@ func setsVersion(patch any) bool {
 // kind. Pass a map or a json.RawMessage: a T would also claim its zero values.
 func (o Objects[T]) Apply(ctx context.Context, name string, partial any, manager string, force bool) (*T, error) {
 	query := url.Values{"fieldManager": {manager}, "force": {strconv.FormatBool(force)}}
-	return o.do(ctx, Request{method: http.MethodPatch, Name: name, body: partial, patch: types.ApplyPatchType, Query: query})
+	return o.send(ctx, Request{method: http.MethodPatch, Name: name, body: partial, patch: types.ApplyPatchType, Query: query})
 }
 
 // Delete fails with a conflict if the object has another UID. Its dependents go in the background.
@@ -97,20 +97,16 @@ func (o Objects[T]) Delete(ctx context.Context, name string, uid types.UID) erro
 	return err
 }
 
-func (o Objects[T]) do(ctx context.Context, r Request) (*T, error) {
+// send makes a request that answers with one object, or with nil and an error.
+func (o Objects[T]) send(ctx context.Context, r Request) (*T, error) {
 	object := new(T)
-	if err := o.send(ctx, r, object); err != nil {
+	if _, err := o.exchange(ctx, r, object); err != nil {
 		return nil, err
 	}
 	return object, nil
 }
 
-func (o Objects[T]) send(ctx context.Context, r Request, into any) error {
-	_, err := o.exchange(ctx, r, into)
-	return err
-}
-
-// exchange also says whether an attempt that failed may have been carried out.
+// exchange sends r, with retries, and decodes the answer. repeated says that an attempt which failed may have been carried out.
 func (o Objects[T]) exchange(ctx context.Context, r Request, into any) (repeated bool, err error) {
 	r.Resource, r.Namespace = o.resource.GVR(), o.namespace
 	if o.dryRun && r.method == http.MethodPatch {

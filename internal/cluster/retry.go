@@ -53,7 +53,7 @@ func persist(ctx context.Context, attempt func() error) error {
 		// Even a request that hung until its timeout gets a second attempt.
 		if spent := time.Since(began); spent >= patience && (attempts >= maxAttempts || attempts > 1 && spent >= requestTimeout) {
 			if Denied(err) {
-				return err // It was only doubted because a connection was lost.
+				return err // The refusal has outlasted a restart of the server, so it is real.
 			}
 			return &InfrastructureError{Err: err}
 		}

@@ -32,7 +32,7 @@ func PerRun[T any](ctx *pulumi.Context) *T {
 
 type hookNames struct{ taken sync.Map }
 
-// HookName numbers a name that is taken, because the SDK would drop the resources that use it.
+// HookName returns name, with a number added if a hook has it already. The SDK would drop the resources that use a duplicate.
 func HookName(ctx *pulumi.Context, name string) string {
 	names, unique := PerRun[hookNames](ctx), name
 	for n := 2; ; n++ {
@@ -57,7 +57,7 @@ func FailProgram(ctx *pulumi.Context, resource pulumi.Resource, err error) error
 	return ctx.RegisterResourceOutputs(resource, pulumi.Map{"ready": failing})
 }
 
-// Shallow calls register with an empty stack, and passes a panic on. Pulumi stores the stack of each resource's
+// Shallow calls register with an empty call stack, and passes a panic on. Pulumi stores the call stack of each resource's
 // registration, and the library's own calls would be a quarter of the state, which it writes again at every step.
 func Shallow[R any](register func() (R, error)) (R, error) {
 	next, stop := iter.Pull2(func(yield func(R, error) bool) { yield(register()) })
