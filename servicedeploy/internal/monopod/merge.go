@@ -19,15 +19,15 @@ import (
 
 // memberPod is one service's pod, to be merged with others.
 type memberPod struct {
-	Name     string
-	Template corev1.PodTemplateSpec
+	Name string
+	Spec corev1.PodSpec
 	// After names the members that this one needs. They must not form a circle.
 	After []string
 }
 
 // sharedPod is several members in one pod.
 type sharedPod struct {
-	Template corev1.PodTemplateSpec
+	Spec corev1.PodSpec
 	// Owners maps each container's name to its member.
 	Owners map[string]string
 }
@@ -40,22 +40,22 @@ func merge(members []memberPod) (sharedPod, problem.List) {
 	early := startEarly(members)
 	var settings []memberPod
 	for _, member := range members {
-		own := member.Template.DeepCopy()
-		m.addParts(member.Name, &own.Spec, early[member.Name])
+		own := member.Spec.DeepCopy()
+		m.addParts(member.Name, own, early[member.Name])
 
-		own.Spec.Containers, own.Spec.InitContainers, own.Spec.Volumes = nil, nil, nil
+		own.Containers, own.InitContainers, own.Volumes = nil, nil, nil // What is left are the pod-wide settings.
 		agrees := true
-		if mergeSettings(&m.Template, own.DeepCopy(), func(string) { agrees = false }); !agrees || len(m.problems) > 0 {
+		if mergeSettings(&m.Spec, own.DeepCopy(), func(string) { agrees = false }); !agrees || len(m.problems) > 0 {
 			// Only now are members compared in pairs, which is slow, so that a conflict names the member it is with.
 			for _, earlier := range settings {
-				mergeSettings(earlier.Template.DeepCopy(), own.DeepCopy(), func(field string) {
+				mergeSettings(earlier.Spec.DeepCopy(), own.DeepCopy(), func(field string) {
 					m.conflict(earlier.Name, member.Name, "set %s differently; make them agree, or deploy one outside the group", field)
 				})
 			}
 		}
-		settings = append(settings, memberPod{Name: member.Name, Template: *own})
+		settings = append(settings, memberPod{Name: member.Name, Spec: *own})
 	}
-	m.Template.Spec.AutomountServiceAccountToken = mountsToken(members)
+	m.Spec.AutomountServiceAccountToken = mountsToken(members)
 	m.checkPorts()
 	return m.sharedPod, m.problems
 }
@@ -65,7 +65,7 @@ func merge(members []memberPod) (sharedPod, problem.List) {
 func mountsToken(members []memberPod) *bool {
 	refusals := 0
 	for _, member := range members {
-		if choice := member.Template.Spec.AutomountServiceAccountToken; choice != nil && *choice {
+		if choice := member.Spec.AutomountServiceAccountToken; choice != nil && *choice {
 			return new(true)
 		} else if choice != nil {
 			refusals++
@@ -91,7 +91,7 @@ func InOrder[T any](items []T, describe func(T) (name string, after []string)) [
 func startEarly(members []memberPod) map[string]bool {
 	early := map[string]bool{}
 	for _, member := range slices.Backward(members) {
-		if early[member.Name] || len(member.Template.Spec.InitContainers) > 0 {
+		if early[member.Name] || len(member.Spec.InitContainers) > 0 {
 			for _, needed := range member.After {
 				early[needed] = true
 			}
@@ -141,7 +141,7 @@ func (m *merger) claim(owners map[string]string, what, name, member string) {
 }
 
 func (m *merger) addParts(member string, own *corev1.PodSpec, early bool) {
-	spec := &m.Template.Spec
+	spec := &m.Spec
 	volumeNames := map[string]string{}
 	readOnly := map[string]bool{}
 	for _, volume := range own.Volumes {
@@ -229,7 +229,7 @@ func renamePorts(member string, container *corev1.Container) {
 
 func (m *merger) checkPorts() {
 	byNumber, byName := map[corev1.ContainerPort][]string{}, map[string][]string{}
-	for _, listener := range pod.Listeners(&m.Template.Spec) {
+	for _, listener := range pod.Listeners(&m.Spec) {
 		port, member := listener.Port, m.Owners[listener.Container]
 		number := corev1.ContainerPort{ContainerPort: port.ContainerPort, Protocol: port.Protocol}
 		for _, earlier := range byNumber[number] {
@@ -248,9 +248,8 @@ func (m *merger) checkPorts() {
 	}
 }
 
-// mergeSettings adds the pod-wide settings of from to into, and reports each that they disagree on.
-func mergeSettings(into, from *corev1.PodTemplateSpec, conflict func(field string)) {
-	a, b := &into.Spec, &from.Spec
+// mergeSettings adds the pod-wide settings of b to a, and reports each that they disagree on. It changes b too.
+func mergeSettings(a, b *corev1.PodSpec, conflict func(field string)) {
 	if a.ServiceAccountName != "" && b.ServiceAccountName != "" {
 		b.DeprecatedServiceAccount = "" // A copy of the name, so one conflict is enough.
 	}
@@ -258,9 +257,7 @@ func mergeSettings(into, from *corev1.PodTemplateSpec, conflict func(field strin
 		longest := max(*a.TerminationGracePeriodSeconds, *b.TerminationGracePeriodSeconds)
 		a.TerminationGracePeriodSeconds, b.TerminationGracePeriodSeconds = &longest, nil
 	}
-	b.AutomountServiceAccountToken = nil
-	mergeValue(reflect.ValueOf(&into.Labels).Elem(), reflect.ValueOf(from.Labels), "labels", conflict)
-	mergeValue(reflect.ValueOf(&into.Annotations).Elem(), reflect.ValueOf(from.Annotations), "annotations", conflict)
+	b.AutomountServiceAccountToken = nil // mountsToken decides.
 	mergeValue(reflect.ValueOf(a).Elem(), reflect.ValueOf(b).Elem(), "spec", conflict)
 }
 

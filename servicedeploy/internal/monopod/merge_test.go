@@ -62,8 +62,7 @@ func drawMembers(t *rapid.T, conflicts bool) []memberPod {
 		spec.Containers[0].ReadinessProbe = &corev1.Probe{
 			ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Port: intstr.FromString("http")}},
 		}
-		m := memberPod{Name: name, Template: corev1.PodTemplateSpec{Spec: spec}}
-		m.Template.Annotations = map[string]string{name: "own", "team": "shared"}
+		m := memberPod{Name: name, Spec: spec}
 		for _, earlier := range names[:i] {
 			if rapid.IntRange(0, 3).Draw(t, "after") == 0 {
 				m.After = append(m.After, earlier)
@@ -79,7 +78,7 @@ func TestMergeIgnoresOrderAndLeavesItsInputs(t *testing.T) {
 		members := drawMembers(t, rapid.Bool().Draw(t, "conflicts"))
 		var before []memberPod
 		for _, m := range members {
-			before = append(before, memberPod{m.Name, *m.Template.DeepCopy(), slices.Clone(m.After)})
+			before = append(before, memberPod{m.Name, *m.Spec.DeepCopy(), slices.Clone(m.After)})
 		}
 		merged, problems := merge(members)
 		again, sameProblems := merge(rapid.Permutation(members).Draw(t, "order"))
@@ -94,7 +93,7 @@ func TestMergeKeepsEachMembersContainers(t *testing.T) {
 		members := drawMembers(t, false)
 		merged, problems := merge(members)
 		require.Empty(t, problems)
-		spec := &merged.Template.Spec
+		spec := &merged.Spec
 		require.NotEmpty(t, spec.Containers)
 		all := pod.Containers(spec)
 		at := func(image string) int {
@@ -107,7 +106,7 @@ func TestMergeKeepsEachMembersContainers(t *testing.T) {
 		}
 		count := 0
 		for _, m := range members {
-			own := &m.Template.Spec
+			own := &m.Spec
 			previous := -1
 			for _, original := range pod.Containers(own) {
 				count++
@@ -136,7 +135,6 @@ func TestMergeKeepsEachMembersContainers(t *testing.T) {
 				}
 			}
 			require.GreaterOrEqual(t, *spec.TerminationGracePeriodSeconds, *own.TerminationGracePeriodSeconds)
-			require.Subset(t, merged.Template.Annotations, m.Template.Annotations)
 			require.Subset(t, spec.NodeSelector, own.NodeSelector)
 			require.Subset(t, spec.ImagePullSecrets, own.ImagePullSecrets)
 		}
@@ -158,7 +156,7 @@ func TestMergeReportsExactlyThePairsThatConflict(t *testing.T) {
 		for i, a := range members {
 			for _, b := range members[:i] {
 				pair := fmt.Sprintf("Monopod: members %q and %q ", min(a.Name, b.Name), max(a.Name, b.Name))
-				x, y := a.Template.Spec, b.Template.Spec
+				x, y := a.Spec, b.Spec
 				if port := x.Containers[0].Ports[0]; port == y.Containers[0].Ports[0] {
 					want = append(want, fmt.Sprint(pair, "both set port ", port.ContainerPort))
 				}
@@ -178,7 +176,7 @@ func TestMergeReportsExactlyThePairsThatConflict(t *testing.T) {
 
 func podOf(name string, spec corev1.PodSpec) memberPod {
 	spec.Containers = append(spec.Containers, corev1.Container{Name: name})
-	return memberPod{Name: name, Template: corev1.PodTemplateSpec{Spec: spec}}
+	return memberPod{Name: name, Spec: spec}
 }
 
 func TestMergeConflicts(t *testing.T) {
@@ -233,7 +231,7 @@ func TestMergeGivesTheTokenOnlyOnRequest(t *testing.T) {
 			podOf("a", corev1.PodSpec{AutomountServiceAccountToken: c[0]}), podOf("b", corev1.PodSpec{AutomountServiceAccountToken: c[1]}),
 		})
 		assert.Empty(t, problems)
-		assert.Equal(t, c[2], merged.Template.Spec.AutomountServiceAccountToken)
+		assert.Equal(t, c[2], merged.Spec.AutomountServiceAccountToken)
 	}
 }
 
@@ -245,7 +243,7 @@ func TestMergeRenamesWhatVariablesReferTo(t *testing.T) {
 			{ValueFrom: &corev1.EnvVarSource{ResourceFieldRef: &corev1.ResourceFieldSelector{ContainerName: "proxy"}}},
 		}}},
 	})})
-	env := merged.Template.Spec.Containers[0].Env
+	env := merged.Spec.Containers[0].Env
 	assert.Equal(t, "api-env", env[0].ValueFrom.FileKeyRef.VolumeName)
 	assert.Equal(t, "api-proxy", env[1].ValueFrom.ResourceFieldRef.ContainerName)
 }

@@ -73,7 +73,7 @@ func (h *host) render(members []*member) *plan.Plan {
 		h.def.Pod.Outputs.Include(m.plan.Outputs)
 		workload.Timeout = max(workload.Timeout, m.def.Workload.Timeout)
 		if m.def.Workload.Suspended && !workload.Suspended {
-			continue // It sleeps by being left out.
+			continue // A suspended member is left out of the pod while others run.
 		}
 		m.addSafetyTo(&h.def.Safety)
 		if m.def.Recreates() {
@@ -83,16 +83,17 @@ func (h *host) render(members []*member) *plan.Plan {
 		podLabels = append(podLabels, contribution{name, m.podLabels()})
 		podAnnotations = append(podAnnotations, contribution{name, m.pod.Template.Annotations})
 		annotations = append(annotations, contribution{name, pod.Union(m.def.Workload.Annotations, m.def.Workload.SyncAnnotations)})
-		pods = append(pods, memberPod{Name: name, Template: corev1.PodTemplateSpec{Spec: m.pod.Template.Spec}, After: m.def.After})
+		pods = append(pods, memberPod{Name: name, Spec: m.pod.Template.Spec, After: m.def.After})
 	}
 	merged, problems := merge(pods)
 	h.problems.Include("", problems)
 	h.def.Pod.Labels = h.agreed("label", podLabels, false)
 	workload.Annotations = h.agreed("annotation", annotations, true)
-	merged.Template.Labels = pod.Union(stored.RecommendedLabels(h.def.Name()), h.def.Pod.Labels)
-	merged.Template.Annotations = h.agreed("pod annotation", podAnnotations, true)
+	template := corev1.PodTemplateSpec{Spec: merged.Spec}
+	template.Labels = pod.Union(stored.RecommendedLabels(h.def.Name()), h.def.Pod.Labels)
+	template.Annotations = h.agreed("pod annotation", podAnnotations, true)
 
-	result, problems := plan.RenderAround(&h.def, plan.Pod{Template: merged.Template, Apps: apps})
+	result, problems := plan.RenderAround(&h.def, plan.Pod{Template: template, Apps: apps})
 	h.problems.Include("", problems)
 	result.Subject, result.Warnings, result.Config, result.Workload.Members = h.subject, h.warnings, config, merged.Owners
 	for _, m := range members {
@@ -107,7 +108,8 @@ func (h *host) render(members []*member) *plan.Plan {
 	return result
 }
 
-// podLabels leaves out those by which the member's own workload would select the shared pod, and the monopod's own.
+// podLabels returns the member's labels for the shared pod. It leaves out app, which is the monopod's selector, and the
+// member's own selector, which would make a Deployment of the member select the shared pod.
 func (m *member) podLabels() map[string]string {
 	labels := m.def.Labels()
 	maps.DeleteFunc(labels, func(key, _ string) bool {
