@@ -19,7 +19,7 @@ import (
 // Builder describes a ConfigMap with keys of type K. Deploy reports any misuse.
 type Builder[K ~string] opaque.Box[configref.Draft]
 
-func (b *Builder[K]) model() *configref.Draft { return opaque.Open((*opaque.Box[configref.Draft])(b)) }
+func (b *Builder[K]) model() *configref.Draft { return opaque.State(b) }
 
 // New describes a ConfigMap. The values may be plain or outputs, and plain ones may be binary.
 func New[K ~string](name string, data map[K]pulumi.StringInput) *Builder[K] {

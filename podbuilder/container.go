@@ -1,6 +1,9 @@
 package podbuilder
 
 import (
+	"maps"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
@@ -35,7 +38,7 @@ func NewContainer(name string, image pulumi.StringInput) *Container {
 	return opaque.New[Container](pod.NewContainer("NewContainer", name, image))
 }
 
-func (c *Container) model() *pod.Container { return opaque.Open((*opaque.Box[pod.Container])(c)) }
+func (c *Container) model() *pod.Container { return opaque.State(c) }
 
 // Literal escapes a variable's value or an argument, so that it reaches the program exactly as it
 // is. Without it, Kubernetes replaces $(NAME) with that variable, and $$ with $.
@@ -55,13 +58,15 @@ func (c *Container) Clone() *Container { return opaque.New[Container](c.model().
 
 // WithCommand replaces the image's entrypoint. No shell is involved.
 func (c *Container) WithCommand(command ...string) *Container {
-	c.model().SetCommand(command)
+	m := c.model()
+	m.Command = m.Outputs.Texts(&m.Problems, "WithCommand", pulumi.ToStringArray(command))
 	return c
 }
 
 // WithArgs replaces the arguments to the entrypoint.
 func (c *Container) WithArgs(args ...pulumi.StringInput) *Container {
-	c.model().SetArgs(args)
+	m := c.model()
+	m.Args = m.Outputs.Texts(&m.Problems, "WithArgs", args)
 	return c
 }
 
@@ -80,7 +85,9 @@ func (c *Container) WithEnv(name string, value pulumi.StringInput) *Container {
 
 // WithEnvMap is WithEnv for each entry of values.
 func (c *Container) WithEnvMap(values pulumi.StringMap) *Container {
-	c.model().SetEnvMap(values)
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		c.model().SetEnv("WithEnvMap", name, values[name])
+	}
 	return c
 }
 
@@ -98,20 +105,17 @@ func (c *Container) WithSecret(name string, key secrets.Ref) *Container {
 
 // WithSecretEnv makes every key of secret a variable. Variables set by name win.
 func (c *Container) WithSecretEnv(secret secrets.Source) *Container {
-	c.model().AddEnvFrom("WithSecretEnv", configref.OfSecret(secret))
-	return c
+	return c.addEnvFrom("WithSecretEnv", configref.OfSecret(secret))
 }
 
 // WithSecretFile mounts a key of a Secret as the read-only file at path.
 func (c *Container) WithSecretFile(path string, key secrets.Ref) *Container {
-	c.model().MountKey("WithSecretFile", path, opaque.Value(key))
-	return c
+	return c.mountKey("WithSecretFile", path, opaque.Value(key))
 }
 
 // WithSecretFiles mounts every key of secret as a read-only file in directory.
 func (c *Container) WithSecretFiles(directory string, secret secrets.Source) *Container {
-	c.model().MountAll("WithSecretFiles", directory, configref.OfSecret(secret))
-	return c
+	return c.mountAll("WithSecretFiles", directory, configref.OfSecret(secret))
 }
 
 // WithConfig sets a variable to a key of a ConfigMap.
@@ -122,19 +126,37 @@ func (c *Container) WithConfig(name string, key configmaps.Ref) *Container {
 
 // WithConfigEnv makes every key of config a variable. Variables set by name win.
 func (c *Container) WithConfigEnv(config configmaps.Source) *Container {
-	c.model().AddEnvFrom("WithConfigEnv", configref.OfConfigMap(config))
-	return c
+	return c.addEnvFrom("WithConfigEnv", configref.OfConfigMap(config))
 }
 
 // WithConfigFile mounts a key of a ConfigMap as the read-only file at path.
 func (c *Container) WithConfigFile(path string, key configmaps.Ref) *Container {
-	c.model().MountKey("WithConfigFile", path, opaque.Value(key))
-	return c
+	return c.mountKey("WithConfigFile", path, opaque.Value(key))
 }
 
 // WithConfigFiles mounts every key of config as a read-only file in directory.
 func (c *Container) WithConfigFiles(directory string, config configmaps.Source) *Container {
-	c.model().MountAll("WithConfigFiles", directory, configref.OfConfigMap(config))
+	return c.mountAll("WithConfigFiles", directory, configref.OfConfigMap(config))
+}
+
+func (c *Container) addEnvFrom(call string, object *configref.Object) *Container {
+	if m := c.model(); object.Usable(&m.Problems, call) && object.UsableAsEnv(&m.Problems, call, object.Keys...) {
+		m.EnvFrom = append(slices.DeleteFunc(m.EnvFrom, func(o *configref.Object) bool { return o == object }), object)
+	}
+	return c
+}
+
+func (c *Container) mountKey(call, path string, key configref.Key) *Container {
+	if m := c.model(); key.Usable(&m.Problems, call) {
+		m.Mount(pod.Mount{Path: path, Config: key.Object, Key: key.Name, ReadOnly: true, Call: call})
+	}
+	return c
+}
+
+func (c *Container) mountAll(call, directory string, object *configref.Object) *Container {
+	if m := c.model(); object.Usable(&m.Problems, call) {
+		m.Mount(pod.Mount{Path: directory, Config: object, ReadOnly: true, Call: call})
+	}
 	return c
 }
 
@@ -205,28 +227,47 @@ func (c *Container) WithHealthCheck(path string) *Container {
 	return c
 }
 
+var capabilityName = regexp.MustCompile(`^[A-Z]+(_[A-Z]+)*$`)
+
 // WithCapabilities adds Linux capabilities, such as "NET_BIND_SERVICE", also under WithHardening.
 func (c *Container) WithCapabilities(capabilities ...corev1.Capability) *Container {
-	c.model().AddCapabilities(capabilities)
+	m := c.model()
+	for _, capability := range capabilities {
+		if !capabilityName.MatchString(string(capability)) || strings.HasPrefix(string(capability), "CAP_") {
+			m.Problems.Addf("WithCapabilities", "%q is not a capability; write it in capitals and without CAP_, as in \"NET_BIND_SERVICE\"",
+				capability)
+		} else if !slices.Contains(m.Capabilities, capability) {
+			m.Capabilities = append(slices.Clip(m.Capabilities), capability)
+		}
+	}
 	return c
 }
 
 // WithPostStart runs command, without a shell, as soon as the container has started.
 func (c *Container) WithPostStart(command ...string) *Container {
-	c.model().PostStart = c.model().Hook("WithPostStart", command)
+	c.model().PostStart = c.hook("WithPostStart", command)
 	return c
 }
 
 // WithPreStop runs command, without a shell, before the container is told to stop. In a service it takes the
 // place of this container's drain delay, so it should last some seconds.
 func (c *Container) WithPreStop(command ...string) *Container {
-	c.model().PreStop = c.model().Hook("WithPreStop", command)
+	c.model().PreStop = c.hook("WithPreStop", command)
 	return c
+}
+
+// hook checks the command of a lifecycle hook, and returns it.
+func (c *Container) hook(call string, command []string) []string {
+	m := c.model()
+	if len(command) == 0 || strings.TrimSpace(command[0]) == "" {
+		m.Problems.Addf(call, "the program's name is empty; pass it first, and then its arguments")
+	}
+	return m.Outputs.Texts(&m.Problems, call, pulumi.ToStringArray(command))
 }
 
 // EditContainer changes any field of the container, after every other call has had its effect.
 // To put an output in a field, use the pod's [Pod.Placeholder].
 func (c *Container) EditContainer(edit func(*corev1.Container)) *Container {
-	c.model().Edit(edit)
+	pod.AddEdit(&c.model().Problems, "EditContainer", &c.model().Edits, edit)
 	return c
 }

@@ -1,6 +1,8 @@
 package podbuilder
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
@@ -8,7 +10,9 @@ import (
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/configref"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/opaque"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/secrets"
 )
 
@@ -18,10 +22,14 @@ type Pod opaque.Box[pod.Pod]
 // New starts a pod. A Deployment made from it selects app=name.
 func New(name string) *Pod { return opaque.New[Pod](pod.Pod{Name: name}) }
 
-func (p *Pod) model() *pod.Pod { return opaque.Open((*opaque.Box[pod.Pod])(p)) }
+func (p *Pod) model() *pod.Pod { return opaque.State(p) }
 
 func (p *Pod) add(call string, role pod.Role, container *Container) *Pod {
-	p.model().Add(call, role, (*opaque.Box[pod.Container])(container))
+	if m := p.model(); container == nil {
+		m.Problems.Addf(call, "the container is nil; make one with podbuilder.NewContainer")
+	} else {
+		m.Parts = append(m.Parts, pod.Part{Role: role, Container: container.model().Clone()})
+	}
 	return p
 }
 
@@ -31,7 +39,8 @@ func (p *Pod) Clone() *Pod { return opaque.New[Pod](p.model().Clone()) }
 // InNamespace says where the pod will run, so that a Secret or ConfigMap from another namespace is
 // an error. The specs carry no namespace: set it on the workload too.
 func (p *Pod) InNamespace(namespace pulumi.StringInput) *Pod {
-	p.model().InNamespace(namespace)
+	m := p.model()
+	m.Namespace, _ = configref.Namespace(&m.Outputs, &m.Problems, namespace)
 	return p
 }
 
@@ -59,25 +68,47 @@ func (p *Pod) WithInitContainer(container *Container) *Pod {
 
 // WithVolume adds a volume for any number of containers to mount. It replaces one of the same name.
 func (p *Pod) WithVolume(volume Volume) *Pod {
-	p.model().AddVolume(opaque.Value(volume))
+	m, added := p.model(), opaque.Value(volume)
+	m.Outputs.Include(added.outputs)
+	m.Problems.Include("WithVolume", added.problems)
+	m.Volumes = pod.Upsert(m.Volumes, added.spec, func(v corev1.Volume) string { return v.Name })
 	return p
 }
 
 // WithImagePullSecret adds a registry login to pull images with.
 func (p *Pod) WithImagePullSecret(secret secrets.Source) *Pod {
-	p.model().AddPullSecret(configref.OfSecret(secret))
+	const call = "WithImagePullSecret"
+	switch m, object := p.model(), configref.OfSecret(secret); {
+	case !object.Usable(&m.Problems, call):
+	case object.Type != "" && object.Type != corev1.SecretTypeDockerConfigJson:
+		m.Problems.Addf(call, "%s is not a registry login, so the kubelet would ignore it; make it with secrets.NewRegistry", object)
+	case !slices.Contains(m.PullSecrets, object):
+		m.PullSecrets = append(m.PullSecrets, object)
+	}
 	return p
 }
 
 // WithServiceAccount runs the pod as an account that exists already.
 func (p *Pod) WithServiceAccount(name pulumi.StringInput) *Pod {
-	p.model().SetServiceAccount(name)
+	m := p.model()
+	text, ok := m.Outputs.Text(&m.Problems, "WithServiceAccount", name)
+	if ok && text == "" {
+		m.Problems.Addf("WithServiceAccount", "the name is empty; pass one, or leave the call out")
+	}
+	m.ServiceAccount = text
 	return p
 }
 
 // WithLabels adds labels to the pod. The label app is the selector, and cannot be set.
 func (p *Pod) WithLabels(labels pulumi.StringMap) *Pod {
-	p.model().AddLabels(labels)
+	m := p.model()
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		if !stored.ReservedLabel(key) {
+			m.AddPublic("WithLabels", &m.Labels, pulumi.StringMap{key: labels[key]})
+		} else if text, _ := outputs.Plain(labels[key]); key != stored.AppLabel || text != m.Name {
+			m.Problems.Addf("WithLabels", "the label %q selects the pods and cannot be set; use another key", key)
+		}
+	}
 	return p
 }
 
@@ -97,7 +128,9 @@ func (p *Pod) WithNodeSelector(labels map[string]string) *Pod {
 
 // WithTolerations adds taints that the pod tolerates.
 func (p *Pod) WithTolerations(tolerations ...corev1.Toleration) *Pod {
-	p.model().AddTolerations(tolerations)
+	for _, toleration := range tolerations {
+		p.model().Tolerations = append(p.model().Tolerations, *toleration.DeepCopy())
+	}
 	return p
 }
 
@@ -109,7 +142,8 @@ func (p *Pod) WithTerminationGrace(grace time.Duration) *Pod {
 
 // WithPriorityClass gives the pods the priority of a PriorityClass that exists already.
 func (p *Pod) WithPriorityClass(name pulumi.StringInput) *Pod {
-	p.model().SetPriorityClass(name)
+	m := p.model()
+	m.PriorityClass, _ = m.Outputs.Text(&m.Problems, "WithPriorityClass", name)
 	return p
 }
 
@@ -136,7 +170,13 @@ func (p *Pod) WithHardening() *Pod {
 // WithUser runs every container as that user. One group may follow, as in WithUser(1000, 2000). The
 // default group has the user's id.
 func (p *Pod) WithUser(id int, group ...int) *Pod {
-	p.model().SetUser(id, group)
+	m := p.model()
+	m.Security.User = &id
+	if len(group) > 1 {
+		m.Problems.Addf("WithUser", "a container runs as one group; pass one, and add another with WithFSGroup")
+	} else if len(group) == 1 {
+		m.Security.Group = new(group[0])
+	}
 	return p
 }
 
@@ -154,10 +194,13 @@ func (p *Pod) WithAPIToken() *Pod {
 
 // EditPod changes any field of the pod, after every other call has had its effect.
 func (p *Pod) EditPod(edit func(*corev1.PodSpec)) *Pod {
-	p.model().Edit(edit)
+	pod.AddEdit(&p.model().Problems, "EditPod", &p.model().Edits, edit)
 	return p
 }
 
 // Placeholder returns text that stands for value in a string field set by an edit of this pod or
 // its containers. Call it before the edit runs, not inside it.
-func (p *Pod) Placeholder(value pulumi.StringInput) string { return p.model().Placeholder(value) }
+func (p *Pod) Placeholder(value pulumi.StringInput) string {
+	text, _ := p.model().Outputs.Text(&p.model().Problems, "Placeholder", value)
+	return text
+}

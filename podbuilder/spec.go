@@ -74,6 +74,7 @@ func (p *Pod) CronJobSpec(cron, timeZone string) (*pbatchv1.CronJobSpecArgs, err
 	})
 }
 
+// render builds the pod, has wrap put it in a spec, and converts that to the SDK's type T.
 func render[T any](p *Pod, options pod.Options, wrap func(pod.Built, *problem.List) any) (*T, error) {
 	model := p.model()
 	options.Subject = fmt.Sprintf("pod %q", model.Name)
@@ -81,7 +82,7 @@ func render[T any](p *Pod, options pod.Options, wrap func(pod.Built, *problem.Li
 	problems.Check("New", "name", model.Name, validation.IsDNS1123Label(model.Name))
 	pod.RefuseSecrets(options.Subject, &built.Template.Spec, &built.Outputs)
 	if !options.RunsToCompletion {
-		// The provider may be the one that waits for this workload. A Job would run again for the change.
+		// The provider may be the one that waits for this workload. A Job is left alone, since a changed pod would run it again.
 		pod.HideOutput(&built.Template.Spec, &built.Outputs, pulumi.Bool(true).ToBoolOutput())
 	}
 	object := wrap(built, &problems)

@@ -26,7 +26,7 @@ type draft struct {
 	masked []pulumi.StringOutput
 }
 
-func (b *Builder[K]) model() *draft { return opaque.Open((*opaque.Box[draft])(b)) }
+func (b *Builder[K]) model() *draft { return opaque.State(b) }
 
 // New describes an Opaque Secret. The values may be plain, outputs, or binary.
 func New[K ~string](name string, data map[K]pulumi.StringInput) *Builder[K] {

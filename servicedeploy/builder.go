@@ -11,6 +11,7 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/podbuilder"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/engine"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
 )
@@ -21,7 +22,7 @@ type ServiceDeployment opaque.Box[state]
 type state struct {
 	definition plan.Definition
 	settings   engine.Settings
-	// inDefaults is true while With runs.
+	// inDefaults is true while With applies shared defaults.
 	inDefaults bool
 	// routings has each Ingress and route that did not come from shared defaults. A second one of its name is a mistake.
 	routings []routingName
@@ -34,12 +35,16 @@ func New(name string, image pulumi.StringInput) *ServiceDeployment {
 	return opaque.New[ServiceDeployment](state{definition: definition})
 }
 
-func (b *ServiceDeployment) state() *state              { return opaque.Open((*opaque.Box[state])(b)) }
+func (b *ServiceDeployment) state() *state              { return opaque.State(b) }
 func (b *ServiceDeployment) settings() *engine.Settings { return &b.state().settings }
 func (b *ServiceDeployment) model() *plan.Definition    { return &b.state().definition }
-func (b *ServiceDeployment) main() *pod.Container       { return &b.model().Main }
-func (b *ServiceDeployment) pod() *pod.Pod              { return &b.model().Pod }
-func (b *ServiceDeployment) problems() *problem.List    { return &b.pod().Problems }
+func (b *ServiceDeployment) problems() *problem.List    { return &b.model().Pod.Problems }
+
+// main and pod are builders of the service's own main container and pod. A call that they have too is passed on to them.
+func (b *ServiceDeployment) main() *podbuilder.Container {
+	return opaque.Over[podbuilder.Container](&b.model().Main)
+}
+func (b *ServiceDeployment) pod() *podbuilder.Pod { return opaque.Over[podbuilder.Pod](&b.model().Pod) }
 
 // Clone returns an independent copy. The copy may move to another namespace or port, even if URL was called on the original.
 func (b *ServiceDeployment) Clone() *ServiceDeployment {
@@ -69,7 +74,7 @@ func (b *ServiceDeployment) With(defaults ...func(*ServiceDeployment)) *ServiceD
 	return b
 }
 
-// only notes that call has an effect only in scope, so that the final call can warn if it is outside.
+// only notes which kinds of service the call has an effect on, so that the final call can warn if this is another.
 func (b *ServiceDeployment) only(call string, scope plan.Scope) *ServiceDeployment {
 	if model := b.model(); !b.state().inDefaults {
 		model.Scoped = append(slices.Clip(model.Scoped), plan.ScopedCall{Call: call, Scope: scope})
@@ -99,11 +104,11 @@ func (b *ServiceDeployment) DependsOn(resources ...pulumi.Resource) *ServiceDepl
 // selector cannot have another value.
 func (b *ServiceDeployment) WithLabels(labels pulumi.StringMap) *ServiceDeployment {
 	if app, set := labels[stored.AppLabel]; set { // Only the final call knows whether the selector has it.
-		b.pod().AddPublic("WithLabels", &b.pod().Labels, pulumi.StringMap{stored.AppLabel: app})
+		b.model().Pod.AddPublic("WithLabels", &b.model().Pod.Labels, pulumi.StringMap{stored.AppLabel: app})
 		labels = maps.Clone(labels)
 		delete(labels, stored.AppLabel)
 	}
-	b.pod().AddLabels(labels)
+	b.pod().WithLabels(labels)
 	return b
 }
 
@@ -121,13 +126,13 @@ func (b *ServiceDeployment) WithSelector(labels map[string]string) *ServiceDeplo
 
 // WithAnnotations adds annotations to the workload.
 func (b *ServiceDeployment) WithAnnotations(annotations pulumi.StringMap) *ServiceDeployment {
-	b.pod().AddPublic("WithAnnotations", &b.model().Workload.Annotations, annotations)
+	b.model().Pod.AddPublic("WithAnnotations", &b.model().Workload.Annotations, annotations)
 	return b
 }
 
 // WithPodAnnotations adds annotations to the pods.
 func (b *ServiceDeployment) WithPodAnnotations(annotations pulumi.StringMap) *ServiceDeployment {
-	b.pod().AddPublic("WithPodAnnotations", &b.pod().Annotations, annotations)
+	b.pod().WithPodAnnotations(annotations)
 	return b
 }
 
@@ -164,5 +169,5 @@ func (b *ServiceDeployment) Suspended(suspended bool) *ServiceDeployment {
 
 // text returns the text of a plain input, or the placeholder of an output.
 func (b *ServiceDeployment) text(call string, input pulumi.StringInput) (string, bool) {
-	return b.pod().Outputs.Text(b.problems(), call, input)
+	return b.model().Pod.Outputs.Text(b.problems(), call, input)
 }

@@ -17,11 +17,7 @@ import (
 // The Delete of [pulumi.Timeouts] reaches the workload too. For the other two, use WithTimeout. A nil among others in
 // [pulumi.DependsOn] is an error, because the SDK cannot read that option.
 func (b *ServiceDeployment) Deploy(ctx *pulumi.Context, opts ...pulumi.ResourceOption) (*Service, error) {
-	result, err := b.deploy(ctx, "Deploy", plan.Deployment, opts)
-	if err != nil {
-		return nil, err
-	}
-	return newService(result), nil
+	return deploy(ctx, b, "Deploy", plan.Deployment, newService, opts)
 }
 
 // DeployAsJob registers the service as a Job, and waits for it to complete. A changed Job runs
@@ -41,11 +37,7 @@ func (b *ServiceDeployment) Deploy(ctx *pulumi.Context, opts ...pulumi.ResourceO
 // Jobs may not be listed, a change to a deleted Job's annotations fails with NotFound. Before Pulumi 3.219, so does a
 // deleted Job that failed under WaitByProvider. In both cases `pulumi up --refresh` runs it again.
 func (b *ServiceDeployment) DeployAsJob(ctx *pulumi.Context, opts ...pulumi.ResourceOption) (*Job, error) {
-	result, err := b.deploy(ctx, "DeployAsJob", plan.Job, opts)
-	if err != nil {
-		return nil, err
-	}
-	return newJob(result), nil
+	return deploy(ctx, b, "DeployAsJob", plan.Job, newJob, opts)
 }
 
 // DeployAsCronJob registers the service as a CronJob. Nothing waits for its runs. The same calls
@@ -53,14 +45,13 @@ func (b *ServiceDeployment) DeployAsJob(ctx *pulumi.Context, opts ...pulumi.Reso
 func (b *ServiceDeployment) DeployAsCronJob(ctx *pulumi.Context, schedule Schedule, opts ...pulumi.ResourceOption) (*CronJob, error) {
 	scheduled := b.snapshot()
 	scheduled.model().Runs.Schedule = plan.Schedule(schedule)
-	result, err := scheduled.deploy(ctx, "DeployAsCronJob", plan.CronJob, opts)
-	if err != nil {
-		return nil, err
-	}
-	return newCronJob(result), nil
+	return deploy(ctx, scheduled, "DeployAsCronJob", plan.CronJob, newCronJob, opts)
 }
 
-func (b *ServiceDeployment) deploy(ctx *pulumi.Context, call string, kind plan.Kind, opts []pulumi.ResourceOption) (*engine.Result, error) {
+// deploy registers b as a workload of that kind, and has wrap make the public result.
+func deploy[R any](
+	ctx *pulumi.Context, b *ServiceDeployment, call string, kind plan.Kind, wrap func(*engine.Result) *R, opts []pulumi.ResourceOption,
+) (*R, error) {
 	rendered, problems := plan.Render(kind, b.model())
 	opts = checkFinalCall(&problems, call, ctx, opts)
 	checkTimeouts(&problems, opts)
@@ -72,10 +63,14 @@ func (b *ServiceDeployment) deploy(ctx *pulumi.Context, call string, kind plan.K
 	if err := problems.Err(rendered.Subject); err != nil {
 		return nil, err
 	}
-	return engine.Service(ctx, rendered, b.engineSettings(), opts)
+	result, err := engine.Service(ctx, rendered, b.engineSettings(), opts)
+	if err != nil {
+		return nil, err
+	}
+	return wrap(result), nil
 }
 
-// checkFinalCall returns the options to register with.
+// checkFinalCall records a nil context or a bad option as a problem, and returns the options to register with.
 func checkFinalCall(problems *problem.List, call string, ctx *pulumi.Context, opts []pulumi.ResourceOption) []pulumi.ResourceOption {
 	if ctx == nil {
 		problems.Addf(call, "the context is nil; pass the one that pulumi.Run gave you")

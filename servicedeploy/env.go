@@ -4,7 +4,6 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/configmaps"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/configref"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/opaque"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/secrets"
 )
@@ -13,25 +12,25 @@ import (
 // POD_NAME. $(NAME) in value stands for another variable, whichever was set first. To pass a value
 // exactly as it is, wrap it in podbuilder.Literal.
 func (b *ServiceDeployment) WithEnv(name string, value pulumi.StringInput) *ServiceDeployment {
-	b.main().SetEnv("WithEnv", name, value)
+	b.main().WithEnv(name, value)
 	return b
 }
 
 // WithEnvMap is WithEnv for each entry of values.
 func (b *ServiceDeployment) WithEnvMap(values pulumi.StringMap) *ServiceDeployment {
-	b.main().SetEnvMap(values)
+	b.main().WithEnvMap(values)
 	return b
 }
 
 // WithFieldEnv sets a variable to a field of the pod, such as "status.podIP".
 func (b *ServiceDeployment) WithFieldEnv(name, fieldPath string) *ServiceDeployment {
-	b.main().SetEnvField(name, fieldPath)
+	b.main().WithFieldEnv(name, fieldPath)
 	return b
 }
 
 // WithSecret sets a variable to a key of a Secret.
 func (b *ServiceDeployment) WithSecret(name string, key secrets.Ref) *ServiceDeployment {
-	b.main().SetEnvKey("WithSecret", name, opaque.Value(key))
+	b.main().WithSecret(name, key)
 	return b
 }
 
@@ -43,49 +42,49 @@ func (b *ServiceDeployment) WithConditionalSecret(enabled bool, name string, key
 	case opaque.Value(key).Object == nil:
 		b.warnf("WithConditionalSecret(%q) is enabled, but there is no Secret, so nothing is bound", name)
 	default:
-		b.main().SetEnvKey("WithConditionalSecret", name, opaque.Value(key))
+		b.model().Main.SetEnvKey("WithConditionalSecret", name, opaque.Value(key))
 	}
 	return b
 }
 
 // WithSecretEnv makes every key of secret a variable. Variables set by name win.
 func (b *ServiceDeployment) WithSecretEnv(secret secrets.Source) *ServiceDeployment {
-	b.main().AddEnvFrom("WithSecretEnv", configref.OfSecret(secret))
+	b.main().WithSecretEnv(secret)
 	return b
 }
 
 // WithSecretFile mounts a key of a Secret as the read-only file at path.
 func (b *ServiceDeployment) WithSecretFile(path string, key secrets.Ref) *ServiceDeployment {
-	b.main().MountKey("WithSecretFile", path, opaque.Value(key))
+	b.main().WithSecretFile(path, key)
 	return b
 }
 
 // WithSecretFiles mounts every key of secret as a read-only file in directory.
 func (b *ServiceDeployment) WithSecretFiles(directory string, secret secrets.Source) *ServiceDeployment {
-	b.main().MountAll("WithSecretFiles", directory, configref.OfSecret(secret))
+	b.main().WithSecretFiles(directory, secret)
 	return b
 }
 
 // WithConfig sets a variable to a key of a ConfigMap.
 func (b *ServiceDeployment) WithConfig(name string, key configmaps.Ref) *ServiceDeployment {
-	b.main().SetEnvKey("WithConfig", name, opaque.Value(key))
+	b.main().WithConfig(name, key)
 	return b
 }
 
 // WithConfigEnv makes every key of config a variable. Variables set by name win.
 func (b *ServiceDeployment) WithConfigEnv(config configmaps.Source) *ServiceDeployment {
-	b.main().AddEnvFrom("WithConfigEnv", configref.OfConfigMap(config))
+	b.main().WithConfigEnv(config)
 	return b
 }
 
 // WithConfigFile mounts a key of a ConfigMap as the read-only file at path.
 func (b *ServiceDeployment) WithConfigFile(path string, key configmaps.Ref) *ServiceDeployment {
-	b.main().MountKey("WithConfigFile", path, opaque.Value(key))
+	b.main().WithConfigFile(path, key)
 	return b
 }
 
 // WithConfigFiles mounts every key of config as a read-only file in directory.
 func (b *ServiceDeployment) WithConfigFiles(directory string, config configmaps.Source) *ServiceDeployment {
-	b.main().MountAll("WithConfigFiles", directory, configref.OfConfigMap(config))
+	b.main().WithConfigFiles(directory, config)
 	return b
 }

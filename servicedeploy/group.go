@@ -3,6 +3,7 @@ package servicedeploy
 import (
 	"slices"
 
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/opaque"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
 )
 
@@ -10,7 +11,9 @@ import (
 // the new images of all. Each member has the same resources, URL and claims as if it were deployed alone.
 //
 // Its Deployments can also be a monopod, which is one Deployment with all of them in its pod.
-type Group struct {
+type Group opaque.Box[group]
+
+type group struct {
 	name                         string
 	members                      []member
 	monopod, suspended, rollback bool
@@ -28,17 +31,17 @@ func (m member) name() string { return m.model().Name() }
 // NewGroup starts a group, with any members as Deployments. name is also that of the monopod. The members are read by
 // Deploy, so they may still change until then.
 func NewGroup(name string, members ...*ServiceDeployment) *Group {
-	g := &Group{name: name}
+	g := opaque.New[Group](group{name: name})
 	for _, service := range members {
 		g.Add(service)
 	}
 	return g
 }
 
+func (g *Group) state() *group { return opaque.State(g) }
+
 func (g *Group) add(m member) *ServiceDeployment {
-	if g != nil {
-		g.members = append(g.members, m)
-	}
+	g.state().members = append(g.state().members, m)
 	return m.ServiceDeployment
 }
 
@@ -89,9 +92,7 @@ func (g *Group) AddDaemonSet(service *ServiceDeployment) *ServiceDeployment {
 // These are errors: a port that two members set, names that collide after prefixing, a canary, a soak, and different
 // namespaces, service accounts, placement or other pod settings. So is whatever the separate Deployments would refuse.
 func (g *Group) AsMonopod(monopod bool) *Group {
-	if g != nil {
-		g.monopod = monopod
-	}
+	g.state().monopod = monopod
 	return g
 }
 
@@ -99,17 +100,13 @@ func (g *Group) AsMonopod(monopod bool) *Group {
 // release that passed, in reverse order. Jobs are never undone, and a member that is new stays. Every member that keeps
 // running gets [ServiceDeployment.WithRollback].
 func (g *Group) WithRollback() *Group {
-	if g != nil {
-		g.rollback = true
-	}
+	g.state().rollback = true
 	return g
 }
 
 // Suspended takes every member to zero replicas. With false, each member's own setting applies.
 func (g *Group) Suspended(suspended bool) *Group {
-	if g != nil {
-		g.suspended = suspended
-	}
+	g.state().suspended = suspended
 	return g
 }
 

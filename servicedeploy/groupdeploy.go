@@ -26,25 +26,23 @@ type part struct {
 // Deploy registers the members. If any was misused it registers nothing, and the error lists every
 // problem. opts apply to each member.
 func (g *Group) Deploy(ctx *pulumi.Context, opts ...pulumi.ResourceOption) (*DeployedGroup, error) {
-	if g == nil {
-		g = NewGroup("")
-	}
-	members, problems := g.snapshot()
+	s := g.state()
+	members, problems := s.snapshot()
 	opts = checkFinalCall(&problems, "Deploy", ctx, opts)
 	engine.RefuseImport(&problems, opts)
 	checkTimeouts(&problems, opts)
 	var all problem.List
-	all.Include(fmt.Sprintf("group %q", g.name), problems)
+	all.Include(fmt.Sprintf("group %q", s.name), problems)
 	// Members of a monopod are checked as separate Deployments too, so that turning AsMonopod off never breaks a program.
-	parts := g.render(members, &all)
-	if len(all) == 0 && g.monopod {
-		parts = g.joinDeployments(parts, &all)
+	parts := s.render(members, &all)
+	if len(all) == 0 && s.monopod {
+		parts = s.joinDeployments(parts, &all)
 	}
 	if err := all.Err(""); err != nil {
 		return nil, err
 	}
 
-	group := engine.NewGroup(ctx, g.name, g.rollback)
+	group := engine.NewGroup(ctx, s.name, s.rollback)
 	defer group.Close()
 	deployed := &DeployedGroup{
 		Services: map[string]*Service{}, StatefulSets: map[string]*StatefulSet{}, DaemonSets: map[string]*DaemonSet{},
@@ -70,7 +68,7 @@ func (g *Group) Deploy(ctx *pulumi.Context, opts ...pulumi.ResourceOption) (*Dep
 }
 
 // snapshot returns copies of the members, each after those it needs.
-func (g *Group) snapshot() ([]member, problem.List) {
+func (g *group) snapshot() ([]member, problem.List) {
 	var problems problem.List
 	problems.Check("NewGroup", "name", g.name, validation.IsDNS1123Label(g.name))
 	if len(g.members) == 0 {
@@ -110,7 +108,7 @@ func (g *Group) snapshot() ([]member, problem.List) {
 	return members, problems
 }
 
-func (g *Group) render(members []member, all *problem.List) (parts []part) {
+func (g *group) render(members []member, all *problem.List) (parts []part) {
 	logicalNames := map[string]bool{g.name: true}
 	for _, m := range members {
 		rendered, problems := plan.Render(m.kind, m.model())
@@ -126,7 +124,7 @@ func (g *Group) render(members []member, all *problem.List) (parts []part) {
 }
 
 // joinDeployments makes one part of all Deployments, and puts the parts in order again.
-func (g *Group) joinDeployments(parts []part, all *problem.List) (joined []part) {
+func (g *group) joinDeployments(parts []part, all *problem.List) (joined []part) {
 	var shared part
 	var definitions []*plan.Definition
 	partOf := map[string]string{}

@@ -57,7 +57,7 @@ func (b *ServiceDeployment) WithRestartOnFailure() *ServiceDeployment {
 
 // WithRerunTrigger runs a Job again whenever value changes, even if nothing else has.
 func (b *ServiceDeployment) WithRerunTrigger(value pulumi.StringInput) *ServiceDeployment {
-	if text, ok := b.pod().Outputs.PublicText(b.problems(), "WithRerunTrigger", value); ok {
+	if text, ok := b.model().Pod.Outputs.PublicText(b.problems(), "WithRerunTrigger", value); ok {
 		b.model().Runs.Trigger = &text
 	}
 	return b.only("WithRerunTrigger", plan.ForJob)

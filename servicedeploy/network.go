@@ -39,13 +39,13 @@ func (b *ServiceDeployment) WithServicePort(port int) *ServiceDeployment {
 
 // WithExtraPort adds a named TCP port to the Service. It is the main container's, unless a sidecar has declared that number.
 func (b *ServiceDeployment) WithExtraPort(name string, port int) *ServiceDeployment {
-	b.main().SetPort(pod.Port{Name: name, Number: port, Protocol: corev1.ProtocolTCP, Call: "WithExtraPort"})
+	b.model().Main.SetPort(pod.Port{Name: name, Number: port, Protocol: corev1.ProtocolTCP, Call: "WithExtraPort"})
 	return b.only("WithExtraPort", plan.ForRunning)
 }
 
 // WithExtraUDPPort is WithExtraPort for UDP.
 func (b *ServiceDeployment) WithExtraUDPPort(name string, port int) *ServiceDeployment {
-	b.main().SetPort(pod.Port{Name: name, Number: port, Protocol: corev1.ProtocolUDP, Call: "WithExtraUDPPort"})
+	b.model().Main.SetPort(pod.Port{Name: name, Number: port, Protocol: corev1.ProtocolUDP, Call: "WithExtraUDPPort"})
 	return b.only("WithExtraUDPPort", plan.ForRunning)
 }
 
@@ -109,7 +109,7 @@ func (b *ServiceDeployment) WithExtraService(name string, edit func(*corev1.Serv
 // WithServiceAnnotations adds annotations to the Service. Pulumi waits on the Service only if one
 // of them is pulumi.com/waitFor.
 func (b *ServiceDeployment) WithServiceAnnotations(annotations pulumi.StringMap) *ServiceDeployment {
-	b.pod().AddPublic("WithServiceAnnotations", &b.model().Network.ServiceAnnotations, annotations)
+	b.model().Pod.AddPublic("WithServiceAnnotations", &b.model().Network.ServiceAnnotations, annotations)
 	return b.only("WithServiceAnnotations", plan.ForServices)
 }
 
@@ -130,6 +130,7 @@ func (b *ServiceDeployment) Address() pulumi.StringOutput {
 	return b.giveOut(b.model().Address(), plan.Address.HostPort)
 }
 
+// giveOut formats the address, and notes it so that the final call can tell whether it has changed since.
 func (b *ServiceDeployment) giveOut(address plan.Address, format func(plan.Address, string) string) pulumi.StringOutput {
 	model := b.model()
 	model.Network.GivenURLs = append(slices.Clip(model.Network.GivenURLs), address)

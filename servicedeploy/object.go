@@ -34,7 +34,7 @@ func (b *ServiceDeployment) WithObject(object Object) *ServiceDeployment {
 		APIVersion: object.APIVersion, Kind: object.Kind, Name: object.Name, Fields: maps.Clone(object.Fields),
 		BeforeWorkload: object.BeforeWorkload, Condition: object.Condition,
 	}
-	b.pod().AddPublic("WithObject", &own.Annotations, object.Annotations)
+	b.model().Pod.AddPublic("WithObject", &own.Annotations, object.Annotations)
 	plan.Attach(b.model(), own)
 	return b
 }
@@ -48,7 +48,7 @@ func (b *ServiceDeployment) WithServiceMonitor(labels pulumi.StringMap) *Service
 		b.model().Network.Metrics = &plan.Metrics{Path: "/metrics"}
 	}
 	var monitor plan.Monitor
-	b.pod().AddPublic("WithServiceMonitor", &monitor.Labels, labels)
+	b.model().Pod.AddPublic("WithServiceMonitor", &monitor.Labels, labels)
 	plan.Attach(b.model(), monitor)
 	return b.only("WithServiceMonitor", plan.ForRunning)
 }

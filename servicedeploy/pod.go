@@ -7,51 +7,46 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/configref"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/opaque"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/podbuilder"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/secrets"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
 )
 
-func (b *ServiceDeployment) add(call string, role pod.Role, container *podbuilder.Container) *ServiceDeployment {
-	b.pod().Add(call, role, (*opaque.Box[pod.Container])(container))
-	return b
-}
-
 // WithSidecar adds a container that runs beside the main one. In a Job or CronJob it becomes a
 // native sidecar, so that the Job can finish.
 func (b *ServiceDeployment) WithSidecar(container *podbuilder.Container) *ServiceDeployment {
-	return b.add("WithSidecar", pod.Sidecar, container)
+	b.pod().WithSidecar(container)
+	return b
 }
 
 // WithNativeSidecar adds a container that starts in order with the init containers, and stops
 // after the main one.
 func (b *ServiceDeployment) WithNativeSidecar(container *podbuilder.Container) *ServiceDeployment {
-	return b.add("WithNativeSidecar", pod.NativeSidecar, container)
+	b.pod().WithNativeSidecar(container)
+	return b
 }
 
 // WithInitContainer adds a container that must finish before the next one starts.
 func (b *ServiceDeployment) WithInitContainer(container *podbuilder.Container) *ServiceDeployment {
-	return b.add("WithInitContainer", pod.Init, container)
+	b.pod().WithInitContainer(container)
+	return b
 }
 
 // WithImagePullSecret adds a registry login to pull images with.
 func (b *ServiceDeployment) WithImagePullSecret(secret secrets.Source) *ServiceDeployment {
-	b.pod().AddPullSecret(configref.OfSecret(secret))
+	b.pod().WithImagePullSecret(secret)
 	return b
 }
 
 // WithTerminationGrace sets how long a pod has to stop, drain delay included. The default is 60 seconds.
 func (b *ServiceDeployment) WithTerminationGrace(grace time.Duration) *ServiceDeployment {
-	b.pod().Grace = &grace
+	b.pod().WithTerminationGrace(grace)
 	return b
 }
 
 // WithPriorityClass gives the pods the priority of a PriorityClass that exists already.
 func (b *ServiceDeployment) WithPriorityClass(name pulumi.StringInput) *ServiceDeployment {
-	b.pod().SetPriorityClass(name)
+	b.pod().WithPriorityClass(name)
 	return b
 }
 
@@ -61,25 +56,25 @@ func (b *ServiceDeployment) WithPriorityClass(name pulumi.StringInput) *ServiceD
 // A Service named metrics sets METRICS_PORT in that form, and can crash a neighbour that expects a number. The preview
 // warns of such a clash between two services of one program.
 func (b *ServiceDeployment) WithoutServiceLinks() *ServiceDeployment {
-	b.pod().NoServiceLinks = true
+	b.pod().WithoutServiceLinks()
 	return b
 }
 
 // WithFileMode sets the mode, such as 0o440, of the files from Secrets and ConfigMaps. The default is 0o644.
 func (b *ServiceDeployment) WithFileMode(mode int) *ServiceDeployment {
-	b.pod().FileMode = &mode
+	b.pod().WithFileMode(mode)
 	return b
 }
 
 // WithNodeSelector adds labels that a node must have to run the service.
 func (b *ServiceDeployment) WithNodeSelector(labels map[string]string) *ServiceDeployment {
-	b.pod().NodeSelector = pod.Union(b.pod().NodeSelector, labels)
+	b.pod().WithNodeSelector(labels)
 	return b
 }
 
 // WithTolerations adds taints that the pods tolerate.
 func (b *ServiceDeployment) WithTolerations(tolerations ...corev1.Toleration) *ServiceDeployment {
-	b.pod().AddTolerations(tolerations)
+	b.pod().WithTolerations(tolerations...)
 	return b
 }
 
@@ -115,7 +110,7 @@ func (b *ServiceDeployment) NotOnSameNodeAs(service string) *ServiceDeployment {
 // renumbers, and the autoscaler follows a renamed container. An edit that leaves anything else pointing at what is
 // gone, such as a probe, PORT or a mount, is an error.
 func (b *ServiceDeployment) EditPod(edit func(*corev1.PodSpec)) *ServiceDeployment {
-	b.pod().Edit(edit)
+	b.pod().EditPod(edit)
 	return b
 }
 

@@ -22,7 +22,7 @@ import (
 // A node's proxy routes to a new pod a moment after its Service lists it. A resource that depends on the gate waits for
 // that too, for up to 1.5 seconds. Code in an ApplyT of Ready does not.
 type Gate struct {
-	// It is not the component, because the SDK attaches children to that late, and a dependent could start before them.
+	// This is the marker and not the component. The SDK attaches children to a component late, so a dependent could start before them.
 	pulumi.CustomResource
 
 	// Ready resolves to true once the wait has passed. A preview does not wait.

@@ -46,7 +46,7 @@ func (b *ServiceDeployment) WithIngress(ingress Ingress) *ServiceDeployment {
 		b.problems().Addf(call, "the list of Hosts has no host; add one, or leave Hosts out to serve every host")
 	}
 	own := plan.Ingress{Routing: b.routing(call, ingress.Name, ingress.Hosts, ingress.Paths), Class: ingress.Class}
-	b.pod().AddPublic(call, &own.Annotations, ingress.Annotations)
+	b.model().Pod.AddPublic(call, &own.Annotations, ingress.Annotations)
 	// A nil Secret is a failed Deploy, and must not turn TLS off.
 	if certificate := configref.OfSecret(ingress.TLS); ingress.TLS != nil && certificate.Usable(b.problems(), call+": TLS") {
 		own.TLS = certificate
@@ -100,7 +100,7 @@ func (b *ServiceDeployment) routing(call, name string, hosts pulumi.StringArray,
 			"that is not deployed yet, or else remove the earlier call", strings.TrimPrefix(name+"-second", "-"))
 	}
 	s.routings = append(slices.Clip(s.routings), routingName{call, name})
-	routing := plan.Routing{Name: name, Hosts: b.pod().Outputs.Texts(b.problems(), call+": Hosts", hosts)}
+	routing := plan.Routing{Name: name, Hosts: b.model().Pod.Outputs.Texts(b.problems(), call+": Hosts", hosts)}
 	for _, each := range paths {
 		routing.Paths = append(routing.Paths, plan.Path(each))
 	}

@@ -18,18 +18,18 @@ type Identity struct {
 
 // WithIdentity creates a service account for the service, in place of WithServiceAccount.
 func (b *ServiceDeployment) WithIdentity(identity Identity) *ServiceDeployment {
-	own := &plan.Identity{}
-	b.pod().AddPublic("WithIdentity", &own.Annotations, identity.Annotations)
+	var own plan.Identity
+	b.model().Pod.AddPublic("WithIdentity", &own.Annotations, identity.Annotations)
 	for _, rule := range identity.Rules {
 		own.Rules = append(own.Rules, *rule.DeepCopy())
 	}
-	plan.Attach(b.model(), *own)
+	plan.Attach(b.model(), own)
 	return b
 }
 
 // WithServiceAccount runs the pods as an account that exists already, in place of WithIdentity.
 func (b *ServiceDeployment) WithServiceAccount(name pulumi.StringInput) *ServiceDeployment {
-	b.pod().SetServiceAccount(name)
+	b.pod().WithServiceAccount(name)
 	plan.Detach[plan.Identity](b.model())
 	return b
 }
@@ -42,7 +42,7 @@ func (b *ServiceDeployment) WithServiceAccount(name pulumi.StringInput) *Service
 // WithFSGroup and WithCapabilities change that. The restricted level allows only NET_BIND_SERVICE, and no hostPath
 // volume.
 func (b *ServiceDeployment) WithHardening() *ServiceDeployment {
-	b.pod().Security.Hardened = true
+	b.pod().WithHardening()
 	return b
 }
 
@@ -53,18 +53,18 @@ const ClusterUser = pod.ClusterUser
 // WithUser runs every container as that user. One group may follow, as in WithUser(1000, 2000). The
 // default group has the user's id.
 func (b *ServiceDeployment) WithUser(id int, group ...int) *ServiceDeployment {
-	b.pod().SetUser(id, group)
+	b.pod().WithUser(id, group...)
 	return b
 }
 
 // WithFSGroup gives the pod's volumes to the group id, and puts every container in that group too.
 func (b *ServiceDeployment) WithFSGroup(id int) *ServiceDeployment {
-	b.pod().Security.FSGroup = &id
+	b.pod().WithFSGroup(id)
 	return b
 }
 
 // WithAPIToken mounts the service account's token, also under WithHardening.
 func (b *ServiceDeployment) WithAPIToken() *ServiceDeployment {
-	b.pod().Security.APIToken = true
+	b.pod().WithAPIToken()
 	return b
 }

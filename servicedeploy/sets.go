@@ -29,11 +29,7 @@ import (
 // first. Such pods go one at a time, and only while every new pod is ready. None of this happens under WaitByProvider
 // or WaitNever.
 func (b *ServiceDeployment) DeployAsStatefulSet(ctx *pulumi.Context, opts ...pulumi.ResourceOption) (*StatefulSet, error) {
-	result, err := b.deploy(ctx, "DeployAsStatefulSet", plan.StatefulSet, opts)
-	if err != nil {
-		return nil, err
-	}
-	return newStatefulSet(result), nil
+	return deploy(ctx, b, "DeployAsStatefulSet", plan.StatefulSet, newStatefulSet, opts)
 }
 
 // DeployAsDaemonSet registers the service as a DaemonSet, which has one pod on each node. Calls about the
@@ -41,11 +37,7 @@ func (b *ServiceDeployment) DeployAsStatefulSet(ctx *pulumi.Context, opts ...pul
 //
 // So are WithCanary, WithPDB, Suspended(true) and a single-writer volume.
 func (b *ServiceDeployment) DeployAsDaemonSet(ctx *pulumi.Context, opts ...pulumi.ResourceOption) (*DaemonSet, error) {
-	result, err := b.deploy(ctx, "DeployAsDaemonSet", plan.DaemonSet, opts)
-	if err != nil {
-		return nil, err
-	}
-	return newDaemonSet(result), nil
+	return deploy(ctx, b, "DeployAsDaemonSet", plan.DaemonSet, newDaemonSet, opts)
 }
 
 // WithParallelStart starts and stops the pods of a StatefulSet all at once. By default each waits until the one

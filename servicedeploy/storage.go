@@ -7,7 +7,6 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/opaque"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/podbuilder"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/plan"
@@ -71,24 +70,24 @@ func (b *ServiceDeployment) WithStorage(storage Storage) *ServiceDeployment {
 
 // WithVolume adds a volume for any number of containers to mount. It replaces one of the same name.
 func (b *ServiceDeployment) WithVolume(volume podbuilder.Volume) *ServiceDeployment {
-	b.pod().AddVolume(opaque.Value(volume))
+	b.pod().WithVolume(volume)
 	return b
 }
 
 // WithMount mounts the volume of that name at path in the main container.
 func (b *ServiceDeployment) WithMount(volume, path string) *ServiceDeployment {
-	b.main().Mount(pod.Mount{Volume: volume, Path: path, Call: "WithMount"})
+	b.main().WithMount(volume, path)
 	return b
 }
 
 // WithSubPathMount is WithMount for one folder or file of the volume.
 func (b *ServiceDeployment) WithSubPathMount(volume, subPath, path string) *ServiceDeployment {
-	b.main().Mount(pod.Mount{Volume: volume, SubPath: subPath, Path: path, Call: "WithSubPathMount"})
+	b.main().WithSubPathMount(volume, subPath, path)
 	return b
 }
 
 // WithReadOnlyMount is WithMount without the right to write.
 func (b *ServiceDeployment) WithReadOnlyMount(volume, path string) *ServiceDeployment {
-	b.main().Mount(pod.Mount{Volume: volume, Path: path, ReadOnly: true, Call: "WithReadOnlyMount"})
+	b.main().WithReadOnlyMount(volume, path)
 	return b
 }

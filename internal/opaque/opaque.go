@@ -12,27 +12,24 @@ func Wrap[S ~struct{ value T }, T any](value T) S { return S{value: value} }
 // Value returns a copy of what sealed holds.
 func Value[S ~struct{ value T }, T any](sealed S) T { return struct{ value T }(sealed).value }
 
-// Box holds a builder's state, which may include secrets. It is two pointers away, where no verb
-// of package fmt reaches.
+// Box holds a builder's state, which may include secrets. A public builder is declared as one. Package fmt can
+// follow one pointer but never two, so printing a builder shows nothing of its state.
 type Box[T any] struct{ state **T }
 
 // New returns a builder of the public type B.
-func New[B ~struct{ state **T }, T any](state T) *B { return &B{state: new(&state)} }
+func New[B ~struct{ state **T }, T any](state T) *B { return Over[B](&state) }
 
-// Open returns what box holds. A nil box opens to a zero T that nothing else sees, so chained
-// calls on a nil builder do not panic and its final call reports the missing name.
-func Open[T any](box *Box[T]) *T {
-	if box == nil {
+// Over returns a builder of the public type B whose calls change state itself, so that one builder can pass calls to another.
+func Over[B ~struct{ state **T }, T any](state *T) *B { return &B{state: &state} }
+
+// State returns what builder holds. A nil builder has a zero T that nothing else sees, so chained
+// calls on it do not panic and its final call reports the missing name.
+func State[B ~struct{ state **T }, T any](builder *B) *T {
+	if builder == nil {
 		return new(T)
 	}
-	if box.state == nil {
-		box.state = new(new(T))
+	if Box[T](*builder).state == nil {
+		*builder = B{state: new(new(T))}
 	}
-	return *box.state
-}
-
-// State is Open for a builder whose state is of a type that only its own package can name.
-func State[B ~struct{ state **T }, T any](builder *B) *T {
-	box := Box[T](*builder)
-	return Open(&box)
+	return *Box[T](*builder).state
 }

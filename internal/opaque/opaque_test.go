@@ -19,12 +19,12 @@ func TestSealedValuesCompareByContent(t *testing.T) {
 }
 
 func TestZeroBoxKeepsChangesAndNilBoxDropsThem(t *testing.T) {
-	var zero Box[state]
-	Open(&zero).text = "kept"
-	assert.Equal(t, "kept", Open(&zero).text)
+	var zero builder
+	State(&zero).text = "kept"
+	assert.Equal(t, "kept", State(&zero).text)
 
-	Open[state](nil).text = "dropped"
-	assert.Empty(t, Open[state](nil).text)
+	State((*builder)(nil)).text = "dropped"
+	assert.Empty(t, State((*builder)(nil)).text)
 }
 
 func TestNoVerbPrintsABox(t *testing.T) {

@@ -123,6 +123,7 @@ func (p *Pod) Build(options Options) (Built, problem.List) {
 	spec.DeprecatedServiceAccount = cmp.Or(spec.ServiceAccountName, spec.DeprecatedServiceAccount)
 	validate(&b.Template, p.Name, &problems)
 	b.takeClaimTemplates(&problems)
+	// Only an edit can set a field that the SDK lacks. Otherwise it is enough to check the text.
 	if edited {
 		_, err := outputs.Args[pcorev1.PodTemplateSpecArgs](Converter, b.Outputs, b.Template)
 		problems.Add(editCall, err)
@@ -154,7 +155,7 @@ func (b *build) addContainers(p *Pod, problems *problem.List) {
 	if len(spec.Containers) == 0 {
 		problems.Addf("WithContainer", noMainContainer)
 	}
-	// After the main containers, because kubectl picks the first.
+	// Sidecars follow the main containers, because kubectl logs and exec pick the first one.
 	for _, sidecar := range sidecars {
 		if b.RunsToCompletion {
 			spec.InitContainers = append(spec.InitContainers, AsNativeSidecar(sidecar))

@@ -3,7 +3,6 @@ package pod
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	corev1 "k8s.io/api/core/v1"
@@ -71,7 +70,7 @@ func NewContainer(call, name string, image pulumi.StringInput) Container {
 	c := Container{Name: name}
 	var ok bool
 	if c.Image, ok = c.Outputs.Text(&c.Problems, call+": image", image); !ok {
-		c.Image = "reported" // Valid, so that one mistake is one problem.
+		c.Image = "reported" // A valid stand-in, so that validation does not report the mistake again.
 	}
 	return c
 }
@@ -87,24 +86,6 @@ func (c *Container) Clone() Container {
 	clone.Mounts = slices.Clone(c.Mounts)
 	clone.Outputs = maps.Clone(c.Outputs)
 	return clone
-}
-
-// SetCommand replaces the image's entrypoint.
-func (c *Container) SetCommand(command []string) {
-	c.Command = c.Outputs.Texts(&c.Problems, "WithCommand", pulumi.ToStringArray(command))
-}
-
-// SetArgs replaces the arguments.
-func (c *Container) SetArgs(args []pulumi.StringInput) {
-	c.Args = c.Outputs.Texts(&c.Problems, "WithArgs", args)
-}
-
-// Hook returns the command of a lifecycle hook.
-func (c *Container) Hook(call string, command []string) []string {
-	if len(command) == 0 || strings.TrimSpace(command[0]) == "" {
-		c.Problems.Addf(call, "the program's name is empty; pass it first, and then its arguments")
-	}
-	return c.Outputs.Texts(&c.Problems, call, pulumi.ToStringArray(command))
 }
 
 func (c *Container) lifecycle() *corev1.Lifecycle {
@@ -136,25 +117,6 @@ func (c *Container) Mount(mount Mount) {
 	} else {
 		c.Mounts[i] = mount
 	}
-}
-
-// MountAll mounts every key of object as a file in directory.
-func (c *Container) MountAll(call, directory string, object *configref.Object) {
-	if object.Usable(&c.Problems, call) {
-		c.Mount(Mount{Path: directory, Config: object, ReadOnly: true, Call: call})
-	}
-}
-
-// MountKey mounts one key as the file at path.
-func (c *Container) MountKey(call, path string, key configref.Key) {
-	if key.Usable(&c.Problems, call) {
-		c.Mount(Mount{Path: path, Config: key.Object, Key: key.Name, ReadOnly: true, Call: call})
-	}
-}
-
-// Edit adds a function that changes the finished container.
-func (c *Container) Edit(edit func(*corev1.Container)) {
-	AddEdit(&c.Problems, "EditContainer", &c.Edits, edit)
 }
 
 // Upsert replaces the item with the same key as item, or appends item.

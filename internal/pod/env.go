@@ -24,13 +24,6 @@ func (c *Container) SetEnv(call, name string, value pulumi.StringInput) {
 	}
 }
 
-// SetEnvMap sets a variable for each entry of values.
-func (c *Container) SetEnvMap(values pulumi.StringMap) {
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		c.SetEnv("WithEnvMap", name, values[name])
-	}
-}
-
 // SetEnvKey sets a variable to a key of a Secret or ConfigMap.
 func (c *Container) SetEnvKey(call, name string, key configref.Key) {
 	call = callFor(call, name)
@@ -44,13 +37,6 @@ func (c *Container) SetEnvField(name, field string) {
 	call := callFor("WithFieldEnv", name)
 	if checkFieldPath(&c.Problems, call, field) {
 		c.SetVariable(name, Variable{Field: field, Call: call})
-	}
-}
-
-// AddEnvFrom makes every key of object a variable.
-func (c *Container) AddEnvFrom(call string, object *configref.Object) {
-	if object.Usable(&c.Problems, call) && object.UsableAsEnv(&c.Problems, call, object.Keys...) {
-		c.EnvFrom = append(slices.DeleteFunc(c.EnvFrom, func(o *configref.Object) bool { return o == object }), object)
 	}
 }
 

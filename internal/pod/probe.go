@@ -2,7 +2,6 @@ package pod
 
 import (
 	"cmp"
-	"math"
 	"strings"
 	"time"
 
@@ -151,32 +150,4 @@ func (c *Container) probePort() int {
 		}
 	}
 	return c.ProbePort
-}
-
-// Seconds returns d in seconds. Kubernetes has no finer unit, so anything else is a problem.
-func Seconds(problems *problem.List, call string, d time.Duration, least int32) int32 {
-	seconds := int64(d / time.Second)
-	if d%time.Second != 0 || seconds < int64(least) || seconds > math.MaxInt32 {
-		problems.Addf(call, "%s is not a whole number of seconds from %d up; pass one such as 30*time.Second", d, least)
-		return least
-	}
-	return int32(seconds)
-}
-
-// Count returns n as Kubernetes stores it. Anything below least is a problem.
-func Count(problems *problem.List, call string, n int, least int32) int32 {
-	if n < int(least) || n > math.MaxInt32 {
-		problems.Addf(call, "%d is out of range; pass a number from %d to %d", n, least, math.MaxInt32)
-		return least
-	}
-	return int32(n)
-}
-
-// CheckPort reports whether number is a port, and records it as a problem if not.
-func CheckPort(problems *problem.List, call string, number int) bool {
-	ok := len(validation.IsValidPortNum(number)) == 0
-	if !ok {
-		problems.Addf(call, "%d is not a port; pass a number from 1 to 65535", number)
-	}
-	return ok
 }

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"math"
 	"path"
-	"regexp"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -24,16 +22,6 @@ const ClusterUser = math.MinInt32
 type Security struct {
 	Hardened, APIToken   bool
 	User, Group, FSGroup *int
-}
-
-// SetUser sets the user, and the group if there is one.
-func (p *Pod) SetUser(id int, group []int) {
-	p.Security.User = &id
-	if len(group) > 1 {
-		p.Problems.Addf("WithUser", "a container runs as one group; pass one, and add another with WithFSGroup")
-	} else if len(group) == 1 {
-		p.Security.Group = new(group[0])
-	}
 }
 
 // apply sets the user and the token, and what the restricted Pod Security level asks for.
@@ -90,19 +78,5 @@ func (s Security) apply(spec *corev1.PodSpec, problems *problem.List) {
 	if needsTmp {
 		empty := corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}
 		spec.Volumes = append(spec.Volumes, corev1.Volume{Name: tmpVolume, VolumeSource: empty})
-	}
-}
-
-var capabilityName = regexp.MustCompile(`^[A-Z]+(_[A-Z]+)*$`)
-
-// AddCapabilities adds Linux capabilities.
-func (c *Container) AddCapabilities(capabilities []corev1.Capability) {
-	for _, capability := range capabilities {
-		if !capabilityName.MatchString(string(capability)) || strings.HasPrefix(string(capability), "CAP_") {
-			c.Problems.Addf("WithCapabilities", "%q is not a capability; write it in capitals and without CAP_, as in \"NET_BIND_SERVICE\"",
-				capability)
-		} else if !slices.Contains(c.Capabilities, capability) {
-			c.Capabilities = append(slices.Clip(c.Capabilities), capability)
-		}
 	}
 }

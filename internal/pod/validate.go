@@ -6,10 +6,12 @@ import (
 	_ "crypto/sha512"
 	"fmt"
 	"maps"
+	"math"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/distribution/reference"
 	corev1 "k8s.io/api/core/v1"
@@ -63,6 +65,34 @@ func validate(template *corev1.PodTemplateSpec, podName string, problems *proble
 	checkPortCollisions(problems, spec)
 }
 
+// Seconds returns d in seconds. Kubernetes has no finer unit, so anything else is a problem.
+func Seconds(problems *problem.List, call string, d time.Duration, least int32) int32 {
+	seconds := int64(d / time.Second)
+	if d%time.Second != 0 || seconds < int64(least) || seconds > math.MaxInt32 {
+		problems.Addf(call, "%s is not a whole number of seconds from %d up; pass one such as 30*time.Second", d, least)
+		return least
+	}
+	return int32(seconds)
+}
+
+// Count returns n as Kubernetes stores it. Anything below least is a problem.
+func Count(problems *problem.List, call string, n int, least int32) int32 {
+	if n < int(least) || n > math.MaxInt32 {
+		problems.Addf(call, "%d is out of range; pass a number from %d to %d", n, least, math.MaxInt32)
+		return least
+	}
+	return int32(n)
+}
+
+// CheckPort reports whether number is a port, and records it as a problem if not.
+func CheckPort(problems *problem.List, call string, number int) bool {
+	ok := len(validation.IsValidPortNum(number)) == 0
+	if !ok {
+		problems.Addf(call, "%d is not a port; pass a number from 1 to 65535", number)
+	}
+	return ok
+}
+
 // CheckName validates name, unless it is an output.
 func CheckName(problems *problem.List, call, what, name string, check func(string) []string) {
 	if outputs.Known(name) {
@@ -92,8 +122,7 @@ func checkContainer(problems *problem.List, c *corev1.Container, volumes map[str
 	if _, err := reference.ParseNormalizedNamed(c.Image); outputs.Known(c.Image) && err != nil {
 		problems.Addf("image", "%q is not an image name (%v); write it like \"registry.example.com/team/app:1.2\"", c.Image, err)
 	}
-	if !slices.Contains([]corev1.PullPolicy{corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever}, c.ImagePullPolicy) &&
-		c.ImagePullPolicy != "" {
+	if !slices.Contains([]corev1.PullPolicy{"", corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever}, c.ImagePullPolicy) {
 		problems.Addf("WithPullPolicy", "%q is not a pull policy; use Always, IfNotPresent or Never", c.ImagePullPolicy)
 	}
 	if len(c.Command) > 0 && strings.TrimSpace(c.Command[0]) == "" {

@@ -29,3 +29,13 @@ func (b *build) takeClaimTemplates(problems *problem.List) {
 		return true
 	})
 }
+
+// Claims returns the names of the claims that a pod mounts.
+func Claims(spec *corev1.PodSpec) (names []string) {
+	for _, volume := range spec.Volumes {
+		if claim := volume.PersistentVolumeClaim; claim != nil {
+			names = append(names, claim.ClaimName)
+		}
+	}
+	return names
+}

@@ -13,10 +13,10 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
 )
 
+// HideOutput keeps the containers' output out of the pod's status if the provider reads that and the pod sees a secret.
+//
 // The kubelet copies a failed container's last output into the pod's status. Pulumi's provider prints
 // that unmasked and stores it unencrypted, whenever it waits for the workload or refreshes it.
-
-// HideOutput keeps the containers' output out of the pod's status if the provider reads that and the pod sees a secret.
 func HideOutput(spec *corev1.PodSpec, table *outputs.Table, providerReads pulumi.BoolOutput) {
 	visible := corev1.PodSpec{Containers: spec.Containers, InitContainers: spec.InitContainers, Volumes: spec.Volumes}
 	bound := slices.ContainsFunc(configref.References(outputs.Tree(visible)), func(v configref.Version) bool {
@@ -71,14 +71,4 @@ func RefuseSecrets(subject string, spec *corev1.PodSpec, table *outputs.Table) {
 			}
 		}
 	}
-}
-
-// Claims returns the names of the claims that a pod mounts.
-func Claims(spec *corev1.PodSpec) (names []string) {
-	for _, volume := range spec.Volumes {
-		if claim := volume.PersistentVolumeClaim; claim != nil {
-			names = append(names, claim.ClaimName)
-		}
-	}
-	return names
 }
