@@ -60,6 +60,7 @@ func SweepAfter(ctx *pulumi.Context, last pulumi.Resource, located pulumi.AnyOut
 	}()
 }
 
+// join counts one more caller. The channel is closed once the last has left and has swept.
 func (b *batch) join() (swept chan struct{}) {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()

@@ -83,7 +83,7 @@ func holders(users []*user) map[Version][]*user {
 			holds[version][holder] = true
 		}
 	}
-	// What a holder controls goes when it goes. Leaving that out spares a version a reference for each pod.
+	// An object is deleted along with its controller. So where that is a holder, the version needs no reference for each of its pods.
 	needed := map[Version][]*user{}
 	for version, holding := range holds {
 		for u := range holding {

@@ -47,7 +47,7 @@ func (d *Draft) added(call string, earlier, more pulumi.StringMap) pulumi.String
 	return all
 }
 
-// commonLabels are those of the library's labels that the user has left alone. A list by them finds every version.
+// commonLabels are the library's labels, without those that the user has set. Every version has them, so a list by them finds all.
 func (d *Draft) commonLabels() map[string]string {
 	labels := stored.RecommendedLabels(d.Name)
 	maps.DeleteFunc(labels, func(key, _ string) bool { return d.Labels[key] != nil })

@@ -20,8 +20,7 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 )
 
-// retention leaves the deletion of a draft's versions to Kubernetes. Pulumi retains each one, and deletes
-// an empty object that owns it instead. By then a sweep has made whatever names the version an owner too.
+// retention leaves the deletion of a draft's versions to Kubernetes, as the package comment describes.
 type retention struct {
 	*Draft
 	ctx *pulumi.Context
@@ -38,7 +37,7 @@ func (r *retention) connection() (*provider.Connection, error) {
 	return provider.Await(r.ctx.Context(), r.located)
 }
 
-// options are for the version.
+// options returns the options that make Pulumi retain the version, and that run makeRoom before it is created.
 func (r *retention) options() (pulumi.ResourceOption, error) {
 	prepare, err := outputs.Hook(r.ctx, "prepare the "+r.Subject(), true, func(args *pulumi.ResourceHookArgs) error {
 		next := metadataOf(args.NewInputs)
@@ -75,6 +74,7 @@ func (r *retention) follow(version Resource) {
 	SweepAfter(r.ctx, version.CustomResource, r.located, version.Metadata, func() (bool, error) { return true, r.own(version) })
 }
 
+// own registers the version's owner, and ties the two together in the cluster.
 func (r *retention) own(version Resource) error {
 	if found, err := r.connection(); found == nil && !errors.Is(err, outputs.ErrUnknown) {
 		return nil
@@ -148,6 +148,7 @@ func (r *retention) registerOwner(version Resource, opts ...pulumi.ResourceOptio
 	return owner.Metadata, nil
 }
 
+// adopt makes the empty object of that name an owner of the version in the cluster.
 func (r *retention) adopt(version Resource, owner string) error {
 	var current metav1.ObjectMeta
 	found, _ := r.connection()

@@ -50,7 +50,7 @@ func (p place) all(kind Kind) cluster.Objects[live] {
 	return objectsIn[live](p, schema.GroupVersionKind{Version: "v1", Kind: string(kind)})
 }
 
-// users returns what it can list, also along with an error.
+// users lists the objects that can name a version. If it may not list some kinds, it returns the others, and that error.
 func (p place) users(ctx context.Context) (users []*user, denied error) {
 	for _, kind := range userKinds {
 		var with labels.Set
@@ -107,7 +107,7 @@ func (p place) setHolders(ctx context.Context, objects map[Version]live) error {
 		if denied == nil {
 			owners = slices.DeleteFunc(owners, isHolder)
 		} else {
-			// Something unseen may need it, so it stays for as long as a later version does.
+			// An object of a kind that could not be listed may need it, so it stays for as long as a later version does.
 			for other, owner := range objects {
 				if label, isOwner := owner.Annotations[stored.VersionsOfAnnotation]; isOwner && strings.Contains(version.Name, label) {
 					owners = withOwner(owners, reference("v1", string(other.Kind), &owner))
