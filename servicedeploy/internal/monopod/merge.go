@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/order"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
@@ -160,11 +161,10 @@ func (m *merger) addParts(member string, own *corev1.PodSpec, early bool) {
 		}
 		volumeNames[volume.Name] = member + "-" + volume.Name
 		volume.Name = volumeNames[volume.Name]
-		if volume.DownwardAPI != nil {
-			for _, file := range volume.DownwardAPI.Items {
-				if file.ResourceFieldRef != nil {
-					file.ResourceFieldRef.ContainerName = containerName(member, file.ResourceFieldRef.ContainerName)
-				}
+		for _, file := range downwardFiles(volume) {
+			isNamed := func(c *corev1.Container) bool { return c.Name == file.ResourceFieldRef.ContainerName }
+			if file.ResourceFieldRef != nil && slices.ContainsFunc(pod.Containers(own), isNamed) {
+				file.ResourceFieldRef.ContainerName = containerName(member, file.ResourceFieldRef.ContainerName)
 			}
 		}
 		m.claim(m.volumes, "volume", volume.Name, member)
@@ -197,6 +197,19 @@ func (m *merger) addParts(member string, own *corev1.PodSpec, early bool) {
 			spec.Containers = append(spec.Containers, container)
 		}
 	}
+}
+
+// downwardFiles returns the files of a volume that describe the pod or one of its containers.
+func downwardFiles(volume corev1.Volume) (files []corev1.DownwardAPIVolumeFile) {
+	if volume.DownwardAPI != nil {
+		return volume.DownwardAPI.Items
+	}
+	for _, source := range ptr.Deref(volume.Projected, corev1.ProjectedVolumeSource{}).Sources {
+		if source.DownwardAPI != nil {
+			files = append(files, source.DownwardAPI.Items...)
+		}
+	}
+	return files
 }
 
 func renamePorts(member string, container *corev1.Container) {

@@ -247,3 +247,25 @@ func TestMergeRenamesWhatVariablesReferTo(t *testing.T) {
 	assert.Equal(t, "api-env", env[0].ValueFrom.FileKeyRef.VolumeName)
 	assert.Equal(t, "api-proxy", env[1].ValueFrom.ResourceFieldRef.ContainerName)
 }
+
+func TestMergeRenamesTheContainerThatAVolumeDescribes(t *testing.T) {
+	limitOf := func(container string) []corev1.DownwardAPIVolumeFile {
+		return []corev1.DownwardAPIVolumeFile{{ResourceFieldRef: &corev1.ResourceFieldSelector{ContainerName: container}}}
+	}
+	merged, problems := merge([]memberPod{podOf("web", corev1.PodSpec{}), podOf("api", corev1.PodSpec{
+		Containers: []corev1.Container{{Name: "proxy"}},
+		Volumes: []corev1.Volume{
+			{Name: "plain", VolumeSource: corev1.VolumeSource{DownwardAPI: &corev1.DownwardAPIVolumeSource{Items: limitOf("proxy")}}},
+			{Name: "projected", VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{Sources: []corev1.VolumeProjection{
+				{DownwardAPI: &corev1.DownwardAPIProjection{Items: limitOf("proxy")}},
+				{DownwardAPI: &corev1.DownwardAPIProjection{Items: limitOf("web")}},
+				{Secret: &corev1.SecretProjection{}},
+			}}}},
+		},
+	})})
+	require.Empty(t, problems)
+	assert.Equal(t, limitOf("api-proxy"), merged.Spec.Volumes[0].DownwardAPI.Items)
+	sources := merged.Spec.Volumes[1].Projected.Sources
+	assert.Equal(t, limitOf("api-proxy"), sources[0].DownwardAPI.Items)
+	assert.Equal(t, limitOf("web"), sources[1].DownwardAPI.Items, "it is not the member's own")
+}
