@@ -125,6 +125,14 @@ func TestWaitsChangeNoObject(t *testing.T) {
 	assert.Equal(t, deployed(t, service("api")), deployed(t, service("api").ReadyWithin(time.Minute).WithWait(servicedeploy.WaitAlways)))
 }
 
+func TestPulumisTimeoutIsReportedAlongWithOtherMistakes(t *testing.T) {
+	_, err := deploytest.Try(func(ctx *pulumi.Context) error {
+		return errorOf(service("api").WithPort(0).Deploy(ctx, pulumi.Timeouts(&pulumi.CustomTimeouts{Update: "30m"})))
+	})
+	assert.ErrorContains(t, err, "0 is not a port")
+	assert.ErrorContains(t, err, "pass 30m to WithTimeout")
+}
+
 func TestMisusedWaits(t *testing.T) {
 	awaiting := func(workload servicedeploy.Rollout) pulumi.RunFunc {
 		return func(ctx *pulumi.Context) error { return errorOf(servicedeploy.AwaitRollout(ctx, "db", workload)) }

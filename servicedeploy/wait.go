@@ -8,6 +8,7 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/configref"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/problem"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/engine"
@@ -71,7 +72,7 @@ func (b *ServiceDeployment) engineSettings() engine.Settings {
 
 // checkTimeouts refuses Pulumi's own timeouts for a write, which the gate would not keep to.
 func checkTimeouts(problems *problem.List, opts []pulumi.ResourceOption) {
-	if len(*problems) > 0 {
+	if configref.CheckOptions(opts) != nil {
 		return // The SDK may panic on an option that was refused.
 	}
 	if options, err := pulumi.NewResourceOptions(opts...); err == nil && options.CustomTimeouts != nil {
