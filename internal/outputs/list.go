@@ -74,5 +74,9 @@ func (c *Converter) resolveList(list List, plain reflect.Type) (pulumi.Output, e
 	if secret {
 		output = pulumi.ToSecret(output)
 	}
+	// OutputWithDependencies reads its output without a lock, so that one must have resolved already.
+	if _, err := internals.UnsafeAwaitOutput(context.Background(), output); err != nil {
+		return nil, err
+	}
 	return pulumi.OutputWithDependencies(context.Background(), output, dependencies...), nil
 }

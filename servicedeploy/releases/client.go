@@ -51,15 +51,15 @@ type Result string
 
 // The results.
 const (
-	UnderWay Result = "under way"
-	Passed   Result = "passed"
+	UnderWay = Result(stored.UnderWay)
+	Passed   = Result(stored.Passed)
 	// Unchecked is for a release that no pod ran, or that nobody waited for.
-	Unchecked Result = "unchecked"
-	Failed    Result = "failed"
+	Unchecked = Result(stored.Unchecked)
+	Failed    = Result(stored.Failed)
 	// RolledBack is for a release that an update took back, because it or another member of its group failed.
-	RolledBack Result = "rolled back"
+	RolledBack = Result(stored.RolledBack)
 	// Interrupted has no verdict. A release counts as that 30 seconds after its update was killed.
-	Interrupted Result = "interrupted"
+	Interrupted = Result(stored.Interrupted)
 )
 
 // Release is one attempt to change a workload's pods.

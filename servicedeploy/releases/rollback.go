@@ -5,11 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
+	"sync"
 	"time"
 
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/record"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/release"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/workload"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
@@ -39,6 +44,7 @@ type Rollback struct {
 //
 // Before any change it refuses a release that needs something which is gone, and a workload that is being released.
 func (c *Client) Rollback(ctx context.Context, w Workload, options Options) (Rollback, error) {
+	defer c.stayConnected()()
 	live, history, err := c.read(ctx, w)
 	if err = errors.Join(err, options.Wait.Validate()); err != nil {
 		return Rollback{Workload: w}, err
@@ -50,6 +56,18 @@ func (c *Client) Rollback(ctx context.Context, w Workload, options Options) (Rol
 	way := &way{Rollback{Workload: w, To: releaseOf(plan.To)}, plan}
 	err = c.take(ctx, way, options)
 	return way.Rollback, err
+}
+
+// stayConnected spares the requests that come before done a handshake each, since a connection ends with its last user.
+func (c *Client) stayConnected() (done func()) {
+	if c == nil || c.session.Cluster == nil {
+		return func() {}
+	}
+	next, stop := iter.Pull(func(yield func(bool) bool) {
+		_ = c.session.Cluster.Use(func(*cluster.Connection) error { yield(true); return nil }) // A request reports the error.
+	})
+	next()
+	return stop
 }
 
 type way struct {
@@ -77,6 +95,7 @@ func (c *Client) RollbackGroup(ctx context.Context, namespace, group string, opt
 	if options.To != 0 {
 		return nil, errors.New("each member of a group has its own release numbers; roll back one workload to choose a release")
 	}
+	defer c.stayConnected()()
 	members, err := c.Members(ctx, namespace, group)
 	if err = errors.Join(err, options.Wait.Validate()); err != nil {
 		return nil, err
@@ -96,16 +115,23 @@ func (c *Client) RollbackGroup(ctx context.Context, namespace, group string, opt
 
 // planGroup takes members in their order.
 func (c *Client) planGroup(ctx context.Context, members []Workload) (stages [][]*way, refused error) {
+	lives, histories, errs := make([]*workload.Workload, len(members)), make([]*stored.History, len(members)), make([]error, len(members))
+	var reading sync.WaitGroup
+	for i, w := range members {
+		reading.Go(func() {
+			if lives[i], histories[i], errs[i] = c.read(ctx, w); errs[i] == nil {
+				errs[i] = release.RefuseUnderWay(histories[i], lives[i])
+			}
+		})
+	}
+	reading.Wait()
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
+	}
 	var latest time.Time
 	stage := -1
-	for _, w := range members {
-		live, history, err := c.read(ctx, w)
-		if err == nil {
-			err = release.RefuseUnderWay(history, live)
-		}
-		if err != nil {
-			return nil, err
-		}
+	for i, w := range members {
+		live, history := lives[i], histories[i]
 		update := cmp.Or(record.Running(history, live), history.Latest()).Update
 		if update.After(latest) {
 			latest, stages, stage, refused = update, nil, -1, nil

@@ -58,7 +58,7 @@ func Gated(ctx *pulumi.Context, own Own) (pulumi.CustomResource, Marker, error) 
 	}
 	r.resource = resource
 	g.locateBy(resource)
-	g.abandonUnlessWritten(r, written)
+	g.abandonUnlessWritten(r, written, row, string(own.Kind))
 
 	identity := lastWrite(resource).ApplyT(func(identity string) string {
 		g.status = resource // Not before, or a message from one of its own hooks would wait for ever.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/release"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/report"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/session"
 )
 
 // Group joins the releases of several services. Its members name it in their Settings.
@@ -20,12 +22,17 @@ type Group struct {
 	components []*component
 	declared   chan struct{}
 	proof      proof
+	// hears is an option for the members' children. It is nil without a rollback.
+	hears pulumi.ResourceOption
 }
 
 // NewGroup returns a group that has no member yet. With rollback it is all or nothing.
 func NewGroup(ctx *pulumi.Context, name string, rollback bool) *Group {
 	g := &Group{ctx: ctx, name: name, declared: make(chan struct{})}
 	g.release = release.Group{Rollback: rollback, Members: g.releases, Writing: g.writing, Report: g.reportFailure}
+	if rollback {
+		g.hears = g.onFailedWrite()
+	}
 	return g
 }
 
@@ -101,14 +108,27 @@ func (g *Group) Marker(members []Marker, opts []pulumi.ResourceOption) (Marker, 
 			last := slices.MaxFunc(members, func(a, b Marker) int { return a.Stash.routed().Compare(b.Stash.routed()) })
 			return last.Stash.routed()
 		},
-		finish: func(bool) error {
-			for _, c := range g.components {
-				<-c.concluded
-			}
-			if rows := g.report(); rows.Changed() && !rows.Failed() {
-				return g.ctx.Log.Info(fmt.Sprintf("Group %q is released.\n%s", g.name, rows.Text()), nil)
-			}
-			return nil
-		},
+		finish: g.finish,
 	}, pulumi.Parent(options.Parent), pulumi.Providers(options.Providers...), pulumi.DependsOn(written))
+}
+
+// finish reports a release in which no member has failed.
+func (g *Group) finish(bool) error {
+	for _, c := range g.components {
+		<-c.concluded
+	}
+	rows := g.report()
+	if !rows.Changed() || rows.Failed() {
+		return nil
+	}
+	if !slices.ContainsFunc(rows, func(row report.Row) bool { return row.Verdict == report.NotStarted }) {
+		return g.ctx.Log.Info(fmt.Sprintf("Group %q is released.\n%s", g.name, rows.Text()), nil)
+	}
+	for _, c := range g.workloads() {
+		if c.Marker.written.heldUp(g.ctx.Context()) {
+			skipped := fmt.Errorf("member %q was skipped, because a resource that it needs has failed", c.plan.Name)
+			return c.asMember(func(context.Context, session.Session) error { return skipped })
+		}
+	}
+	return g.ctx.Log.Warn(fmt.Sprintf("Group %q is released only in part, so versions may be mixed.\n%s", g.name, rows.Text()), nil)
 }

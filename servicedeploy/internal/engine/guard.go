@@ -99,8 +99,9 @@ func (g *guard) mark(m mark, opts ...pulumi.ResourceOption) (Marker, error) {
 		m.identity = pulumi.ToSecret(m.identity).(pulumi.StringOutput)
 	}
 	opts = append(slices.Clip(opts), pulumi.ResourceHooks(&pulumi.ResourceHookBinding{BeforeCreate: hook, BeforeUpdate: hook}))
-	stash, err := outputs.Shallow(func() (*pulumi.Stash, error) {
-		return pulumi.NewStash(g.ctx, g.name, &pulumi.StashArgs{Input: m.identity}, opts...)
+	stash, err := outputs.Shallow(func() (*stash, error) {
+		s := &stash{}
+		return s, g.ctx.RegisterResource("pulumi:index:Stash", g.name, &pulumi.StashArgs{Input: m.identity}, s, opts...)
 	})
 	if err != nil {
 		return Marker{}, err
@@ -147,7 +148,7 @@ func (g *guard) interruptibly(work func(context.Context, session.Session) error)
 }
 
 // conclude runs once the engine has written the marker or passed it over. Its error ends the program.
-func (g *guard) conclude(m mark, stash *pulumi.Stash) error {
+func (g *guard) conclude(m mark, stash *stash) error {
 	if g.ctx.RunningWithMocks() {
 		return nil
 	}
@@ -161,7 +162,7 @@ func (g *guard) conclude(m mark, stash *pulumi.Stash) error {
 	case !m.workload.isPlanned():
 		var wanted, applied string
 		err := errors.Join(outputs.Await(g.ctx.Context(), m.identity, &wanted), outputs.Await(g.ctx.Context(), stash.Input, &applied))
-		leftOut = err != nil || wanted != applied
+		leftOut = err != nil || wanted != applied || !g.ctx.DryRun() && stash.skipped(g.ctx.Context())
 	case m.wait != nil && !g.ctx.DryRun():
 		// --target left the marker out, and the provider's wait is off.
 		if err := g.interruptibly(m.wait); err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"sync/atomic"
@@ -25,6 +26,8 @@ type write struct {
 	cleared atomic.Bool
 	// mutated says, once it is done, that the server stored another spec than it was sent.
 	mutated atomic.Bool
+	// urn is set once it is planned.
+	urn atomic.Value
 }
 
 func (w *write) isPlanned() bool { return w != nil && w.planned.Load() }
@@ -49,6 +52,7 @@ func (g *guard) watch(name string, create steps.Create, around steps.Steps) (*wr
 	}
 	before, beforeErr := g.hook("prepare "+name+" of", true, func(args *pulumi.ResourceHookArgs) error {
 		w.planned.Store(true)
+		w.urn.Store(args.URN)
 		prepare := work(around.BeforeWrite, args, args.OldOutputs)
 		err := g.asMember(func(ctx context.Context, s session.Session) error {
 			err := prepare(ctx, s)
@@ -77,6 +81,8 @@ func (g *guard) hook(purpose string, inPreviews bool, run pulumi.ResourceHookFun
 		if err != nil {
 			g.failed.Store(true)
 			outputs.PerRun[update](g.ctx).failed.Store(true)
+			// Pulumi's plain display prints the first line at once, and all of it again at the end.
+			err = fmt.Errorf("\n%w", err)
 		}
 		outliveFailure(g.ctx)
 		return err

@@ -32,9 +32,6 @@ var definitionFields = []string{"spec.template", "spec.backoffLimit", "spec.acti
 // that has completed shows no output, and any other is replaced.
 var keepJobAnnotations = pulumi.IgnoreChanges([]string{annotationPath(stored.SkipAwait)})
 
-// withErrorHooks are the versions of Pulumi that tell a program of a provider's failure.
-const withErrorHooks = ">=3.219.0"
-
 // jobRun decides whether a component's Job runs in this update.
 type jobRun struct {
 	*component
@@ -65,7 +62,7 @@ func runsOnce(c *component, w *draft) func(pulumi.CustomResource) mark {
 		w.around.BeforeWrite = []steps.Step{steps.NoOverlap(c.plan.Name, c.Rollout.Timeout)}
 		w.opts = append(w.opts, keepJobAnnotations)
 	}
-	if c.Waiter == stored.ByProvider && !c.ctx.RunningWithMocks() && c.ctx.RequirePulumiVersion(withErrorHooks) == nil {
+	if c.Waiter == stored.ByProvider {
 		w.opts = append(w.opts, j.onProviderFailure())
 	}
 	if configref.NamingOf(c.ctx, "kubernetes:batch/v1:Job") == configref.NoNames {
@@ -152,15 +149,12 @@ func (j *jobRun) runAgain(job *workload.Workload, verdict error) error {
 
 // onProviderFailure is runAgain for a Job that the provider waits for.
 func (j *jobRun) onProviderFailure() pulumi.ResourceOption {
-	name := outputs.HookName(j.ctx, "note the failure of "+j.name)
-	hook, err := j.ctx.RegisterErrorHook(name, func(args *pulumi.ErrorHookArgs) (retry bool, err error) {
-		if args.FailedOperation == "create" && !j.ctx.DryRun() {
-			err = j.rememberFailure()
+	return onError(j.ctx, "note the failure of "+j.name, func(args *pulumi.ErrorHookArgs) error {
+		if args.FailedOperation != "create" {
+			return nil
 		}
-		return false, err
+		return j.rememberFailure()
 	})
-	j.err = errors.Join(j.err, err)
-	return pulumi.ResourceHooks(&pulumi.ResourceHookBinding{OnError: []*pulumi.ErrorHook{hook}})
 }
 
 // rememberFailure makes the next update replace the Job, even if it is gone by then.

@@ -86,7 +86,7 @@ func (c *component) finish(leftOut bool) error {
 	if err == nil && c.releaser != nil && c.job == nil && !c.ctx.DryRun() && !leftOut {
 		err = c.interruptibly(func(ctx context.Context, s session.Session) error { return c.releaser.Finish(ctx, s, false) })
 	}
-	if c.row.fail(err); err != nil {
+	if c.row.fail(err, ""); err != nil {
 		return err
 	} else if c.releaser != nil && !leftOut {
 		c.row.finish()
@@ -103,7 +103,9 @@ func (c *component) finish(leftOut bool) error {
 	}
 	// Whether the gate fails decides what is stored.
 	unknown = c.ctx.DryRun() && (unknown || c.job != nil && (c.markerDue.Load() || c.written[plan.WorkloadKey].isPlanned()))
-	if c.job != nil && !unknown {
+	if c.job != nil && leftOut {
+		next.Job = old.Job
+	} else if c.job != nil && !unknown {
 		if next.Job, err = c.job.remember(old.Job); err != nil {
 			return err
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -61,6 +62,9 @@ func (c *component) childOptions(extra ...pulumi.ResourceOption) []pulumi.Resour
 	for _, inputs := range c.options.DependsOnInputs {
 		opts = append(opts, pulumi.DependsOnInputs(inputs))
 	}
+	if c.Group != nil && c.Group.hears != nil {
+		opts = append(opts, c.Group.hears)
+	}
 	return append(opts, extra...)
 }
 
@@ -103,6 +107,16 @@ func (c *component) workloadOptions() pulumi.ResourceOption {
 		opts = append(opts, pulumi.Timeouts(&pulumi.CustomTimeouts{Create: limit, Update: limit}))
 	}
 	return pulumi.Composite(opts...)
+}
+
+// ignoredInSpec returns the user's IgnoreChanges as the provider follows them, which is not into a list.
+func (c *component) ignoredInSpec() (paths [][]string) {
+	for _, text := range c.options.IgnoreChanges {
+		if path, _ := resource.ParsePropertyPath(text); len(path) > 0 && path[0] == "spec" { // The engine reports an error.
+			paths = append(paths, strings.Split(path.String(), "."))
+		}
+	}
+	return paths
 }
 
 // ignoreLater ignores the changes at paths that are known only once the resource's inputs are.

@@ -150,8 +150,7 @@ func (p *puller) prove(ctx context.Context, s session.Session, pulls *workload.P
 		err = s.Precaution(ctx, "look for the new images of "+p.plan.Name, func() error { return err })
 	}
 	if err != nil {
-		p.row.fail(err)
-		p.row.edit(func(row *report.Row) { row.Cause = string(workload.ReasonOf(err)) })
+		p.row.fail(err, string(workload.ReasonOf(err)))
 		return fmt.Errorf("member %q: %w", p.plan.Name, err)
 	}
 	return nil

@@ -19,7 +19,7 @@ type releaser struct {
 	*release.Release
 	// owner may be nil, and access empty.
 	owner  pulumi.CustomResource
-	access []pulumi.CustomResource
+	access map[pulumi.CustomResource]*write
 	// wait lacks its masks and its Services.
 	wait  workload.Rollout
 	masks masks
@@ -71,9 +71,11 @@ func (r *releaser) Origin(ctx context.Context) (release.Origin, error) { return 
 
 func (r *releaser) Owner(ctx context.Context) (*session.Object, error) { return objectOf(ctx, r.owner) }
 
-func (r *releaser) Access(ctx context.Context) (objects []*session.Object, _ error) {
-	for _, resource := range r.access {
-		if object, err := objectOf(ctx, resource); err != nil {
+func (r *releaser) Access(ctx context.Context, onlyWritten bool) (objects []*session.Object, _ error) {
+	for resource, written := range r.access {
+		if onlyWritten && !written.done.Load() {
+			continue
+		} else if object, err := objectOf(ctx, resource); err != nil {
 			return nil, err
 		} else if object != nil {
 			objects = append(objects, object)
@@ -95,24 +97,4 @@ func (r *releaser) Rollout(ctx context.Context, s session.Session, w *workload.W
 		wait.MinReplicas = 0
 	}
 	return wait, err
-}
-
-// abandonUnlessWritten undoes what a release did for a write that the provider then refuses. No hook hears of that.
-func (g *guard) abandonUnlessWritten(r *releaser, written *write) {
-	if g.ctx.DryRun() || g.ctx.RunningWithMocks() {
-		return
-	}
-	_, resolve, _ := g.ctx.NewOutput() // The program waits for it.
-	go func() {
-		defer resolve(nil)
-		_ = outputs.Await(g.ctx.Context(), r.resource.URN(), new(string)) // The update has that error already.
-		if written.isPlanned() && !written.done.Load() {
-			_ = g.onCluster(func(ctx context.Context, s session.Session) error {
-				if err := r.Abandon(ctx, s); err != nil {
-					s.Warn(err.Error())
-				}
-				return nil
-			})
-		}
-	}()
 }

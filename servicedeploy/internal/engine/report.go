@@ -77,7 +77,7 @@ func (r *row) follow() {
 	}
 	r.edit(func(row *report.Row) {
 		now := from.Row()
-		row.Verdict, row.Cause, row.Seconds = now.Verdict, now.Cause, now.Seconds
+		row.Verdict, row.Cause, row.Seconds = now.Verdict, cmp.Or(now.Cause, row.Cause), now.Seconds
 		if now.From != nil {
 			row.From = now.From
 		}
@@ -90,7 +90,7 @@ func (r *row) follow() {
 // ended follows the work of a hook.
 func (r *row) ended(err error) {
 	r.follow()
-	r.fail(err)
+	r.fail(err, "")
 }
 
 // finish is for a workload whose marker is up to date.
@@ -103,13 +103,13 @@ func (r *row) finish() {
 	})
 }
 
-// fail keeps the first error that is the workload's own.
-func (r *row) fail(err error) {
+// fail keeps the first error that is the workload's own. cause is empty where the release knows it.
+func (r *row) fail(err error, cause string) {
 	if err == nil || errors.Is(err, release.ErrFailed) || errors.Is(err, release.ErrStopped) || errors.As(err, new(ofOthers)) {
 		return
 	}
 	r.edit(func(row *report.Row) {
-		if row.Error = cmp.Or(row.Error, err.Error()); row.Verdict == report.NotStarted {
+		if row.Error, row.Cause = cmp.Or(row.Error, err.Error()), cmp.Or(row.Cause, cause); row.Verdict == report.NotStarted {
 			row.Verdict = report.Stopped
 		}
 	})

@@ -63,7 +63,7 @@ func (c *component) addWorkload(services ...*component) (finish func()) {
 	}
 	resource := c.Resources[plan.WorkloadKey]
 	c.releaser.resource = resource
-	c.abandonUnlessWritten(c.releaser, c.written[plan.WorkloadKey])
+	c.abandonUnlessWritten(c.releaser, c.written[plan.WorkloadKey], c.row, string(c.plan.Workload.Kind))
 	if fixed := c.plan.Workload.Fixed; fixed != nil {
 		c.PodHost = c.podHost(resource, fixed.ServiceName)
 	}
@@ -98,6 +98,7 @@ func (c *component) newReleaser(w *draft) *releaser {
 	asked, scale := c.plan.Workload, ptr.Deref(c.plan.Workload.Scale, plan.Scale{Least: 1})
 	r := &releaser{
 		owner: c.Resources[plan.RecordKey], masks: c.masksOf(podOf(w.Value)), awaitNeeds: c.awaitConditions(plan.Prerequisite),
+		access: map[pulumi.CustomResource]*write{},
 		wait: workload.Rollout{
 			Options: c.Rollout, StreamLogs: c.StreamLogs, MinReplicas: c.minReplicas(), Members: asked.Members,
 			UntilPodsGone: asked.Suspended,
@@ -105,7 +106,7 @@ func (c *component) newReleaser(w *draft) *releaser {
 	}
 	for _, object := range c.plan.Objects {
 		if c.guardsAccess(object) {
-			r.access = append(r.access, c.Resources[object.Key])
+			r.access[c.Resources[object.Key]] = c.written[object.Key]
 		}
 	}
 	r.origin = c.origin(w)
@@ -116,7 +117,7 @@ func (c *component) newReleaser(w *draft) *releaser {
 		Subject:  checks.Subject{Service: c.plan.Name, Container: asked.Container, Port: asked.Port, Selector: asked.Selector},
 		Options:  asked.Safety,
 		WaitedBy: c.Waiter, Stack: stackOf(c.ctx), HasServices: asked.Lifecycle == plan.KeepsRunning,
-		WantsPods: scale.Least > 0 && !scale.External, Always: c.Always, IgnoresChanges: len(c.options.IgnoreChanges) > 0,
+		WantsPods: scale.Least > 0 && !scale.External, Always: c.Always, Ignored: c.ignoredInSpec(),
 		Recallable: c.Group != nil && c.Group.release.Rollback, RefusesRepeats: refuses,
 	}, r)
 	return r

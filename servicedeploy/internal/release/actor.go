@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -37,14 +37,16 @@ type actor struct {
 	former *workload.Workload
 	passed *stored.Release
 	entry  entry
-	// listened is when it last looked for an abort there.
-	listened time.Time
+	// leadRecall is the history's count of recalls, if the lead has raised that.
+	leadRecall int
 	// kept is the access whose trial this release has ended.
 	kept traffic.Access
 	// failure is the first error, and phase that of the action which returned it. wentBack says that the old release serves again.
 	failure  error
 	phase    Phase
 	wentBack bool
+	// blame is set, out of turn, if the program could not write one of the service's objects.
+	blame atomic.Pointer[string]
 
 	// The rest is what the latest facts came from.
 
@@ -74,17 +76,17 @@ func (a *actor) Do(ctx context.Context, action Action, s State) (note string, er
 	}
 	phase, _ := Next(s)
 	if action != Begin && action != Record && action != End {
-		defer a.renew(ctx, phase)()
+		var stop func()
+		ctx, stop = a.attend(ctx, phase, listening(action, s))
+		defer stop()
 	}
-	switch {
-	case action == HandBack:
+	switch action {
+	case HandBack:
 		note, err = a.handBack(ctx, s)
-	case action == RollBack:
+	case RollBack:
 		note, err = a.rollBack(ctx, s)
-	case abortable[action]:
-		err = a.unlessAborted(ctx, s, a.actions(s)[action])
 	default:
-		err = a.actions(s)[action](ctx)
+		err = a.orAbort(ctx, s, a.actions(s)[action](ctx))
 	}
 	if s.FailedAt == None {
 		if a.failure, a.phase = err, phase; err != nil && ctx.Err() != nil && !isEvidence(err) {
@@ -107,7 +109,7 @@ func (a *actor) actions(s State) map[Action]func(context.Context) error {
 		StopWriters:   a.stopWriters,
 		StopSelf:      func(ctx context.Context) error { return a.stop(ctx, a.live) },
 		TurnBack:      func(ctx context.Context) error { return a.ports().TurnBack(ctx) },
-		Apply:         a.apply,
+		Apply:         func(ctx context.Context) error { return a.apply(ctx, s) },
 		Roll:          func(ctx context.Context) error { return a.roll(ctx, s.Moment == Finished) },
 		Follow:        func(ctx context.Context) error { return a.bridge(ctx, a.WaitedBy != stored.ByNobody) },
 		Check:         a.check,

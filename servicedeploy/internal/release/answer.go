@@ -5,13 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/safety"
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/session"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/traffic"
 )
 
@@ -30,38 +29,21 @@ var (
 	errAbortedEarly = abortion{stored.AbortedEarly, errAborted.text}
 )
 
-// abortable are the actions that can take long, and after which a failure leads back.
-var abortable = map[Action]bool{TryCanary: true, ConfirmImages: true, Pull: true, Roll: true, Check: true}
+// listening says how often an action looks for an abort. Only those do that can take long, and after which a failure leads back.
+func listening(action Action, s State) time.Duration {
+	switch {
+	case !slices.Contains([]Action{TryCanary, ConfirmImages, Pull, Roll, Check}, action):
+		return 0
+	case s.Safe:
+		return time.Second
+	default:
+		return 5 * time.Second // Every service pays for these requests.
+	}
+}
 
-// unlessAborted runs work, and ends it if someone aborts the release.
-func (a *actor) unlessAborted(ctx context.Context, s State, work func(context.Context) error) error {
-	if !a.entry.open {
-		return work(ctx)
-	}
-	every := 5 * time.Second // Every service pays for these requests.
-	if s.Safe {
-		every = time.Second
-	}
-	if a.listened.IsZero() {
-		a.listened = time.Now()
-	}
-	own, stop := context.WithCancelCause(ctx)
-	// These are copies, since the action goes on meanwhile.
-	store, subject, number := a.store, a.subject(), a.entry.number
-	var listening sync.WaitGroup
-	listening.Go(func() {
-		for session.Sleep(own, time.Until(a.listened.Add(every))) == nil {
-			h, _ := store.History(own, subject) // The next look may work.
-			if r := h.Find(number); r != nil && r.Aborted {
-				stop(errAborted)
-			} else if own.Err() == nil {
-				a.listened = time.Now()
-			}
-		}
-	})
-	err := work(own)
-	stop(nil)
-	if listening.Wait(); !errors.Is(context.Cause(own), errAborted) || isEvidence(err) {
+// orAbort returns the error of an action, or the abort that has ended its context.
+func (a *actor) orAbort(ctx context.Context, s State, err error) error {
+	if !errors.Is(context.Cause(ctx), errAborted) || isEvidence(err) {
 		return err
 	} else if !s.changed() && (s.Writes || s.TakenBack) {
 		return fmt.Errorf("%w, so the %s was not changed", errAbortedEarly, a.next.Kind)

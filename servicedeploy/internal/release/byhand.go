@@ -86,7 +86,7 @@ func (b ByHand) Run(ctx context.Context, s session.Session, options rollout.Opti
 	if err != nil {
 		return err
 	}
-	stop := a.renew(ctx, Reverting)
+	_, stop := a.attend(ctx, Reverting, 0)
 	way := wayBack{Session: s, live: b.Live, to: &to, options: options, skipsSoak: true, withPorts: true}
 	var fields session.Fields
 	if way.serving, err = b.Live.Serving(ctx, s); err == nil {

@@ -14,7 +14,7 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/session"
 )
 
-// writeTime bounds the wait for a write that is on its way. Nothing says so if the provider refuses one.
+// writeTime bounds the wait for a write that is on its way. An older Pulumi does not say so if the provider refuses one.
 const writeTime = 15 * time.Second
 
 // ErrStopped ends the work of a member because another has failed.

@@ -43,6 +43,8 @@ type entry struct {
 	// phase is the one that was written last, at the time seen.
 	phase Phase
 	seen  time.Time
+	// listened is when it last looked for an abort there.
+	listened time.Time
 }
 
 // remember runs work on the history. Only a rollback cannot do without that.
@@ -104,7 +106,7 @@ func (a *actor) begin(ctx context.Context, s State) error {
 			return err
 		})
 		if err == nil {
-			a.entry = entry{number: number, open: true, phase: Preparing, seen: own.Time}
+			a.entry = entry{number: number, open: true, phase: Preparing, seen: own.Time, listened: own.Time}
 		}
 		return err
 	})
@@ -254,7 +256,7 @@ func (a *actor) end(ctx context.Context, s State) error {
 // cause has no text of a container, nor of the cluster, since that could hold a secret.
 func (a *actor) cause(s State) string {
 	if s.Recalled && a.failure == nil || errors.Is(a.failure, ErrStopped) {
-		return "another member failed"
+		return *cmp.Or(a.blame.Load(), new("another member failed"))
 	} else if failure, ok := errors.AsType[*check.Error](a.failure); ok {
 		return "check " + failure.Check + " failed"
 	} else if abort, ok := errors.AsType[abortion](a.failure); ok {
@@ -266,31 +268,42 @@ func (a *actor) cause(s State) string {
 	} else if report, ok := errors.AsType[*rollout.Error](a.failure); ok && report.Container != "" {
 		return fmt.Sprintf("%s in %s", report.Reason, report.Container)
 	}
-	return cmp.Or(string(workload.ReasonOf(a.failure)), "an error while "+string(cmp.Or(a.phase, Preparing)))
+	other := cmp.Or(a.blame.Load(), new("an error while "+string(cmp.Or(a.phase, Preparing))))
+	return cmp.Or(string(workload.ReasonOf(a.failure)), *other)
 }
 
-// renew keeps the release's entry up to date until stop is called. It writes no phase that is over within a second.
-func (a *actor) renew(ctx context.Context, phase Phase) (stop func()) {
+// attend keeps the release's entry up to date until stop is called. It writes no phase that is over within a second.
+// If every is not zero, it also looks that often for a person's abort, which ends the context that it returns.
+func (a *actor) attend(ctx context.Context, phase Phase, every time.Duration) (_ context.Context, stop func()) {
 	if !a.entry.open {
-		return func() {}
+		return ctx, func() {}
 	}
+	work, abort := context.WithCancelCause(ctx)
 	ctx, cancel := context.WithCancel(ctx)
 	// These are copies, since the action goes on meanwhile.
 	store, subject, own := a.store, a.subject(), &a.entry
-	var renewing sync.WaitGroup
-	renewing.Go(func() {
-		for session.Sleep(ctx, time.Second) == nil {
-			if own.phase == phase && time.Since(own.seen) < record.Renewal {
+	var attending sync.WaitGroup
+	attending.Go(func() {
+		for first := true; first || session.Sleep(ctx, time.Second) == nil; first = false {
+			if !first && (own.phase != phase || time.Since(own.seen) >= record.Renewal) {
+				own.phase, own.seen = phase, time.Now().UTC()
+				_ = store.Edit(ctx, subject, func(h *stored.History) error { // The release matters more than its status.
+					if r := h.Find(own.number); r != nil && r.Result == stored.UnderWay {
+						r.Phase, r.Seen = string(phase), own.seen
+					}
+					return nil
+				})
+			}
+			if every == 0 || time.Since(own.listened) < every {
 				continue
 			}
-			own.phase, own.seen = phase, time.Now().UTC()
-			_ = store.Edit(ctx, subject, func(h *stored.History) error { // The release matters more than its status.
-				if r := h.Find(own.number); r != nil && r.Result == stored.UnderWay {
-					r.Phase, r.Seen = string(phase), own.seen
-				}
-				return nil
-			})
+			h, _ := store.History(ctx, subject) // The next look may work.
+			if r := h.Find(own.number); r != nil && r.Aborted {
+				abort(errAborted)
+			} else if ctx.Err() == nil {
+				own.listened = time.Now()
+			}
 		}
 	})
-	return func() { cancel(); renewing.Wait() }
+	return work, func() { cancel(); attending.Wait(); abort(nil) }
 }

@@ -47,7 +47,7 @@ func (a *actor) roll(ctx context.Context, routes bool) error {
 // route follows a release that passed before its Services and its autoscaler were written.
 func (a *actor) route(ctx context.Context) error {
 	wait, err := a.program.Rollout(ctx, a.Session, a.next, true)
-	if err != nil || !a.gates() {
+	if err = cmp.Or(err, a.dropLeadRecall(ctx)); err != nil || !a.gates() {
 		return err
 	}
 	wait.StreamLogs, wait.Options.OnLog = false, nil // The first wait has printed the output.

@@ -131,8 +131,13 @@ func TestNext(t *testing.T) {
 			update{State: writing(rollback, with(serving, func(f *Facts) { f.Writers = true })), moments: written, fails: Check},
 			"Permit Begin StopWriters Apply Roll Check RollBack HandBack End",
 		},
-		"a service that wakes is written first, which gives it its count": {
-			update{State: writing(rollback, Facts{NewPods: true}), moments: written}, "Permit Begin | | Roll Check Record",
+		"with no pod that serves it is judged ahead too, if there is a release to go back to": {
+			update{State: writing(both, Facts{NewPods: true, Passed: true}), moments: written}, "Permit Begin Apply Roll Check Record | | Route",
+		},
+		"and not otherwise": {update{State: writing(rollback, Facts{NewPods: true}), moments: written}, "Permit Begin | | Roll Check Record"},
+		"an autoscaled service that wakes is written first, which gives it its count": {
+			update{State: writing(rollback, Facts{NewPods: true, Passed: true, Follows: true}), moments: written},
+			"Permit Begin | | Roll Check Record",
 		},
 		"a pinned one is left alone": {
 			update{State: State{Asked: both, Facts: Facts{TakenBack: true}, Pinned: true, Stale: true}, moments: []Moment{Wanted, Finished}}, "|",

@@ -72,6 +72,7 @@ func (a *actor) observeWorkload(ctx context.Context, s State, facts *Facts) (err
 		refreshed := session.IsAmended(a.next) && a.next.Generation == a.live.Generation && !s.Writes
 		facts.TakenBack = session.IsAmended(a.live) && !refreshed
 		facts.Mixed, facts.Multiplies = a.live.Mixed(), a.live.WouldMultiply(a.next.Count())
+		facts.Follows = s.Writes && s.Rollback && a.mustFollow()
 		if err := a.observePods(ctx, s, facts); err != nil {
 			return err
 		}
@@ -153,7 +154,7 @@ func (a *actor) observeRecord(ctx context.Context, s State, facts *Facts) (err e
 	if !s.guarded() {
 		return nil
 	}
-	written, err := a.program.Access(ctx)
+	written, err := a.program.Access(ctx, false)
 	if err == nil {
 		a.access, err = traffic.ReadAccess(ctx, a.Session, written)
 	}

@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/session"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/traffic"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/workload"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
@@ -19,14 +21,16 @@ func (r *Release) Recall(ctx context.Context, s session.Session) error {
 	defer r.turn.Unlock()
 	a, state := &r.actor, &r.loop.state
 	underWay := state.Writes && state.FailedAt == None
-	if a.next == nil || a.next.Is(rollout.KindJob) || state.Pinned || state.blamed() || !state.changed() && !underWay {
-		return nil // It is as it was, or has gone back by itself as far as it can.
+	if a.next != nil && a.next.Is(rollout.KindJob) || state.Pinned || state.blamed() {
+		return nil // It stays, or has gone back by itself as far as it can.
+	} else if a.next == nil || !state.changed() && !underWay {
+		return a.recallAccess(ctx, s)
 	}
 	defer r.describe(time.Now())
 	a.Session, a.store.Session = s, s
 	// Pulumi may have finished with it. This makes the next update look, and comes first in case this one is killed.
 	if state.changed() && a.former != nil {
-		if err := a.recalled(ctx); err != nil {
+		if _, err := a.recalled(ctx); err != nil {
 			return err
 		}
 	}
@@ -46,12 +50,25 @@ func (r *Release) Recall(ctx context.Context, s session.Session) error {
 	return notes
 }
 
-func (a *actor) recalled(ctx context.Context) error {
+// recallAccess is for a workload that is as it was. Its Role and its NetworkPolicy are written before it.
+func (a *actor) recallAccess(ctx context.Context, s session.Session) error {
+	written, err := a.program.Access(ctx, true)
+	if err = cmp.Or(err, a.kept.Reopen(ctx)); err != nil {
+		return err
+	}
+	access, err := traffic.ReadAccess(ctx, s, written)
+	return errors.Join(err, access.Restore(ctx))
+}
+
+// recalled counts a recall once, even if the answer to its write is lost, and returns the count.
+func (a *actor) recalled(ctx context.Context) (count int, _ error) {
 	origin, err := a.program.Origin(ctx)
-	return errors.Join(err, a.edit(ctx, func(h *stored.History) error {
-		h.Owner, h.Recalls = origin.Owner, h.Recalls+1
+	err = errors.Join(err, a.edit(ctx, func(h *stored.History) error {
+		count = cmp.Or(count, h.Recalls+1)
+		h.Owner, h.Recalls = origin.Owner, max(h.Recalls, count)
 		return nil
 	}))
+	return count, err
 }
 
 // recallSchedule gives a CronJob the spec that it had. Runs that have started go on.

@@ -28,8 +28,8 @@ type Spec struct {
 	Stack workload.Stack
 	// HasServices says that the program's Services wait for the release, so that it may amend them meanwhile.
 	HasServices bool
-	// IgnoresChanges says that the provider leaves some fields as they are, whatever the program sends.
-	IgnoresChanges bool
+	// Ignored has the paths of the fields that the provider leaves as they are, whatever the program sends.
+	Ignored [][]string
 	// WantsPods says that the program asks for at least one pod. Always also fails a workload that had none before the update.
 	WantsPods, Always bool
 	// Recallable says that its group goes back as a whole, and RefusesRepeats that a release which has failed is not tried again.
@@ -40,9 +40,10 @@ type Spec struct {
 type Program interface {
 	// Applied returns the workload as it was last written, or nil if it never was.
 	Applied(context.Context) (*workload.Workload, error)
-	// Owner returns the ConfigMap that owns the record, or nil. Access returns the Role and the NetworkPolicy.
+	// Owner returns the ConfigMap that owns the record, or nil.
 	Owner(context.Context) (*session.Object, error)
-	Access(context.Context) ([]*session.Object, error)
+	// Access returns the Role and the NetworkPolicy, or only those that this update has written so far.
+	Access(ctx context.Context, onlyWritten bool) ([]*session.Object, error)
 	// Rollout returns the wait for the pods of w. With routes, that also waits for the Services and the autoscaler.
 	Rollout(ctx context.Context, s session.Session, w *workload.Workload, routes bool) (workload.Rollout, error)
 	// Origin says where the release comes from. Pinned reports whether a person has rolled back from it.
@@ -100,19 +101,9 @@ func (r *Release) Prepare(ctx context.Context, s session.Session, w steps.Write)
 	}
 	return r.run(ctx, s, BeforeWrite, func(state *State) {
 		r.actor.write, r.actor.next = w, next
-		state.Writes, state.CanLead = true, !r.actor.IgnoresChanges && canLead(w)
+		// What another tool wrote last is still to be taken over, in the steps that follow.
+		state.Writes, state.CanLead = true, annotated(w.SentBefore, stored.SkipAwait)
 	})
-}
-
-func canLead(w steps.Write) bool {
-	has := func(tree session.Tree, key string) bool {
-		annotations, _ := session.Field(tree, "/metadata/annotations").(session.Tree)
-		return annotations[key] != nil
-	}
-	// An autoscaler that the program drops is pinned only after the write, and would scale the new pods until then.
-	dropsScaler := has(w.SentBefore, stored.AutoscaledAnnotation) && !has(w.Sent, stored.AutoscaledAnnotation)
-	// Only with the annotation in its state would Pulumi undo the lead for a program that drops the rollback.
-	return has(w.SentBefore, stored.GuardedAnnotation) && w.Manager() != "" && !dropsScaler
 }
 
 // announce makes requests only for a canary with steps.
@@ -155,6 +146,9 @@ func (r *Release) Hold(ctx context.Context, s session.Session, w steps.Write) er
 func (r *Release) Finish(ctx context.Context, s session.Session, stale bool) error {
 	return r.run(ctx, s, Finished, func(state *State) { state.Stale = state.Stale || stale })
 }
+
+// Blame gives the cause of a failure that no action has seen, for the history. It does not wait for an action.
+func (r *Release) Blame(cause string) { r.actor.blame.CompareAndSwap(nil, &cause) }
 
 // Abandon undoes Prepare if the write never followed.
 func (r *Release) Abandon(ctx context.Context, s session.Session) error {

@@ -39,6 +39,8 @@ type Facts struct {
 	Serving, Mixed bool
 	// TakenBack says that the workload is not what was last written, as after a rollback.
 	TakenBack bool
+	// Follows says that the release cannot have its pods run as the program's write will, ahead of that.
+	Follows bool
 	// MustPull says that a bad image would stop a pod that serves, or go unnoticed.
 	MustPull bool
 	// Writers says that a workload which this one replaces has its volume. Multiplies says that the new count would give
@@ -94,6 +96,8 @@ func (s State) After(action Action, failed, evidence bool) State {
 	}
 	if failed && s.FailedAt == None {
 		s.FailedAt, s.Evidence, s.Observed = action, evidence, false
+	} else if action == Begin && s.mayLead() && !s.Serving {
+		s.Observed = false // Only now is it known whether a release has passed.
 	} else {
 		s.Observed = action == Observe || s.FailedAt == None
 	}
@@ -129,7 +133,11 @@ func (s State) releasing() bool {
 
 // leads reports whether the release rolls out and is judged ahead of the program's write. After the failure of any other
 // resource nothing more would start, so only this way is a rollback certain.
-func (s State) leads() bool { return s.Writes && s.CanLead && s.Rollback && s.Serving && s.replaces() }
+func (s State) leads() bool { return s.mayLead() && (s.Serving || s.Passed) }
+
+func (s State) mayLead() bool {
+	return s.Writes && s.CanLead && !s.Follows && s.Rollback && s.replaces()
+}
 
 // judgesNow reports whether the release is judged before every object is written.
 func (s State) judgesNow() bool {

@@ -2,7 +2,6 @@ package release
 
 import (
 	"context"
-	"reflect"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/session"
@@ -23,7 +22,7 @@ func (a *actor) stop(ctx context.Context, workloads ...*workload.Workload) error
 func (a *actor) stopWriters(ctx context.Context) error {
 	var err error
 	if a.write.Sent != nil && a.write.Creates() {
-		_, err = a.rehearse(ctx, stored.ReleaseManager)
+		_, err = a.rehearse(ctx, a.write.Sent, stored.ReleaseManager)
 	} else if a.live != nil && a.write.Manager() != "" {
 		_, err = a.changesToSpec(ctx)
 	}
@@ -33,54 +32,40 @@ func (a *actor) stopWriters(ctx context.Context) error {
 	return a.stop(ctx, a.writers...)
 }
 
-// rehearse returns the workload as the program's write would leave it.
-func (a *actor) rehearse(ctx context.Context, manager string) (session.Tree, error) {
-	tree, err := session.Alike[session.Tree](a.Session, &a.next.Object).DryRun(true).Apply(ctx, a.next.Name, a.write.Sent, manager, true)
+// rehearse returns the workload as a server-side apply of sent would leave it.
+func (a *actor) rehearse(ctx context.Context, sent session.Tree, manager string) (session.Tree, error) {
+	tree, err := session.Alike[session.Tree](a.Session, &a.next.Object).DryRun(true).Apply(ctx, a.next.Name, sent, manager, true)
 	if err != nil {
 		return nil, err
 	}
 	return *tree, nil
 }
 
-func (a *actor) apply(ctx context.Context) (err error) {
+func (a *actor) apply(ctx context.Context, s State) (err error) {
 	var tree session.Tree
-	fields, annotations := session.Fields{}, a.next.Annotations
 	if a.write.Sent != nil {
-		if fields, err = a.changesToSpec(ctx); err == nil {
-			tree, err = session.Amend(ctx, a.Session, &a.live.Object, fields)
-		}
+		tree, err = a.lead(ctx, s)
 	} else {
-		if a.next.KeepsRunning() {
-			fields = a.next.Settings()
-			fields[session.TemplatePath] = a.live.KeepingRestart(a.next.PodTree())
-		}
-		tree, err = session.PutBack(ctx, a.Session, &a.next.Object, fields)
+		tree, err = session.PutBack(ctx, a.Session, &a.next.Object, a.wholly(a.next))
 	}
 	if err != nil {
 		return err
 	}
+	given := a.next
 	a.next, err = workload.From(tree)
-	a.next.Annotations = annotations // The program's say who has the count and who waits.
+	a.next.Annotations = given.Annotations // The program's say who has the count and who waits.
+	if a.dropsScaler() {
+		a.next.Spec.Replicas = given.Spec.Replicas
+	}
 	return err
 }
 
-// changesToSpec returns the fields of the spec that the program's write would change.
-func (a *actor) changesToSpec(ctx context.Context) (session.Fields, error) {
-	if err := session.GiveFields(ctx, a.Session, &a.live.Object, a.write.Manager()); err != nil {
-		return nil, err
+// wholly returns the fields that give the live workload the pod and the settings of w, with nothing left of its own.
+func (a *actor) wholly(w *workload.Workload) session.Fields {
+	if !w.KeepsRunning() {
+		return nil
 	}
-	written, err := a.rehearse(ctx, a.write.Manager())
-	fields := session.Fields{}
-	for _, tree := range []session.Tree{written, a.live.Tree} {
-		spec, _ := tree["spec"].(session.Tree)
-		for key := range spec {
-			if path := "/spec/" + key; !reflect.DeepEqual(session.Field(written, path), session.Field(a.live.Tree, path)) {
-				fields[path] = session.Field(written, path)
-			}
-		}
-	}
-	if delete(fields, workload.ReplicasPath); a.next.Spec.Replicas != nil {
-		fields[workload.ReplicasPath] = *a.next.Spec.Replicas
-	}
-	return fields, err
+	fields := w.Settings()
+	fields[session.TemplatePath] = a.live.KeepingRestart(w.PodTree())
+	return fields
 }

@@ -89,6 +89,15 @@ func (w *Workload) KeepingRestart(template session.Tree) session.Tree {
 	return template
 }
 
+// PodHasOtherAuthors reports whether anyone but the provider has set a field of a live workload's template. A restart
+// does not count.
+func (w *Workload) PodHasOtherAuthors() bool {
+	return slices.ContainsFunc(w.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		return !strings.HasPrefix(entry.Manager, session.Creator) && entry.Manager != "kubectl-rollout" &&
+			entry.FieldsV1 != nil && strings.Contains(entry.FieldsV1.GetRawString(), `"f:template"`)
+	})
+}
+
 // PodTree is the workload's template, with the fields of a newer Kubernetes.
 func (w *Workload) PodTree() session.Tree {
 	template, _ := session.Field(w.Tree, session.TemplatePath).(session.Tree)

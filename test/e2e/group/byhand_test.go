@@ -60,6 +60,7 @@ func TestARollbackByHandHoldsUntilItIsUnpinned(t *testing.T) {
 	assert.EqualValues(t, image("2"), history[1].Images[0].Image)
 	assert.Contains(t, history[1].Images[0].Digest, "sha256:")
 	assert.NotEmpty(t, history[1].Stack)
+	assert.Regexp(t, `^[0-9a-f]{12}`, history[1].Commit)
 	assert.NotContains(t, fmt.Sprint(kube.List[corev1.ConfigMap](t, s.Namespace, "configmaps")), "password-of")
 
 	planned, err := client.Rollback(t.Context(), api, releases.Options{DryRun: true})
@@ -80,6 +81,9 @@ func TestARollbackByHandHoldsUntilItIsUnpinned(t *testing.T) {
 	requireOld()
 	assert.Contains(t, s.Up(program("2", 4000, 1)).Text, "was rolled back by hand, so this update leaves it alone")
 	s.Up(program("2", 4000, 2), optup.Refresh())
+	requireOld()
+	// A pod that starts now needs the old Secret to be there still.
+	kube.Kubectl(t, "-n", s.Namespace, "delete", "pods", "--all")
 	requireOld()
 	status, err := client.Status(t.Context(), api)
 	require.NoError(t, err)
@@ -102,6 +106,7 @@ func TestAGroupIsRolledBackByHand(t *testing.T) {
 		return func(ctx *pulumi.Context) error {
 			group := servicedeploy.NewGroup("shop")
 			store := group.AddStatefulSet(server(s.Namespace, "db", "1", db))
+			group.AddJob(migration(s.Namespace, db))
 			group.Add(server(s.Namespace, "api", "1", api).After(store))
 			group.Add(server(s.Namespace, "web", "1", web).After(store))
 			return errorOf(group.Deploy(ctx))
@@ -116,8 +121,10 @@ func TestAGroupIsRolledBackByHand(t *testing.T) {
 	s.Up(program("1", "1", "1"))
 	s.Up(program("2", "2", "1"))
 	client, db := clientFor(t, s, rollout.KindStatefulSet, "db")
+	ran := migrations(t, s)
 	done, err := client.RollbackGroup(t.Context(), s.Namespace, "shop", releases.Options{})
 	require.NoError(t, err)
+	require.Subset(t, ran, migrations(t, s))
 	require.Len(t, done, 2)
 	require.Equal(t, []string{"api", "db"}, []string{done[0].Name, done[1].Name})
 	requireAnswers("1", "1", "1")

@@ -78,8 +78,10 @@ func TestAGroupGoesBackAsAWhole(t *testing.T) {
 	second := shop{Namespace: s.Namespace, Tag: "2", Password: s.Secret("second-password"), Port: 3000, Crashes: true}
 	s.SetInput(second)
 	stop := kube.SendTraffic(t, kube.URL(t, s.Namespace, "api"))
-	text := s.Fail(nil).Text
+	text, err := s.CLI("up", "--yes") // The plain display, which repeats the first line of each message.
+	require.Error(t, err)
 	require.Empty(t, stop().Failures)
+	assert.Equal(t, 1, strings.Count(text, "the container keeps exiting"), text)
 	assert.Regexp(t, `api +Deployment +\S+app:1 +\S+app:2 +rolled back: another member failed +\d`, text)
 	assert.Regexp(t, `web +Deployment +\S+app:1 +\S+app:2 +rolled back: CrashLoopBackOff in web +\d`, text)
 	assert.Contains(t, text, "Every service has the release that it had before this update. These Jobs ran, and are not undone: migrate.")

@@ -110,24 +110,6 @@ func TestAFailedReleaseLeavesCallersAndAccessAsTheyWere(t *testing.T) {
 	}
 }
 
-func TestARollbackDoesNotWaitForOtherResources(t *testing.T) {
-	t.Parallel()
-	s := stack.New(t)
-	good := release{message: "good 1"}.and(stopsAtOnce, checked(answersWell), rollback)
-	s.Up(good.in(s.Namespace))
-	generation := deployment(t, s.Namespace).Generation
-	requireContains(t, s.Fail(func(ctx *pulumi.Context) error {
-		hook, err := ctx.RegisterResourceHook("fails", func(*pulumi.ResourceHookArgs) error {
-			kube.Eventually(t, "the Deployment is written", func() bool { return deployment(t, s.Namespace).Generation > generation })
-			return errors.New("the database is out of room")
-		}, nil)
-		_, stashErr := pulumi.NewStash(ctx, "database", &pulumi.StashArgs{Input: pulumi.String("")},
-			pulumi.ResourceHooks(&pulumi.ResourceHookBinding{BeforeCreate: []*pulumi.ResourceHook{hook}}))
-		return errors.Join(err, stashErr, good.saying("wrong").in(s.Namespace)(ctx))
-	}), "out of room", rolledBack)
-	requireAnswer(t, s.Namespace, "/", "good 1")
-}
-
 func TestARollbackEndsWithinTheTimeout(t *testing.T) {
 	t.Parallel()
 	s := stack.New(t)
