@@ -115,7 +115,7 @@ func (g *guard) mark(m mark, opts ...pulumi.ResourceOption) (Marker, error) {
 		}
 		return true, nil
 	})
-	var passed pulumi.Output = stash.Input
+	var passed pulumi.Output = pulumi.All(stash.Input, stash.Absent) // Unknown if it is skipped.
 	if g.ctx.DryRun() {
 		passed = stash.URN() // The input is unknown for a new release, and what uses Ready must not look changed.
 	}

@@ -5,6 +5,7 @@ package group_test
 import (
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"testing"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
@@ -21,12 +22,10 @@ import (
 const allAsBefore = "Every service has the release that it had before this update."
 
 // pair is an API and then a web server, with a rollback.
-func pair(s *stack.Stack, version string, web ...func(*builder)) pulumi.RunFunc {
-	return func(ctx *pulumi.Context) error {
-		group := servicedeploy.NewGroup("shop").WithRollback()
-		group.Add(server(s.Namespace, "web", "1", version).With(web...).After(group.Add(server(s.Namespace, "api", "1", version))))
-		return errorOf(group.Deploy(ctx))
-	}
+func pair(s *stack.Stack, version string, web func(*builder)) *servicedeploy.Group {
+	group := servicedeploy.NewGroup("shop").WithRollback()
+	group.Add(server(s.Namespace, "web", "1", version).With(web).After(group.Add(server(s.Namespace, "api", "1", version))))
+	return group
 }
 
 func requirePair(t *testing.T, s *stack.Stack, api, web string) {
@@ -39,7 +38,7 @@ func TestARefusedWriteTakesTheGroupBack(t *testing.T) {
 	t.Parallel()
 	s := stack.New(t)
 	program := func(version string, nodePort int) pulumi.RunFunc {
-		return pair(s, version, func(b *builder) {
+		group := pair(s, version, func(b *builder) {
 			rule := rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"get"}, ResourceNames: []string{version}}
 			b.WithIdentity(servicedeploy.Identity{Rules: []rbacv1.PolicyRule{rule}}).
 				WithEnv("PASSWORD", pulumi.ToSecret(pulumi.String(s.Secret("password-"+version))).(pulumi.StringOutput))
@@ -47,6 +46,7 @@ func TestARefusedWriteTakesTheGroupBack(t *testing.T) {
 				b.WithNodePort(nodePort)
 			}
 		})
+		return func(ctx *pulumi.Context) error { return errorOf(group.Deploy(ctx)) }
 	}
 	roleNames := func() []string { return kube.Get[rbacv1.Role](t, s.Namespace, "roles", "web").Rules[0].ResourceNames }
 	requireBack := func(program pulumi.RunFunc, cause, row string) {
@@ -82,6 +82,7 @@ func TestARefusedWriteTakesTheGroupBack(t *testing.T) {
 func TestAMemberThatAnotherResourceHoldsUpTakesTheGroupBack(t *testing.T) {
 	t.Parallel()
 	s := stack.New(t)
+	var ready atomic.Value
 	program := func(version string, fails bool) pulumi.RunFunc {
 		return func(ctx *pulumi.Context) error {
 			hook, _ := ctx.RegisterResourceHook("fails", func(*pulumi.ResourceHookArgs) error {
@@ -92,13 +93,21 @@ func TestAMemberThatAnotherResourceHoldsUpTakesTheGroupBack(t *testing.T) {
 			}, nil)
 			database, err := pulumi.NewStash(ctx, "database", &pulumi.StashArgs{Input: pulumi.String(version)},
 				pulumi.ResourceHooks(&pulumi.ResourceHookBinding{BeforeUpdate: []*pulumi.ResourceHook{hook}}))
-			return errors.Join(err, pair(s, version, func(b *builder) { b.DependsOn(database) })(ctx))
+			if err != nil {
+				return err
+			}
+			shop, err := pair(s, version, func(b *builder) { b.DependsOn(database) }).Deploy(ctx)
+			if err == nil && !ctx.DryRun() {
+				shop.Services["web"].Ready.ApplyT(func(bool) bool { ready.Store(version); return true })
+			}
+			return err
 		}
 	}
 	s.Up(program("1", false))
 	text := s.Fail(program("2", true), optup.ContinueOnError()).Text
 	require.Contains(t, text, `member "web" was skipped`)
 	require.Contains(t, text, allAsBefore)
+	require.Equal(t, "1", ready.Load())
 	requirePair(t, s, "1", "1")
 
 	// To leave a member out on purpose is no failure.
