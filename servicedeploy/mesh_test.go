@@ -27,6 +27,7 @@ func TestARouteOfAMeshHasTheServiceAsItsParent(t *testing.T) {
 
 	const fix = "takes only a Name"
 	requireRefused(t, map[string]misuse{
+		"no address":  {deploying(service("api").WithHeadlessService().WithHTTPRoute(route{Mesh: true})), "a headless one has none"},
 		"a Gateway":   {routed(route{Mesh: true, Gateway: shop}), fix},
 		"a namespace": {routed(route{Mesh: true, GatewayNamespace: shop}), fix},
 		"a listener":  {routed(route{Mesh: true, Listener: "https"}), fix},

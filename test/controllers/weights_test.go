@@ -28,6 +28,9 @@ import (
 
 type step = servicedeploy.Step
 
+// otherRoute answers like "/", through the second rule of a second route.
+const otherRoute = "/env/MESSAGE"
+
 // routed is a release of two pods behind the gateway. It has a canary if it has steps.
 type routed struct {
 	Namespace, Message string
@@ -40,7 +43,9 @@ func (r routed) program(checks ...check.Check) pulumi.RunFunc {
 	return func(ctx *pulumi.Context) error {
 		b := servicedeploy.New("web", pulumi.String("localhost:5000/app:1")).InNamespace(pulumi.String(r.Namespace)).WithReplicas(2).
 			WithEnv("MESSAGE", pulumi.String(r.Message)).WithHealthCheck("/healthz").WithChecks(checks...).
-			WithHTTPRoute(servicedeploy.HTTPRoute{Gateway: pulumi.String("edge")})
+			WithHTTPRoute(servicedeploy.HTTPRoute{Gateway: pulumi.String("edge"), Paths: []servicedeploy.Path{{Path: "/", Exact: true}}}).
+			WithHTTPRoute(servicedeploy.HTTPRoute{Gateway: pulumi.String("edge"), Name: "more",
+				Paths: []servicedeploy.Path{{Path: "/healthz"}, {Path: "/env"}}})
 		if len(r.Steps) > 0 {
 			b.WithCanary(r.Steps...)
 		}
@@ -122,8 +127,10 @@ func (g *gateway) release(message string, steps ...step) routed {
 }
 
 // get returns the answer, or what went wrong.
-func (g *gateway) get(tester string) string {
-	request, _ := http.NewRequest(http.MethodGet, g.url, nil) // The address is valid.
+func (g *gateway) get(tester string) string { return g.getPath("/", tester) }
+
+func (g *gateway) getPath(path, tester string) string {
+	request, _ := http.NewRequest(http.MethodGet, g.url+path, nil) // The address is valid.
 	request.Header.Set("X-Canary", tester)
 	response, err := keptAlive.Do(request)
 	if err != nil {
@@ -146,8 +153,8 @@ func (g *gateway) count(requests int, tester string) map[string]int {
 }
 
 func (g *gateway) rules() string {
-	return kube.Kubectl(g.t, "-n", g.Namespace, "get", "httproute", "web", "-o",
-		`jsonpath={.spec}{.metadata.annotations.servicedeploy/rolled-back}`)
+	return kube.Kubectl(g.t, "-n", g.Namespace, "get", "httproutes", "-o",
+		`jsonpath={.items[*].spec}{.items[*].metadata.annotations.servicedeploy/rolled-back}`)
 }
 
 func (g *gateway) waitsAt(step int) func() bool {
@@ -188,6 +195,7 @@ func TestATesterThenFivePercentThenEveryoneReachTheCanary(t *testing.T) {
 	kube.Eventually(t, "the first step waits", g.waitsAt(1))
 	assert.Equal(t, map[string]int{"new": 100}, g.count(100, "tester"))
 	assert.Equal(t, map[string]int{"old": 100}, g.count(100, "someone"))
+	assert.Equal(t, []string{"new", "old"}, []string{g.getPath(otherRoute, "tester"), g.getPath(otherRoute, "")})
 	assert.Zero(t, g.last("new"), "a user reached the canary")
 	require.NoError(t, g.client.Promote(t.Context(), g.workload))
 
@@ -202,6 +210,7 @@ func TestATesterThenFivePercentThenEveryoneReachTheCanary(t *testing.T) {
 
 	kube.Eventually(t, "the third step waits", g.waitsAt(3))
 	switched := time.Now()
+	assert.Equal(t, "new", g.getPath(otherRoute, ""))
 	assert.Len(t, kube.List[corev1.Pod](t, g.Namespace, "pods", "servicedeploy/canary"), 2)
 	require.NoError(t, g.client.Promote(t.Context(), g.workload))
 
@@ -209,7 +218,7 @@ func TestATesterThenFivePercentThenEveryoneReachTheCanary(t *testing.T) {
 	require.NoError(t, err)
 	assert.True(t, g.last("old").Before(switched), "a user met the old release again during the rollout")
 	for _, text := range []string{
-		"then 5% and the header X-Canary, until it is approved", "The canary gets 5% of the requests through the HTTPRoute web",
+		"then 5% and the header X-Canary, until it is approved", "The canary gets 5% of the requests through the HTTPRoute web and web-more",
 		"servicedeploy promote deployment/web -n " + g.Namespace, "servicedeploy abort deployment/web -n " + g.Namespace,
 	} {
 		assert.Contains(t, result.Text, text)
@@ -302,6 +311,7 @@ func TestAnAbortOrTheNextCanaryRemovesThatOfAKilledUpdate(t *testing.T) {
 
 	g.KillWhen(g.waitsAt(1))
 	require.NotEqual(t, g.written, g.rules())
+	g.Refresh() // The state now has the weights.
 	g.SetInput(g.release("new", step{Percent: 50, Hold: time.Second}))
 	g.Up(nil)
 	g.requireAsWritten("new")

@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/pod"
@@ -28,6 +29,10 @@ func (route Route) parent(r *renderer) map[string]any {
 		if route.Gateway+route.GatewayNamespace+route.Listener != "" || len(route.Hosts)+len(route.Paths) > 0 {
 			r.problems.Addf(routeCall, "a route with Mesh is for all requests to the main port, and takes only a Name; "+
 				"give a Gateway a route of its own")
+		}
+		if service := Find[corev1.Service](r.plan, ServiceKey); service != nil && service.Spec.ClusterIP == corev1.ClusterIPNone {
+			r.problems.Addf(routeCall, "a mesh knows requests by the Service's address, and a headless one has none; "+
+				"remove Mesh or WithHeadlessService")
 		}
 		return map[string]any{"group": "", "kind": "Service", "name": ServiceName, "port": r.def.Address().Port}
 	}

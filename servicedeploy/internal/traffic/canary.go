@@ -196,6 +196,10 @@ func (c *Canary) hold(ctx context.Context, step safety.Step, length time.Duratio
 		pods, err := workload.ReadyPods(ctx, c.Session, c.Live.Namespace, c.Workload.Spec.Selector.MatchLabels)
 		if cluster.Permanent(err) {
 			return err
+		} else if len(pods) >= c.count() { // Some gateways refuse a route to a Service that has no pod.
+			if err := c.confirmWeights(ctx); err != nil {
+				return err
+			}
 		}
 		served.note(time.Now(), workload.Names(pods), c.count())
 		left, pause := length-served.total, time.Second

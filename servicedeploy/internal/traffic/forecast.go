@@ -27,6 +27,9 @@ func Forecast(ctx context.Context, s session.Session, live, next *workload.Workl
 		}
 		if asked.Routed {
 			if w, obstacle, _ := findWeights(ctx, s, live, live.Spec.Template.Labels); obstacle != "" {
+				if slices.ContainsFunc(steps, safety.Step.NeedsRoute) {
+					return "This release will stop before its canary, because " + needsRoute + obstacle + "."
+				}
 				callers, note = "", " It cannot use a route, because "+obstacle+"."
 			} else if w.inUse() {
 				callers = w.callers()
@@ -34,8 +37,8 @@ func Forecast(ctx context.Context, s session.Session, live, next *workload.Workl
 		}
 	}
 	const intro = "A canary will try this release before the Deployment is changed"
-	if len(steps) == 0 || note != "" && slices.ContainsFunc(steps, safety.Step.NeedsRoute) {
-		return intro + "." + note
+	if len(steps) == 0 {
+		return intro + "."
 	}
 	var shares []string
 	for _, step := range steps {

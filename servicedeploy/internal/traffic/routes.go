@@ -2,6 +2,7 @@ package traffic
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -34,11 +35,20 @@ var HTTPRoutes = cluster.Resource[route]{Group: "gateway.networking.k8s.io", Ver
 
 type route struct {
 	metav1.ObjectMeta `json:"metadata"`
-	Spec              struct{ Rules json.RawMessage }
-	Status            struct {
-		Parents []struct{ Conditions []metav1.Condition }
+	Spec              struct {
+		ParentRefs []parent
+		Rules      json.RawMessage
+	}
+	Status struct {
+		Parents []struct {
+			ParentRef  parent
+			Conditions []metav1.Condition
+		}
 	}
 }
+
+// parent is a Gateway, or a Service in a mesh. It has no group, since meshes spell that of a Service in two ways.
+type parent struct{ Kind, Namespace, Name string }
 
 // rule has the fields that WithHTTPRoute sets, and the defaults that the API server adds.
 type rule struct {
@@ -76,31 +86,38 @@ func (r *route) rules() (rules []rule) {
 	return rules
 }
 
-// attached reports whether a gateway has accepted any version of the route.
-func (r *route) attached() bool {
-	for _, parent := range r.Status.Parents {
-		if meta.IsStatusConditionTrue(parent.Conditions, "Accepted") {
-			return true
+// entries returns the conditions that each controller has written for a parent. Those of a former parent can stay for ever.
+func (r *route) entries(of parent) (all [][]metav1.Condition) {
+	for _, entry := range r.Status.Parents {
+		if ref := entry.ParentRef; ref.Kind == of.Kind && ref.Name == of.Name &&
+			cmp.Or(ref.Namespace, r.Namespace) == cmp.Or(of.Namespace, r.Namespace) {
+			all = append(all, entry.Conditions)
 		}
 	}
-	return false
+	return all
 }
 
-// judged reports whether a gateway has seen the route as it is now, and returns its refusal if it has one. The entry of
-// a controller that is gone stays behind for ever, so one entry is enough.
-func (r *route) judged() (seen bool, refusal error) {
-	for _, parent := range r.Status.Parents {
-		accepted := meta.FindStatusCondition(parent.Conditions, "Accepted")
-		// The generation is optional, and not every mesh gives it.
+// attachedTo returns the parents that have accepted any version of the route.
+func (r *route) attachedTo() []parent {
+	return slices.DeleteFunc(slices.Clone(r.Spec.ParentRefs), func(each parent) bool {
+		return !slices.ContainsFunc(r.entries(each), func(c []metav1.Condition) bool { return meta.IsStatusConditionTrue(c, "Accepted") })
+	})
+}
+
+// judged reports whether a parent has seen the route as it is now, and returns its refusal if it has one. The entry of
+// a controller that is gone stays behind too, so one entry is enough.
+func (r *route) judged(by parent) (seen bool, refusal error) {
+	for _, conditions := range r.entries(by) {
+		accepted := meta.FindStatusCondition(conditions, "Accepted")
+		// Linkerd gives no generation.
 		if accepted == nil || accepted.ObservedGeneration != 0 && accepted.ObservedGeneration < r.Generation {
 			continue
 		}
-		i := slices.IndexFunc(parent.Conditions, func(c metav1.Condition) bool {
+		i := slices.IndexFunc(conditions, func(c metav1.Condition) bool {
 			return (c.Type == "Accepted" || c.Type == "ResolvedRefs") && c.Status == metav1.ConditionFalse
 		})
 		if i >= 0 {
-			seen, refusal = true, fmt.Errorf("the gateway has refused the HTTPRoute %s with %s: %q", r.Name, parent.Conditions[i].Reason,
-				parent.Conditions[i].Message)
+			seen, refusal = true, fmt.Errorf("the HTTPRoute %s is refused with %s: %q", r.Name, conditions[i].Reason, conditions[i].Message)
 		} else if accepted.Status == metav1.ConditionTrue {
 			return true, nil
 		}
@@ -156,10 +173,7 @@ func (r Routes) Weighted(ctx context.Context) (bool, error) {
 // the cluster shows, so it also serves after an update that was killed. The canary must stay if it fails.
 func (r Routes) Restore(ctx context.Context) error {
 	routes, err := r.list(ctx)
-	if err != nil && !apierrors.IsForbidden(err) {
-		return err
-	}
-	err, changed := nil, false
+	changed := false
 	for _, each := range routes {
 		if session.IsAmended(&each) {
 			_, failure := session.PutBack(ctx, r.Session, each.object(), nil)
@@ -169,15 +183,19 @@ func (r Routes) Restore(ctx context.Context) error {
 	services := cluster.Services.In(r.Cluster, r.Workload.Namespace)
 	twins, failure := services.Select(ctx, stored.CanaryLabel)
 	twins = slices.DeleteFunc(twins, func(twin corev1.Service) bool { return !stored.ShareMember(twin.Labels, r.Workload.Labels) })
+	if apierrors.IsForbidden(err) && !changed && len(twins) == 0 {
+		err = nil // Without a twin, no route leads to the canary.
+	}
 	if !apierrors.IsForbidden(failure) {
 		err = errors.Join(err, failure)
 	}
 	if err == nil && len(routes) > 0 && (changed || len(twins) > 0) {
-		err = r.await(ctx, func(each *route) (bool, error) { seen, _ := each.judged(); return seen || !each.attached(), nil })
+		if _, err = r.await(ctx, routes); err == nil {
+			err = session.Sleep(ctx, gatewayLag)
+		}
 	}
 	if err != nil {
-		return fmt.Errorf("the canary stays, since a gateway may still send requests to it: %w\n"+
-			"The next `pulumi up` removes it. If the gateway is gone for good, delete the Deployment %s", err, r.Workload.Name+stored.CanarySuffix)
+		return fmt.Errorf("the canary stays until the next `pulumi up`, since a route may still lead to it: %w", err)
 	}
 	for _, twin := range twins {
 		err = errors.Join(err, session.IgnoreNotFound(services.Delete(ctx, twin.Name, twin.UID)))
@@ -185,32 +203,56 @@ func (r Routes) Restore(ctx context.Context) error {
 	return err
 }
 
-// await returns once every route is done, and the proxies have had time to follow.
-func (r Routes) await(ctx context.Context, done func(*route) (bool, error)) error {
+// standing is what has become of some routes.
+type standing struct {
+	// pending names one that a parent has yet to judge.
+	pending string
+	// void says why the rules of one are not in force.
+	void error
+}
+
+// failure says nothing about the release.
+func (s standing) failure() error {
+	if s.void == nil {
+		return nil
+	}
+	return &cluster.InfrastructureError{Err: s.void}
+}
+
+// look reads the routes again. It asks only the parents that they were attached to.
+func (r Routes) look(ctx context.Context, routes []route) (found standing, _ error) {
+	for _, before := range routes {
+		now, err := HTTPRoutes.In(r.Cluster, before.Namespace).Get(ctx, before.Name)
+		if session.IgnoreNotFound(err) != nil {
+			return found, err
+		} else if err != nil || now.Generation != before.Generation {
+			found.void = fmt.Errorf("something else has changed or deleted the HTTPRoute %s", before.Name)
+		}
+		for _, each := range before.attachedTo() {
+			if err == nil && slices.Contains(now.Spec.ParentRefs, each) {
+				seen, refusal := now.judged(each)
+				if found.void = cmp.Or(found.void, refusal); !seen {
+					found.pending = before.Name
+				}
+			}
+		}
+	}
+	return found, nil
+}
+
+// await returns once no route is pending. The proxies may then still lag.
+func (r Routes) await(ctx context.Context, routes []route) (standing, error) {
 	for deadline := time.Now().Add(gatewayPatience); ; {
-		routes, err := r.list(ctx)
-		var pending string
-		for _, each := range routes {
-			is, refusal := done(&each)
-			if !is {
-				pending = each.Name
-			}
-			if refusal != nil {
-				return &cluster.InfrastructureError{Err: refusal}
-			}
+		found, err := r.look(ctx, routes)
+		if err != nil || found.pending == "" {
+			return found, err
+		} else if time.Now().After(deadline) {
+			return found, &cluster.InfrastructureError{Err: fmt.Errorf("the change of the HTTPRoute %s was not accepted within %s; "+
+				"see whether its gateway or mesh runs, and delete the route if that is gone for good", found.pending, gatewayPatience)}
 		}
-		switch {
-		case err != nil:
-			return err
-		case pending == "":
-			return session.Sleep(ctx, gatewayLag)
-		case time.Now().After(deadline):
-			return &cluster.InfrastructureError{Err: fmt.Errorf(
-				"no gateway has accepted the change of the HTTPRoute %s within %s; see whether its controller runs", pending, gatewayPatience)}
-		}
-		r.Progress("canary: waiting for the gateway to accept the HTTPRoute " + pending)
+		r.Progress("canary: waiting until the HTTPRoute " + found.pending + " is accepted")
 		if err := session.Sleep(ctx, session.PollInterval); err != nil {
-			return err
+			return found, err
 		}
 	}
 }

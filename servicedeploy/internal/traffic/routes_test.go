@@ -3,7 +3,10 @@ package traffic
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -17,7 +20,9 @@ import (
 const (
 	member    = `labels: {member.servicedeploy/api: "true"}`
 	plainRule = `{matches: [{path: {type: PathPrefix, value: /}}], backendRefs: [{group: "", kind: Service, name: api, port: 80, weight: 1}]}`
-	accepted  = `status: {parents: [{conditions: [{type: Accepted, status: "True", observedGeneration: 1}]}]}`
+	toEdge    = `parentRefs: [{name: edge}]`
+	plainSpec = `spec: {` + toEdge + `, rules: [` + plainRule + `]}`
+	accepted  = `status: {parents: [{parentRef: {name: edge}, conditions: [{type: Accepted, status: "True", observedGeneration: 1}]}]}`
 )
 
 func TestACanaryHasThePodsForItsWeight(t *testing.T) {
@@ -44,23 +49,63 @@ func TestASplitOfTheRules(t *testing.T) {
 	assert.Equal(t, []string{"[] [{ Service twin 80 100}]"}, show(100, ""))
 }
 
-func TestOnlyAStatusOfTheLatestRouteCounts(t *testing.T) {
+func TestEachParentMustJudgeTheLatestRoute(t *testing.T) {
 	condition := func(kind, status string, generation int) string {
-		return fmt.Sprintf("{type: %s, status: %q, observedGeneration: %d}", kind, status, generation)
+		return fmt.Sprintf("{type: %s, status: %q, observedGeneration: %d},", kind, status, generation)
 	}
-	parent := func(conditions string) string { return "{conditions: [" + conditions + "]}" }
-	stale, fresh := condition("Accepted", "True", 1), condition("Accepted", "True", 2)
-	for parents, want := range map[string][2]bool{
-		"":                                       {false, false},
-		parent(stale):                            {false, false},
-		parent(stale) + "," + parent(fresh):      {true, false},
-		parent(condition("Accepted", "True", 0)): {true, false},
-		parent(condition("Accepted", "Unknown", 2)):                 {false, false},
-		parent(condition("Accepted", "False", 2)):                   {true, true},
-		parent(fresh + "," + condition("ResolvedRefs", "False", 2)): {true, true},
+	of := func(ref string) func(string) string {
+		return func(conditions string) string { return "{parentRef: " + ref + ", conditions: [" + conditions + "]}," }
+	}
+	edge, inner, former := of("{name: edge, namespace: default}"), of("{name: inner}"), of("{name: edge, namespace: other}")
+	stale, fresh, refused := condition("Accepted", "True", 1), condition("Accepted", "True", 2), condition("Accepted", "False", 2)
+	for name, row := range map[string]struct {
+		before, now   string
+		pending, void bool
+	}{
+		"accepted":                {edge(stale), edge(fresh), false, false},
+		"no status":               {edge(stale), "", true, false},
+		"not seen yet":            {edge(stale), edge(stale), true, false},
+		"not decided yet":         {edge(stale), edge(condition("Accepted", "Unknown", 2)), true, false},
+		"a controller is gone":    {edge(stale), edge(stale) + edge(fresh), false, false},
+		"no generation":           {edge(stale), edge(condition("Accepted", "True", 0)), false, false},
+		"refused":                 {edge(stale), edge(refused), false, true},
+		"a backend is refused":    {edge(stale), edge(fresh + condition("ResolvedRefs", "False", 2)), false, true},
+		"only by a former parent": {edge(stale), edge(stale) + former(condition("Accepted", "True", 0)), true, false},
+		"the second parent lags":  {edge(stale) + inner(stale), edge(fresh) + inner(stale), true, false},
+		"the second refuses":      {edge(stale) + inner(stale), edge(fresh) + inner(refused), false, true},
+		"the second never had it": {edge(stale) + inner(refused), edge(fresh) + inner(refused), false, false},
 	} {
-		seen, refusal := new(parse[route](t, "{metadata: {generation: 2}, status: {parents: ["+parents+"]}}")).judged()
-		assert.Equal(t, want, [2]bool{seen, refusal != nil}, parents)
+		sessiontest.With(t, name, func(t *testing.T, r *sessiontest.Rig) {
+			const text = "{metadata: {name: api, namespace: default, generation: 2}, spec: {parentRefs: [{name: edge}, {name: inner}]}, " +
+				"status: {parents: [%s]}}"
+			r.Store("httproutes", fmt.Sprintf(text, row.now))
+			found, err := Routes{Session: r.Session}.look(t.Context(), []route{parse[route](t, fmt.Sprintf(text, row.before))})
+			require.NoError(t, err)
+			assert.Equal(t, []bool{row.pending, row.void}, []bool{found.pending != "", found.void != nil})
+		})
+	}
+}
+
+func TestAStepEndsWhenItsWeightsAreNotInForce(t *testing.T) {
+	for want, meanwhile := range map[string]func(*sessiontest.Rig){
+		"was not accepted within 2m0s": func(*sessiontest.Rig) {},
+		"has changed": func(r *sessiontest.Rig) {
+			r.Store("httproutes", "{metadata: {name: api, generation: 3}, "+plainSpec+", "+strings.Replace(accepted, "1", "3", 1)+"}")
+		},
+		"or deleted": func(r *sessiontest.Rig) { r.Remove("httproutes", r.Store("httproutes", "{metadata: {name: api}}")) },
+	} {
+		sessiontest.With(t, want, func(t *testing.T, r *sessiontest.Rig) {
+			c := &Canary{Live: routedAPI(t, r)}
+			r.Store("httproutes", "{metadata: {name: api, generation: 1, "+member+"}, "+plainSpec+", "+accepted+"}")
+			r.Store("endpointslices", "{metadata: {name: a, labels: {kubernetes.io/service-name: twin}}, endpoints: [{}]}")
+			c.Session = r.Session
+			c.weights, _, _ = findWeights(t.Context(), r.Session, c.Live, nil)
+			c.weights.twins = map[string]string{"api": "twin"}
+			time.AfterFunc(time.Second, func() { meanwhile(r) })
+			err := c.weigh(t.Context(), safety.Step{Percent: 5}, 1)
+			require.ErrorContains(t, err, want)
+			assert.True(t, cluster.IsInfrastructure(err))
+		})
 	}
 }
 
@@ -74,17 +119,19 @@ func routedAPI(t *testing.T, r *sessiontest.Rig) *workload.Workload {
 
 func TestAPreviewSaysWhatWillBeReached(t *testing.T) {
 	const byPods = "with 1 of 3 pods, which is 33% (the step asks for 5%), for 0s. It cannot use a route, because "
-	for name, row := range map[string]struct{ route, policy, want string }{
-		"a route":           {"spec: {rules: [" + plainRule + "]}, " + accepted, "{}", "5%, for 0s. Those are shares of the requests through"},
-		"one not accepted":  {"spec: {rules: [" + plainRule + "]}", "{}", byPods + "no gateway"},
-		"one with a filter": {"spec: {rules: [{filters: [], backendRefs: [{name: api}]}]}, " + accepted, "{}", byPods + "no gateway"},
-		"a policy by app":   {"spec: {rules: [" + plainRule + "]}, " + accepted, "{matchLabels: {app: api}}", byPods + "the NetworkPolicy"},
+	const filtered = "spec: {" + toEdge + ", rules: [{filters: [], backendRefs: [{name: api}]}]}, " + accepted
+	for name, row := range map[string]struct{ route, policy, header, want string }{
+		"a route":           {plainSpec + ", " + accepted, "{}", "", "5%, for 0s. Those are shares of the requests through"},
+		"one not accepted":  {plainSpec, "{}", "", byPods + "no gateway"},
+		"one with a filter": {filtered, "{}", "", byPods + "the HTTPRoute api has a rule"},
+		"a policy by app":   {plainSpec + ", " + accepted, "{matchLabels: {app: api}}", "", byPods + "the NetworkPolicy"},
+		"a header in vain":  {plainSpec, "{}", "X: y", "This release will stop before its canary, because a step with a Header"},
 	} {
 		sessiontest.With(t, name, func(t *testing.T, r *sessiontest.Rig) {
 			live := routedAPI(t, r)
 			r.Store("httproutes", "{metadata: {name: api, "+member+"}, "+row.route+"}")
 			r.Store("networkpolicies", "{metadata: {name: own}, spec: {podSelector: "+row.policy+"}}")
-			asked := safety.Options{Routed: true, Steps: []safety.Step{{Percent: 5}}}
+			asked := safety.Options{Routed: true, Steps: []safety.Step{{Percent: 5, Header: row.header}}}
 			assert.Contains(t, Forecast(t.Context(), r.Session, live, live, asked), row.want)
 		})
 	}
@@ -95,12 +142,25 @@ func TestTheCanarysServiceStaysUntilTheGatewayHasLetGo(t *testing.T) {
 		routes := Routes{r.Session, routedAPI(t, r)}
 		r.Store("services", `{metadata: {name: twin, uid: a, labels: {member.servicedeploy/api: "true", servicedeploy/canary: a}}}`)
 		r.Store("services", `{metadata: {name: other, uid: b, labels: {member.servicedeploy/web: "true", servicedeploy/canary: b}}}`)
-		r.Store("httproutes", "{metadata: {name: api, generation: 2, "+member+"}, "+accepted+"}")
+		r.Store("httproutes", "{metadata: {name: api, generation: 2, "+member+"}, "+plainSpec+", "+accepted+"}")
 		require.True(t, cluster.IsInfrastructure(routes.Restore(t.Context())))
 		require.True(t, r.Load("services", "default", "twin", new(json.RawMessage)))
 
-		r.Store("httproutes", "{metadata: {name: api, generation: 1, "+member+"}, "+accepted+"}")
+		r.Store("httproutes", "{metadata: {name: api, generation: 1, "+member+"}, "+plainSpec+", "+accepted+"}")
+		forbidRoutes := func(w http.ResponseWriter, request *http.Request) bool {
+			forbidden := strings.HasSuffix(request.URL.Path, "/httproutes")
+			if forbidden {
+				w.WriteHeader(http.StatusForbidden)
+			}
+			return forbidden
+		}
+		r.Intercept(forbidRoutes)
+		require.ErrorContains(t, routes.Restore(t.Context()), "a route may still lead to it", "other credentials made the twin")
+
+		r.Intercept(nil)
 		require.NoError(t, routes.Restore(t.Context()))
+		r.Intercept(forbidRoutes)
+		require.NoError(t, routes.Restore(t.Context()), "there is no twin")
 		assert.False(t, r.Load("services", "default", "twin", new(json.RawMessage)))
 		assert.True(t, r.Load("services", "default", "other", new(json.RawMessage)))
 	})

@@ -25,7 +25,8 @@ import (
 
 // weights is how a canary gets its share through routes. Its pods then stay outside the workload's Services.
 type weights struct {
-	// routes are as Pulumi wrote them. Without any, shares are ratios of pods.
+	// routes are as Pulumi wrote them, but for the generation, which is that of the latest weights. Without any, shares are
+	// ratios of pods.
 	routes []route
 	// services are those that the canary needs a twin of, and twins has the names of those by the names of these.
 	services []corev1.Service
@@ -62,8 +63,11 @@ func findWeights(ctx context.Context, s session.Session, live *workload.Workload
 		return !slices.ContainsFunc(services, func(service corev1.Service) bool { return service.Name == each.Backends[0].Name })
 	}
 	backends := map[string]bool{}
+	obstacle = "no gateway or mesh has accepted an HTTPRoute of this service yet; deploy the route first, and see its status"
 	for _, each := range routes {
-		if rules := each.rules(); each.attached() && len(rules) > 0 && !slices.ContainsFunc(rules, unknown) {
+		if rules := each.rules(); len(rules) == 0 || slices.ContainsFunc(rules, unknown) {
+			obstacle = "the HTTPRoute " + each.Name + " has a rule that WithHTTPRoute does not make, such as a filter or a second backend"
+		} else if len(each.attachedTo()) > 0 {
 			w.routes = append(w.routes, each)
 			for _, one := range rules {
 				backends[one.Backends[0].Name] = true
@@ -71,7 +75,7 @@ func findWeights(ctx context.Context, s session.Session, live *workload.Workload
 		}
 	}
 	if !w.inUse() {
-		return w, "no gateway has accepted an HTTPRoute of this service yet; deploy the route first, and see its status", nil
+		return w, obstacle, nil
 	}
 	// A ServiceMonitor finds pods only through a Service.
 	w.services = slices.DeleteFunc(services, func(service corev1.Service) bool {
@@ -92,6 +96,8 @@ func findWeights(ctx context.Context, s session.Session, live *workload.Workload
 	return w, "", err
 }
 
+const needsRoute = "a step with a Header or with 100 percent needs a route, and "
+
 // chooseWeights decides, before anything is made, whether the steps go by routes.
 func (c *Canary) chooseWeights(ctx context.Context, steps []safety.Step) (err error) {
 	if !c.Asked.Routed || !slices.ContainsFunc(steps, safety.Step.TakesRequests) {
@@ -104,7 +110,7 @@ func (c *Canary) chooseWeights(ctx context.Context, steps []safety.Step) (err er
 	case obstacle == "":
 		c.most = unbounded
 	case slices.ContainsFunc(steps, safety.Step.NeedsRoute):
-		return &cluster.InfrastructureError{Err: fmt.Errorf("a step with a Header or with 100 percent needs a route, and %s", obstacle)}
+		return &cluster.InfrastructureError{Err: errors.New(needsRoute + obstacle)}
 	default:
 		c.Warn("The canary's shares are ratios of pods, because " + obstacle + ".")
 	}
@@ -199,22 +205,35 @@ func (c *Canary) weigh(ctx context.Context, step safety.Step, ready int) error {
 	}
 	if w.twins == nil || percent == w.percent && header == w.header {
 		return nil
-	} else if err := c.awaitEndpoints(ctx, ready); err != nil {
-		return err
-	}
-	for _, each := range w.routes {
-		rules := split(each.rules(), w.twins, percent, header)
-		if _, err := session.Amend(ctx, c.Session, each.object(), session.Fields{rulesPath: rules}); err != nil {
+	} else if percent > w.percent || header != w.header && header != "" { // Taking requests away must not wait.
+		if err := c.awaitEndpoints(ctx, ready); err != nil {
 			return err
 		}
 	}
-	w.percent, w.header = percent, header
-	return Routes{c.Session, c.Live}.await(ctx, func(each *route) (bool, error) {
-		if !session.IsAmended(each) {
-			return true, nil
+	for i, each := range w.routes {
+		tree, err := session.Amend(ctx, c.Session, each.object(), session.Fields{rulesPath: split(each.rules(), w.twins, percent, header)})
+		if err != nil {
+			return err
 		}
-		return each.judged()
-	})
+		written, _ := session.Decode[session.Object](tree) // Amend has decoded it too.
+		w.routes[i].Generation = written.Generation
+	}
+	w.percent, w.header = percent, header
+	found, err := Routes{c.Session, c.Live}.await(ctx, w.routes)
+	if err = cmp.Or(found.failure(), err); err != nil {
+		return err
+	}
+	return session.Sleep(ctx, gatewayLag)
+}
+
+// confirmWeights keeps a step from passing while no request reaches the canary. A refusal can come late, from a mesh that
+// gives no generation.
+func (c *Canary) confirmWeights(ctx context.Context) error {
+	if c.weights.twins == nil {
+		return nil
+	}
+	found, _ := Routes{c.Session, c.Live}.look(ctx, c.weights.routes) // The hold itself notices an API server that stays away.
+	return found.failure()
 }
 
 // awaitEndpoints comes before a route leads to a twin, since a gateway answers with an error for a Service that has no pod.

@@ -12,8 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pulumi/pulumi-kubernetes/sdk/v4/go/kubernetes"
-	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -109,21 +107,10 @@ func TestChecksWorkUnderANetworkPolicy(t *testing.T) {
 func TestMissingPermissionsAreNamedBeforeAnythingChanges(t *testing.T) {
 	t.Parallel()
 	s := stack.New(t, stack.NoImitation())
-	kube.Apply(t, s.Namespace, `{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: deployer}, rules: [
+	limited := asDeployer(t, s, `
 		{apiGroups: [apps], resources: [deployments, replicasets], verbs: ["*"]},
 		{apiGroups: [""], resources: [services, configmaps, events], verbs: ["*"]},
-		{apiGroups: ["", discovery.k8s.io], resources: [pods, endpoints, endpointslices], verbs: [get, list, watch]}]}`)
-	kube.Kubectl(t, "-n", s.Namespace, "create", "rolebinding", "deployer", "--role=deployer", "--user=deployer")
-	kubeconfig := kube.KubeconfigOf(t, "deployer")
-	limited := func(r release) pulumi.RunFunc {
-		return func(ctx *pulumi.Context) error {
-			provider, err := kubernetes.NewProvider(ctx, "limited", &kubernetes.ProviderArgs{Kubeconfig: pulumi.String(kubeconfig)})
-			if err != nil {
-				return err
-			}
-			return r.in(s.Namespace, pulumi.Providers(provider))(ctx)
-		}
-	}
+		{apiGroups: ["", discovery.k8s.io], resources: [pods, endpoints, endpointslices], verbs: [get, list, watch]}`)
 	first := release{message: "good 1"}.and(stopsAtOnce, canary(), rollback)
 	s.Up(limited(first))
 	before := deployment(t, s.Namespace)
