@@ -88,3 +88,14 @@ func TestTheReadmeListsEveryPage(t *testing.T) {
 		}
 	}
 }
+
+func TestThePagesForUsersStayShort(t *testing.T) {
+	pages := files(t, ".md")
+	words := len(strings.Fields(pages["README.md"]))
+	for page, text := range pages {
+		if path.Dir(page) == "docs" && !slices.Contains([]string{"architecture.md", "benchmarks.md", "development.md"}, path.Base(page)) {
+			words += len(strings.Fields(text))
+		}
+	}
+	assert.Less(t, words, 16_000, "what one call does belongs in its Go doc")
+}
