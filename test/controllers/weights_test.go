@@ -37,15 +37,18 @@ type routed struct {
 	Steps              []step
 	Soak               time.Duration
 	Selector           map[string]string
+	TwoRoutes          bool
 }
 
 func (r routed) program(checks ...check.Check) pulumi.RunFunc {
 	return func(ctx *pulumi.Context) error {
 		b := servicedeploy.New("web", pulumi.String("localhost:5000/app:1")).InNamespace(pulumi.String(r.Namespace)).WithReplicas(2).
 			WithEnv("MESSAGE", pulumi.String(r.Message)).WithHealthCheck("/healthz").WithChecks(checks...).
-			WithHTTPRoute(servicedeploy.HTTPRoute{Gateway: pulumi.String("edge"), Paths: []servicedeploy.Path{{Path: "/", Exact: true}}}).
-			WithHTTPRoute(servicedeploy.HTTPRoute{Gateway: pulumi.String("edge"), Name: "more",
-				Paths: []servicedeploy.Path{{Path: "/healthz"}, {Path: "/env"}}})
+			WithHTTPRoute(servicedeploy.HTTPRoute{Gateway: pulumi.String("edge")})
+		if r.TwoRoutes {
+			b.WithHTTPRoute(servicedeploy.HTTPRoute{Name: "more", Gateway: pulumi.String("edge"),
+				Paths: []servicedeploy.Path{{Path: "/healthz", Exact: true}, {Path: "/env"}}})
+		}
 		if len(r.Steps) > 0 {
 			b.WithCanary(r.Steps...)
 		}
@@ -68,7 +71,7 @@ type gateway struct {
 	t        *testing.T
 	url      string
 	written  string
-	selector map[string]string
+	first    routed
 	client   *releases.Client
 	workload releases.Workload
 	// lastSeen has, for each answer, when the last request that got it was sent.
@@ -77,14 +80,14 @@ type gateway struct {
 
 var keptAlive = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 8}, Timeout: 10 * time.Second}
 
-func behindGateway(t *testing.T, port int, selector map[string]string, options ...stack.Option) *gateway {
-	g := &gateway{Stack: stack.New(t, options...), t: t, selector: selector, url: fmt.Sprintf("http://%s:%d", nodeIP, port)}
+func behindGateway(t *testing.T, port int, first routed, options ...stack.Option) *gateway {
+	g := &gateway{Stack: stack.New(t, options...), t: t, first: first, url: fmt.Sprintf("http://%s:%d", nodeIP, port)}
 	startTraefik(t, g.Namespace, port)
 	if len(options) > 0 {
-		g.SetInput(g.release("old"))
+		g.SetInput(g.release("old", first.Steps...))
 		g.Up(nil)
 	} else {
-		g.Up(g.release("old").program())
+		g.Up(g.release("old", first.Steps...).program())
 	}
 	kube.Eventually(t, "the gateway answers", func() bool { return g.get("") == "old" })
 	var err error
@@ -123,7 +126,7 @@ func (g *gateway) last(answer string) time.Time {
 }
 
 func (g *gateway) release(message string, steps ...step) routed {
-	return routed{Namespace: g.Namespace, Message: message, Steps: steps, Selector: g.selector}
+	return routed{Namespace: g.Namespace, Message: message, Steps: steps, Selector: g.first.Selector, TwoRoutes: g.first.TwoRoutes}
 }
 
 // get returns the answer, or what went wrong.
@@ -187,7 +190,7 @@ func (g *gateway) requireAsWritten(answer string) {
 
 func TestATesterThenFivePercentThenEveryoneReachTheCanary(t *testing.T) {
 	t.Parallel()
-	g := behindGateway(t, 8001, nil)
+	g := behindGateway(t, 8001, routed{TwoRoutes: true, Steps: []step{{Percent: 5}}})
 	defer g.watch()()
 	ended := g.upMeanwhile(g.release("new",
 		step{Header: "X-Canary: tester", Approve: true}, step{Percent: 5, Approve: true}, step{Percent: 100, Approve: true}).program())
@@ -230,7 +233,7 @@ func TestATesterThenFivePercentThenEveryoneReachTheCanary(t *testing.T) {
 
 func TestAFailedCheckOrAnAbortMovesTheRequestsBack(t *testing.T) {
 	t.Parallel()
-	g := behindGateway(t, 8002, map[string]string{"app.kubernetes.io/name": "shop", "tier": "front"})
+	g := behindGateway(t, 8002, routed{Selector: map[string]string{"app.kubernetes.io/name": "shop", "tier": "front"}})
 	defer g.watch()()
 	var broken atomic.Bool
 	var failed atomic.Pointer[time.Time]
@@ -278,7 +281,7 @@ func TestAFailedCheckOrAnAbortMovesTheRequestsBack(t *testing.T) {
 
 func TestTheRouteIsTheProgramsAfterAKillOrCtrlC(t *testing.T) {
 	t.Parallel()
-	g := behindGateway(t, 8003, nil, stack.InOwnProcess())
+	g := behindGateway(t, 8003, routed{}, stack.InOwnProcess())
 	defer g.watch()()
 	holding := g.release("new", step{Percent: 50, Approve: true})
 
@@ -302,7 +305,7 @@ func TestTheRouteIsTheProgramsAfterAKillOrCtrlC(t *testing.T) {
 
 func TestAnAbortOrTheNextCanaryRemovesThatOfAKilledUpdate(t *testing.T) {
 	t.Parallel()
-	g := behindGateway(t, 8004, nil, stack.InOwnProcess())
+	g := behindGateway(t, 8004, routed{}, stack.InOwnProcess())
 	defer g.watch()()
 	g.SetInput(g.release("new", step{Percent: 50, Approve: true}))
 	g.KillWhen(g.waitsAt(1))
