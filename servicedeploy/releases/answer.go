@@ -37,7 +37,7 @@ func (c *Client) Promote(ctx context.Context, w Workload) error {
 // Abort stops the release that is under way, and returns once its update has taken it back. A canary goes, and a workload
 // that is rolling out returns to the last release that passed. It is an error if the release passes first, or cannot go back.
 //
-// If the update was killed, Abort removes the canary itself.
+// If the update was killed, or had to leave the canary, Abort removes the canary itself.
 func (c *Client) Abort(ctx context.Context, w Workload) error {
 	r, err := c.answer(ctx, w, func(r *stored.Release) error {
 		if r.Restores != 0 {
@@ -52,7 +52,7 @@ func (c *Client) Abort(ctx context.Context, w Workload) error {
 		return fmt.Errorf("the release of %s passed before the abort reached it; roll it back", w)
 	}
 	live, history, err := c.read(ctx, w)
-	if err == nil && r.Result == stored.UnderWay && history.Latest().Number == r.Number {
+	if err == nil && history.Latest().Number == r.Number {
 		err = release.RemoveCanaryOf(ctx, c.session, live)
 	}
 	unchanged := r.Cause == stored.AbortedEarly || r.Phase == string(release.Trying)

@@ -8,5 +8,5 @@
 // to list and watch pods and their revisions, and to get what the old pod reads, such as its Secrets.
 //
 // [Client.Promote] and [Client.Abort] answer an update that is under way. They need to get the workload, and to get and patch
-// ConfigMaps.
+// ConfigMaps. Abort and Rollback also remove a canary that an update has left, with the permissions that its steps needed.
 package releases

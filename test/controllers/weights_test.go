@@ -44,6 +44,7 @@ func (r routed) program(checks ...check.Check) pulumi.RunFunc {
 	return func(ctx *pulumi.Context) error {
 		b := servicedeploy.New("web", pulumi.String("localhost:5000/app:1")).InNamespace(pulumi.String(r.Namespace)).WithReplicas(2).
 			WithEnv("MESSAGE", pulumi.String(r.Message)).WithHealthCheck("/healthz").WithChecks(checks...).
+			WithLabels(pulumi.StringMap{"version": pulumi.String(r.Message)}). // So each release writes the routes too.
 			WithHTTPRoute(servicedeploy.HTTPRoute{Gateway: pulumi.String("edge")})
 		if r.TwoRoutes {
 			b.WithHTTPRoute(servicedeploy.HTTPRoute{Name: "more", Gateway: pulumi.String("edge"),
@@ -274,8 +275,9 @@ func TestAFailedCheckOrAnAbortMovesTheRequestsBack(t *testing.T) {
 	kube.Eventually(t, "the Deployment rolls out", g.isIn("rolling out"))
 	require.NotEqual(t, g.written, g.rules())
 	require.NoError(t, g.client.Abort(t.Context(), g.workload))
-	_, err = ended()
+	result, err = ended()
 	require.Error(t, err)
+	assert.NotContains(t, result.Text, "goes on rolling out")
 	g.requireAsWritten("old")
 }
 
@@ -303,7 +305,7 @@ func TestTheRouteIsTheProgramsAfterAKillOrCtrlC(t *testing.T) {
 	g.RequireSettled()
 }
 
-func TestAnAbortOrTheNextCanaryRemovesThatOfAKilledUpdate(t *testing.T) {
+func TestAnAbortARollbackOrTheNextCanaryRemovesThatOfAKilledUpdate(t *testing.T) {
 	t.Parallel()
 	g := behindGateway(t, 8004, routed{}, stack.InOwnProcess())
 	defer g.watch()()
@@ -319,4 +321,12 @@ func TestAnAbortOrTheNextCanaryRemovesThatOfAKilledUpdate(t *testing.T) {
 	g.Up(nil)
 	g.requireAsWritten("new")
 	g.RequireSettled()
+
+	g.SetInput(g.release("old", step{Percent: 50, Approve: true}))
+	g.KillWhen(g.waitsAt(1))
+	kube.Eventually(t, "the killed update no longer counts, and the rollback passes", func() bool {
+		_, err := g.client.Rollback(t.Context(), g.workload, releases.Options{})
+		return err == nil
+	})
+	g.requireAsWritten("old")
 }

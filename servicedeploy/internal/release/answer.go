@@ -47,7 +47,7 @@ func (a *actor) orAbort(ctx context.Context, s State, err error) error {
 		return err
 	} else if !s.changed() && (s.Writes || s.TakenBack) {
 		return fmt.Errorf("%w, so the %s was not changed", errAbortedEarly, a.next.Kind)
-	} else if !s.Rollback && !s.Passed {
+	} else if !s.Rollback && (a.passed == nil || a.passed.Template == nil) { // The facts are from before Begin.
 		return fmt.Errorf("%w, but no earlier release is recorded, so the %s goes on rolling out; revert the program", errAborted, a.next.Kind)
 	}
 	return errAborted

@@ -111,5 +111,8 @@ func (b ByHand) Run(ctx context.Context, s session.Session, options rollout.Opti
 		}
 		record.Trim(h)
 	})
+	if err == nil { // That of a killed update would keep its share, and the pin keeps the next update from removing it.
+		err = RemoveCanaryOf(ctx, s, b.Live)
+	}
 	return cmp.Or(err, noted)
 }

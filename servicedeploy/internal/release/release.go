@@ -130,7 +130,7 @@ func (r *Release) Written(_ context.Context, _ session.Session, w steps.Write) e
 // write back until the release has passed.
 func (r *Release) Hold(ctx context.Context, s session.Session, w steps.Write) error {
 	switch {
-	case w.Preview || !w.Creates() && !w.Changes("/spec", "/metadata/annotations"):
+	case w.Preview || !w.Creates() && !w.Changes("/spec", "/metadata/annotations", "/metadata/labels"):
 		return nil
 	case traffic.Turns(w):
 		return traffic.Turn(ctx, s, w, func() error { return r.run(ctx, s, Demanded, func(*State) {}) })

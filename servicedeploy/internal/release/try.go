@@ -79,19 +79,22 @@ func (a *actor) remove(ctx context.Context, leftovers []*workload.Workload) (err
 	return errors.Join(err, a.store.Delete(context.WithoutCancel(ctx), leftovers))
 }
 
-// RemoveCanaryOf removes the canary that a killed update has left beside a workload, unless that is all that serves.
+// RemoveCanaryOf removes the canary that an update has left beside a workload, unless that is all that serves.
 func RemoveCanaryOf(ctx context.Context, s session.Session, live *workload.Workload) error {
-	found, err := workload.List(ctx, s, rollout.KindDeployment, live.Namespace, nil)
-	found = slices.DeleteFunc(found, func(w *workload.Workload) bool {
-		return w.Name != live.Name+stored.CanarySuffix || w.Labels[stored.ReleaseLabel] == "" || !stored.ShareMember(w.Labels, live.Labels)
-	})
-	if err != nil || len(found) == 0 {
+	named := *live
+	named.Name += stored.CanarySuffix
+	canary, err := named.Live(ctx, s)
+	if canary == nil || canary.Labels[stored.ReleaseLabel] == "" || !stored.ShareMember(canary.Labels, live.Labels) {
 		return err
+	}
+	// Other credentials have made it, so these may be blind to what leads there.
+	if _, err := live.Services(ctx, s, nil); err != nil {
+		return fmt.Errorf("the canary stays, since a Service may still lead to it: %w", err)
 	}
 	if serving, err := live.Serving(ctx, s); len(serving) == 0 {
 		return cmp.Or(err, fmt.Errorf("the canary stays, because the %s has no ready pod; run `pulumi up`", live))
 	}
-	return (&actor{Session: s, next: live, store: record.Store{Session: s}}).remove(ctx, found)
+	return (&actor{Session: s, next: live, store: record.Store{Session: s}}).remove(ctx, []*workload.Workload{canary})
 }
 
 // confirmImages asks the registry again for the tags that each new pod will ask it for.
