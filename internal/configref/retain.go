@@ -112,6 +112,9 @@ func (r *retention) registerOwner(version Resource, opts ...pulumi.ResourceOptio
 		Annotations: pulumi.StringMap{stored.VersionsOfAnnotation: pulumi.String(r.Name)},
 	}
 	opts = append(opts, pulumi.Parent(r.given.Parent), pulumi.DeletedWith(r.given.DeletedWith))
+	if r.given.Hooks != nil { // A group must hear of it if the owner is refused.
+		opts = append(opts, pulumi.ResourceHooks(&pulumi.ResourceHookBinding{OnError: r.given.Hooks.OnError}))
+	}
 	if explicit := version.CustomResource.(provider.Source).GetProvider(r.resourceType()); explicit != nil {
 		opts = append(opts, pulumi.Provider(explicit))
 	}

@@ -39,6 +39,8 @@ type application struct {
 	pinned map[string]bool
 	// selectedBy has the keys of the labels by which a Service or a policy selects pods.
 	selectedBy map[string]bool
+	// oneWriter has the namespace and name of each claim with a single writer.
+	oneWriter map[string]bool
 }
 
 // Import returns the project for a set of objects.
@@ -48,7 +50,7 @@ func Import(set *manifest.Set, options Options) (*Project, error) {
 	}
 	a := &application{
 		Set: set, byNamespace: map[string][]*input{}, scaled: map[string]bool{}, accounts: map[string]int{},
-		pinned: map[string]bool{}, selectedBy: map[string]bool{},
+		pinned: map[string]bool{}, selectedBy: map[string]bool{}, oneWriter: map[string]bool{},
 	}
 	for _, object := range set.Objects {
 		in, err := a.decode(object)
@@ -73,6 +75,9 @@ func (a *application) index(in *input) {
 	a.inputs = append(a.inputs, in)
 	if in.typed != nil && podOf(in.typed) == nil {
 		a.byNamespace[in.namespace] = append(a.byNamespace[in.namespace], in)
+	}
+	if hasOneWriter(in) {
+		a.oneWriter[in.namespace+"/"+in.name] = true
 	}
 	if name := in.Text("spec", "scaleTargetRef", "name"); name != "" {
 		kind := in.Text("spec", "scaleTargetRef", "kind")

@@ -83,7 +83,8 @@ func TestNoValueOfASecretIsWrittenOrShown(t *testing.T) {
 
 func TestAPasswordOutsideASecretIsPointedOut(t *testing.T) {
 	report := importText(t, workload("web", "env: [{name: DB_PASSWORD, value: hunter2}]")+
-		"---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: db}, data: {API_KEY: hunter2}}").Report(".")
+		"---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: db}, data: {API_KEY: hunter2, DSN: 'pg://me:hunter2@db'}}").Report(".")
+	assert.Contains(t, report, "The key DSN is plain text")
 	assert.Contains(t, report, "The variable DB_PASSWORD is plain text")
 	assert.Contains(t, report, "The key API_KEY is plain text")
 	assert.NotContains(t, report, "hunter2")
@@ -123,6 +124,16 @@ func TestAnAutoscalerThatIsKeptStillOwnsTheCount(t *testing.T) {
 		"---\n{apiVersion: keda.sh/v1alpha1, kind: ScaledObject, metadata: {name: s}, spec: {scaleTargetRef: {name: web}}}").Files["services.go"])
 	assert.Contains(t, source, "WithExternalScaling()")
 	assert.NotContains(t, source, "WithReplicas")
+}
+
+func TestAClaimWithOneWriterKeepsOne(t *testing.T) {
+	input := workload("web", "volumeMounts: [{name: data, mountPath: /data}]") +
+		"---\n{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce]}}"
+	input = strings.Replace(input, "containers:", "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]\n      containers:", 1)
+	assert.Contains(t, importText(t, input).Report("."), "Kept as YAML: several of its pods write to the claim data")
+	alone := importText(t, strings.Replace(input, "replicas: 2", "replicas: 1", 1))
+	assert.Contains(t, string(alone.Files["services.go"]), "WithRecreate()")
+	assert.Contains(t, alone.Report("."), "Its old pod stops before the new one starts")
 }
 
 func TestAFieldOfTheWrongTypeIsRefused(t *testing.T) {

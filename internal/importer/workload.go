@@ -26,6 +26,9 @@ import (
 func (s *service) mapWorkload() error {
 	in := s.workload
 	want := s.take(in, func() *gocode.Edit { return s.chain.Edit("Edit"+in.GetKind(), reflect.TypeOf(in.typed).Elem()) })
+	if err := s.keepOneWriter(want); err != nil {
+		return err
+	}
 	template := podOf(want)
 	s.chain = gocode.New("servicedeploy.New", servicedeploy.New, in.name, pulumi.String(template.Spec.Containers[0].Image)).
 		AddIf(in.namespace != "", "InNamespace", pulumi.String(in.namespace)).AddIf(s.app.Live, "AdoptExisting")

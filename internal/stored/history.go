@@ -36,7 +36,8 @@ type History struct {
 	Stage int    `json:"stage,omitempty"`
 	// Releases has the oldest first.
 	Releases []Release `json:"releases,omitempty"`
-	// Recalls counts how often a person or the group has taken back a release that Pulumi had finished.
+	// Recalls counts how often a person or the group has taken back a release that Pulumi had finished. The update
+	// that adds a rollback counts too, until Pulumi has written the workload.
 	Recalls int `json:"recalls,omitempty"`
 	// Pinned has the Definitions that a person has rolled back from. An update leaves the workload alone for those.
 	Pinned []string `json:"pinned,omitempty"`

@@ -42,7 +42,7 @@ func (g *guard) watch(name string, create steps.Create, around steps.Steps) (*wr
 	}.And(around)
 	work := func(due []steps.Step, args *pulumi.ResourceHookArgs, answer resource.PropertyMap) func(context.Context, session.Session) error {
 		change := steps.Write{Sent: plain(args.NewInputs), SentBefore: plain(args.OldInputs), Stored: plain(answer), Preview: g.ctx.DryRun()}
-		if create.Workload {
+		if change.HasSecrets = args.NewInputs.ContainsSecrets() || args.OldInputs.ContainsSecrets(); create.Workload {
 			change.Public, change.PublicBefore = publicTexts(args.NewInputs), publicTexts(args.OldInputs)
 			change.SpecHasSecrets = args.NewInputs["spec"].ContainsSecrets()
 		}

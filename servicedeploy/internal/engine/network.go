@@ -58,8 +58,17 @@ func (c *component) addHeld(object plan.Object, host *component) {
 	if _, isService := object.Value.(*corev1.Service); isService {
 		around = steps.Steps{BeforeWrite: []steps.Step{traffic.Anticipate}}.And(around).And(traffic.RenamePorts)
 		opts = append(opts, host.unlessPinned())
+	} else if isEntrance(object) && c.Group != nil && c.Group.release.Rollback {
+		around.BeforeWrite = append(around.BeforeWrite, host.releaser.Entrances.Note)
 	}
-	c.add(object, around, opts...)
+	if c.add(object, around, opts...); isEntrance(object) && c.err == nil {
+		host.releaser.entrances = append(host.releaser.entrances, c.Resources[object.Key])
+	}
+}
+
+func isEntrance(object plan.Object) bool {
+	kind := plan.KindOf(object.Value)
+	return kind == "Ingress" || kind == "HTTPRoute"
 }
 
 // mayBeNeeded reports whether the object is new, and the workload's write may last until it exists, since its pods or
@@ -69,9 +78,7 @@ func (c *component) mayBeNeeded(object plan.Object, providerWaits bool) bool {
 	if memory.Format == 0 {
 		return providerWaits && !c.plan.Adopt
 	}
-	kind := plan.KindOf(object.Value)
-	return !c.olderThan(stored.FormatWithConcealment) && !slices.Contains(memory.Network, object.Key) &&
-		kind != "Ingress" && kind != "HTTPRoute"
+	return !c.olderThan(stored.FormatWithConcealment) && !slices.Contains(memory.Network, object.Key) && !isEntrance(object)
 }
 
 func (c *component) resolveAddress(service pulumi.CustomResource) {

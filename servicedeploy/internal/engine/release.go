@@ -32,6 +32,8 @@ type releaser struct {
 	// resource and services are set before anything is registered that depends on the workload.
 	resource pulumi.CustomResource
 	services pulumi.StringArray
+	// entrances are its Ingresses and routes. They are set before its marker is registered.
+	entrances []pulumi.CustomResource
 }
 
 // around returns the steps of the workload's write with the release's. A canary that fails must leave the replica count
@@ -41,7 +43,22 @@ func (r *releaser) around(own steps.Steps) steps.Steps {
 }
 
 // gate is the wait of a marker that is stale.
-func (r *releaser) gate(ctx context.Context, s session.Session) error { return r.Finish(ctx, s, true) }
+func (r *releaser) gate(ctx context.Context, s session.Session) error {
+	if err := r.Finish(ctx, s, true); err != nil || len(r.entrances) == 0 {
+		return err
+	} else if found, _ := r.recall(); found.count == 0 || found.pinned { // The marker reports an error.
+		return nil
+	}
+	var objects []*session.Object
+	for _, resource := range r.entrances {
+		if object, err := objectOf(ctx, resource); err != nil {
+			return err
+		} else if object != nil {
+			objects = append(objects, object)
+		}
+	}
+	return r.Entrances.Reapply(ctx, s, objects)
+}
 
 // check is work on the workload as Pulumi has written it.
 type check func(context.Context, session.Session, *workload.Workload) error

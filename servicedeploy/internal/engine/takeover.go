@@ -156,7 +156,9 @@ func LeaveHelm(ctx *pulumi.Context, namespace, release string, opts []pulumi.Res
 	g := newGuard(ctx, "leave-helm-"+namespace+"/"+release)
 	marker, err := g.mark(mark{
 		identity: pulumi.String(release).ToStringOutput(),
-		wait:     func(ctx context.Context, s session.Session) error { return takeover.EmptyHelm(ctx, s, namespace, release) },
+		wait: func(ctx context.Context, s session.Session) error {
+			return takeover.EmptyHelm(ctx, s, namespace, release)
+		},
 	}, opts...)
 	if err != nil {
 		g.locateBy(nil)

@@ -7,6 +7,8 @@ import (
 	"strconv"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
@@ -148,6 +150,12 @@ func (c *component) firstSteps(w *draft, services []*component) steps.Steps {
 			}
 			return claims
 		},
+	}
+	switch workload := w.Value.(type) {
+	case *appsv1.Deployment:
+		volumes.Overlaps = c.plan.UnknownInAdoption[string(workload.Spec.Strategy.Type)] == string(appsv1.RollingUpdateDeploymentStrategyType)
+	case *batchv1.CronJob:
+		volumes.Overlaps = c.plan.UnknownInAdoption[string(workload.Spec.ConcurrencyPolicy)] == string(batchv1.AllowConcurrent)
 	}
 	first := []steps.Step{volumes.Step}
 	if c.plan.Workload.Lifecycle == plan.KeepsRunning {

@@ -53,10 +53,12 @@ func (a *actor) remember(ctx context.Context, work func() error) error {
 		return nil // Nothing could own a history.
 	} else if !a.Rollback {
 		return a.Precaution(ctx, "keep the history of releases", work)
-	} else if err := work(); err != nil {
+	}
+	err := work()
+	if err != nil && !session.IsRefusal(err) {
 		return fmt.Errorf("the release cannot be recorded: %w", err)
 	}
-	return nil
+	return err
 }
 
 // subject is the workload with its UID, if it has one yet.

@@ -15,10 +15,23 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
 
-// Recall takes back what this update has done to the workload, because another of its group has failed. A Job is never undone.
+// Recall takes back what this update has done to the service, because another of its group has failed. A Job is never undone.
 func (r *Release) Recall(ctx context.Context, s session.Session) error {
 	r.turn.Lock()
 	defer r.turn.Unlock()
+	err := r.recallWorkload(ctx, s)
+	if r.actor.next == nil || !r.Entrances.Changed() {
+		return err
+	}
+	// The count makes the next update apply them again, even if it has no other change.
+	r.actor.Session, r.actor.store.Session = s, s
+	if _, failure := r.actor.recalled(ctx); failure != nil {
+		return errors.Join(err, failure)
+	}
+	return errors.Join(err, r.Entrances.Restore(ctx, s))
+}
+
+func (r *Release) recallWorkload(ctx context.Context, s session.Session) error {
 	a, state := &r.actor, &r.loop.state
 	underWay := state.Writes && state.FailedAt == None
 	if a.next != nil && a.next.Is(rollout.KindJob) || state.Pinned || state.blamed() {

@@ -57,6 +57,8 @@ type Program interface {
 
 // Release is a Loop that acts on a cluster. Its methods are the moments of an update.
 type Release struct {
+	Entrances traffic.Entrances
+
 	loop  Loop
 	actor actor
 	// turn is held by whoever runs the loop, until row is up to date.

@@ -35,9 +35,13 @@ var ConflictRetry = wait.Backoff{Steps: 20, Duration: 10 * time.Millisecond, Jit
 // Fields maps paths, such as "/spec/replicas", to values. Nil stands for a field that is absent.
 type Fields map[string]any
 
-// Field returns the value at a path, or nil.
+// Field returns the value at a path, or nil. As in a JSON patch, ~1 stands for a slash inside a key.
 func Field(tree Tree, path string) any {
-	value, _, _ := unstructured.NestedFieldNoCopy(tree, strings.Split(path[1:], "/")...)
+	keys := strings.Split(path[1:], "/")
+	for i, key := range keys {
+		keys[i] = strings.ReplaceAll(key, "~1", "/")
+	}
+	value, _, _ := unstructured.NestedFieldNoCopy(tree, keys...)
 	return value
 }
 

@@ -39,6 +39,9 @@ func (r refusal) Unwrap() error { return r.error }
 // Refusef returns an error that stops the update, even from a precaution.
 func Refusef(format string, args ...any) error { return refusal{fmt.Errorf(format, args...)} }
 
+// IsRefusal reports whether err is from Refusef.
+func IsRefusal(err error) bool { return errors.As(err, new(refusal)) }
+
 // Precaution runs something that the update can do without. An error becomes a warning, unless it is a refusal
 // or the API server keeps answering with errors. One that cannot be reached at all must not fail a preview.
 func (s Session) Precaution(ctx context.Context, purpose string, take func() error) error {
@@ -46,7 +49,7 @@ func (s Session) Precaution(ctx context.Context, purpose string, take func() err
 		return nil // The gate says so.
 	}
 	err := take()
-	if err == nil || errors.As(err, new(refusal)) || ctx.Err() != nil || cluster.IsInfrastructure(err) && cluster.Code(err) != 0 {
+	if err == nil || IsRefusal(err) || ctx.Err() != nil || cluster.IsInfrastructure(err) && cluster.Code(err) != 0 {
 		return err
 	}
 	s.Warn(fmt.Sprintf("Could not %s: %v", purpose, err))

@@ -18,6 +18,8 @@ type Write struct {
 	// Of a workload, Public and PublicBefore have the texts in Sent and SentBefore that are not secret.
 	Public, PublicBefore []string
 	SpecHasSecrets       bool
+	// HasSecrets says that Sent or SentBefore has a secret anywhere.
+	HasSecrets bool
 	// Preview says that nothing will be written. Unknown values are nil then.
 	Preview bool
 }

@@ -26,6 +26,8 @@ type Volumes struct {
 	Declared func(stored.Claim) bool
 	// Autoscaled says that an autoscaler can run several pods.
 	Autoscaled bool
+	// Overlaps says that old and new pods can run at once, where the preview of an adoption cannot see that in the write.
+	Overlaps bool
 }
 
 // Step refuses a write that would lose sight of data, or give a volume a second writer.
@@ -47,7 +49,7 @@ func (v Volumes) Step(ctx context.Context, s session.Session, w Write) error {
 	overlaps := func(w *workload.Workload) bool {
 		return w.Overlaps() || w.Annotations[stored.AutoscaledAnnotation] != "" && v.Autoscaled
 	}
-	if !overlaps(next) || before != nil && overlaps(before) && !w.ChangesPods() {
+	if !overlaps(next) && !v.Overlaps || before != nil && overlaps(before) && !w.ChangesPods() {
 		return nil
 	}
 	return v.checkAccessModes(ctx, s, next)

@@ -127,6 +127,9 @@ func TestWhatIsRefusedAndTheWayThroughPulumiImport(t *testing.T) {
 	refused(`"tier": pulumi.String("front")`, deploying(store(s).WithLabels(pulumi.StringMap{"tier": pulumi.String("back")})))
 	token := pulumi.ToSecret(pulumi.String("plain-in-the-manifest")).(pulumi.StringOutput)
 	refused("in plain text", deploying(store(s).WithEnv("TOKEN", token)))
+	apply(t, s, "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: one}, "+
+		"spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}}")
+	refused("has a single writer", deploying(store(s).WithVolume(podbuilder.Claim("one", pulumi.String("one"))).WithMount("one", "/data")))
 	kubectl(t, s, "label", "service/web", "kustomize.toolkit.fluxcd.io/name=apps")
 	refused("flux suspend kustomization", deploying(store(s)))
 	kubectl(t, s, "label", "service/web", "kustomize.toolkit.fluxcd.io/name-")
