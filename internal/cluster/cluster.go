@@ -8,6 +8,7 @@ package cluster
 import (
 	"fmt"
 	"sync"
+	"time"
 
 	"k8s.io/client-go/rest"
 )
@@ -16,6 +17,7 @@ import (
 // closing: connections and goroutines end with the last call that uses them.
 type Cluster struct {
 	config *rest.Config
+	linger time.Duration
 
 	mu     sync.Mutex
 	shared *Connection
@@ -28,13 +30,25 @@ func New(config *rest.Config) (*Cluster, error) {
 	return c, c.Use(func(*Connection) error { return nil })
 }
 
+// NewLingering is New for a caller that makes one request after another. Its connection outlasts each use by a moment,
+// which spares the next request a handshake.
+func NewLingering(config *rest.Config) (*Cluster, error) {
+	c, err := New(config)
+	c.linger = 3 * time.Second
+	return c, err
+}
+
 // Use calls work with an open Connection. Calls that overlap share one, and the last to return closes it.
 func (c *Cluster) Use(work func(*Connection) error) error {
 	conn, err := c.acquire()
 	if err != nil {
 		return fmt.Errorf("the rest.Config cannot be used: %w", err)
 	}
-	defer c.release()
+	if c.linger > 0 {
+		defer time.AfterFunc(c.linger, c.release)
+	} else {
+		defer c.release()
+	}
 	return work(conn)
 }
 

@@ -105,7 +105,7 @@ func connect(ctx *pulumi.Context, settings cluster.Settings, offline bool) *Conn
 	open, _ := outputs.PerRun[connections](ctx).LoadOrStore(settings, sync.OnceValue(func() *Connection {
 		c := &Connection{Namespace: settings.DefaultNamespace()}
 		if c.Config, c.Unreachable = settings.RESTConfig(); c.Unreachable == nil {
-			c.Cluster, c.Unreachable = cluster.New(c.Config)
+			c.Cluster, c.Unreachable = cluster.NewLingering(c.Config)
 		}
 		return c
 	}))

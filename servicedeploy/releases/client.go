@@ -31,7 +31,7 @@ func NewClient(config *rest.Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	connected, err := cluster.New(config)
+	connected, err := cluster.NewLingering(config)
 	silent := func(string) {}
 	return &Client{session.Session{Cluster: connected, Waiter: waiter, Progress: silent, Info: silent, Warn: silent}}, err
 }

@@ -5,12 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/record"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/release"
@@ -44,7 +42,6 @@ type Rollback struct {
 //
 // Before any change it refuses a release that needs something which is gone, and a workload that is being released.
 func (c *Client) Rollback(ctx context.Context, w Workload, options Options) (Rollback, error) {
-	defer c.stayConnected()()
 	live, history, err := c.read(ctx, w)
 	if err = errors.Join(err, options.Wait.Validate()); err != nil {
 		return Rollback{Workload: w}, err
@@ -56,18 +53,6 @@ func (c *Client) Rollback(ctx context.Context, w Workload, options Options) (Rol
 	way := &way{Rollback{Workload: w, To: releaseOf(plan.To)}, plan}
 	err = c.take(ctx, way, options)
 	return way.Rollback, err
-}
-
-// stayConnected spares the requests that come before done a handshake each, since a connection ends with its last user.
-func (c *Client) stayConnected() (done func()) {
-	if c == nil || c.session.Cluster == nil {
-		return func() {}
-	}
-	next, stop := iter.Pull(func(yield func(bool) bool) {
-		_ = c.session.Cluster.Use(func(*cluster.Connection) error { yield(true); return nil }) // A request reports the error.
-	})
-	next()
-	return stop
 }
 
 type way struct {
@@ -95,7 +80,6 @@ func (c *Client) RollbackGroup(ctx context.Context, namespace, group string, opt
 	if options.To != 0 {
 		return nil, errors.New("each member of a group has its own release numbers; roll back one workload to choose a release")
 	}
-	defer c.stayConnected()()
 	members, err := c.Members(ctx, namespace, group)
 	if err = errors.Join(err, options.Wait.Validate()); err != nil {
 		return nil, err
