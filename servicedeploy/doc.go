@@ -26,7 +26,7 @@
 //
 //   - Shared defaults: [ServiceDeployment.With], Clone.
 //   - Names and labels: [ServiceDeployment.AdoptExisting], WithLogicalName, WithAutoNaming, WithLabels, WithAnnotations,
-//     WithPodAnnotations, WithSelector.
+//     WithPodAnnotations, WithSelector. [LeaveHelm] goes with AdoptExisting.
 //   - The main container: WithCommand, WithArgs, WithPullPolicy, WithPostStart, WithPreStop, WithTerminationGrace,
 //     WithImagePullSecret.
 //   - Variables: WithEnvMap, WithFieldEnv, WithConditionalSecret, WithSecretEnv, WithConfig, WithConfigEnv, WithoutServiceLinks.
