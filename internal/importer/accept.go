@@ -29,11 +29,13 @@ func (s *service) accept(got []object) error {
 		switch want := p.want.(type) {
 		case *corev1.Service:
 			got := got[i].(*corev1.Service)
-			for i := range got.Spec.Ports {
-				toNumber(&got.Spec.Ports[i].TargetPort, listening(&gotPod.Spec))
-			}
-			for i := range want.Spec.Ports {
-				s.noteNumber(p.input, toNumber(&want.Spec.Ports[i].TargetPort, listening(&wantPod.Spec)))
+			if !s.isShared(want) { // In other pods, a name and a number may be different ports.
+				for i := range got.Spec.Ports {
+					toNumber(&got.Spec.Ports[i].TargetPort, listening(&gotPod.Spec))
+				}
+				for i := range want.Spec.Ports {
+					s.noteNumber(p.input, toNumber(&want.Spec.Ports[i].TargetPort, listening(&wantPod.Spec)))
+				}
 			}
 			align(want.Spec.Ports, got.Spec.Ports, func(p corev1.ServicePort) string { return fmt.Sprint(p.Port, p.Protocol) })
 		case *networkingv1.Ingress:
@@ -149,18 +151,6 @@ func (s *service) noteLabels(about *input, got, want map[string]string) {
 	if len(added) > 0 {
 		s.notef(about, "It gets these labels of the pods: %s.", strings.Join(added, ", "))
 	}
-}
-
-// checkSelection refuses labels that would put the pods into another Service, or take them out of one.
-func (s *service) checkSelection(got, want labels.Set) error {
-	for _, in := range s.app.byNamespace[s.workload.namespace] {
-		if service, is := in.typed.(*corev1.Service); is {
-			if selector := labels.ValidatedSetSelector(service.Spec.Selector); selector.Matches(got) != selector.Matches(want) {
-				return fmt.Errorf("the library's labels would change whether %s selects the pods", in)
-			}
-		}
-	}
-	return nil
 }
 
 func (s *service) noteNumber(about *input, changed bool) {

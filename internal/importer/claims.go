@@ -24,7 +24,7 @@ func hasOneWriter(in *input) bool {
 func (s *service) writtenClaim(spec *corev1.PodSpec) string {
 	for _, volume := range spec.Volumes {
 		claim := volume.PersistentVolumeClaim
-		if claim == nil || claim.ReadOnly || !s.app.oneWriter[s.workload.namespace+"/"+claim.ClaimName] {
+		if claim == nil || claim.ReadOnly || !slices.ContainsFunc(s.app.oneWriter[claim.ClaimName], s.workload.mayBeIn) {
 			continue
 		}
 		for _, container := range pod.Containers(spec) {

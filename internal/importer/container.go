@@ -2,7 +2,6 @@ package importer
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
@@ -90,16 +89,6 @@ func resourcesOf(r corev1.ResourceRequirements) podbuilder.Resources {
 	}
 }
 
-var (
-	credential    = regexp.MustCompile(`(?i)(password|passwd|_pass|_pwd|secret|token|(api|access|secret|private)_?key)$`)
-	passwordInURL = regexp.MustCompile(`://[^/:@\s]*:[^/@$\s][^/@\s]*@`)
-)
-
-// looksSecret goes by a setting's name, or by a URL with a password in its value.
-func looksSecret(name, value string) bool {
-	return value != "" && credential.MatchString(name) || passwordInURL.MatchString(value)
-}
-
 func (s *service) mapEnv(chain *gocode.Chain, c *corev1.Container) {
 	for _, from := range c.EnvFrom {
 		if secret := from.SecretRef; from.Prefix == "" && secret != nil && secret.Optional == nil {
@@ -114,9 +103,6 @@ func (s *service) mapEnv(chain *gocode.Chain, c *corev1.Container) {
 	for _, variable := range c.Env {
 		if call, value := envCall(variable); call != "" && free {
 			chain.Add(call, variable.Name, value)
-		}
-		if looksSecret(variable.Name, variable.Value) {
-			s.notef(s.workload, "The variable %s is plain text in the source, as it was in the input. Check it before you commit.", variable.Name)
 		}
 	}
 }

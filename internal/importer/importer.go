@@ -28,7 +28,7 @@ type Options struct {
 // application is the state of one import.
 type application struct {
 	*manifest.Set
-	inputs []*input
+	inputs, workloads []*input
 	// byNamespace has the inputs that a builder call could make, and that are not workloads.
 	byNamespace map[string][]*input
 	services    []*service
@@ -37,10 +37,10 @@ type application struct {
 	accounts map[string]int
 	// pinned has each text that may be the name of a Secret or ConfigMap, in a place where a new name would not reach.
 	pinned map[string]bool
-	// selectedBy has the keys of the labels by which a Service or a policy selects pods.
+	// selectedBy has those of toolLabels by which something may select pods.
 	selectedBy map[string]bool
-	// oneWriter has the namespace and name of each claim with a single writer.
-	oneWriter map[string]bool
+	// oneWriter has the namespaces of the claims with a single writer, by their names.
+	oneWriter map[string][]string
 }
 
 // Import returns the project for a set of objects.
@@ -50,8 +50,9 @@ func Import(set *manifest.Set, options Options) (*Project, error) {
 	}
 	a := &application{
 		Set: set, byNamespace: map[string][]*input{}, scaled: map[string]bool{}, accounts: map[string]int{},
-		pinned: map[string]bool{}, selectedBy: map[string]bool{}, oneWriter: map[string]bool{},
+		pinned: map[string]bool{}, selectedBy: map[string]bool{}, oneWriter: map[string][]string{},
 	}
+	a.keepSelectedLabels()
 	for _, object := range set.Objects {
 		in, err := a.decode(object)
 		if err != nil {
@@ -77,24 +78,18 @@ func (a *application) index(in *input) {
 		a.byNamespace[in.namespace] = append(a.byNamespace[in.namespace], in)
 	}
 	if hasOneWriter(in) {
-		a.oneWriter[in.namespace+"/"+in.name] = true
+		a.oneWriter[in.name] = append(a.oneWriter[in.name], in.namespace)
 	}
 	if name := in.Text("spec", "scaleTargetRef", "name"); name != "" {
 		kind := in.Text("spec", "scaleTargetRef", "kind")
 		a.scaled[in.namespace+"/"+strings.TrimPrefix(kind, "Deployment")+"/"+name] = true
 	}
-	if data, _ := in.Object.Object["data"].(map[string]any); in.Is("v1", "ConfigMap") {
-		for key, value := range data {
-			if text, _ := value.(string); looksSecret(key, text) {
-				a.Notef(in, "The key %s is plain text in the project, as it was in the input. Check it before you commit.", key)
-			}
-		}
+	a.notePasswords(in)
+	if podOf(in.typed) != nil {
+		a.workloads = append(a.workloads, in)
 	}
 	var accounts []string
 	manifest.Walk(in.Object.Object["spec"], "", func(key, text string) {
-		if in.Is("v1", "Service") || strings.HasSuffix(in.GetKind(), "Policy") {
-			a.selectedBy[key] = true
-		}
 		if strings.HasPrefix(key, "serviceAccount") && !slices.Contains(accounts, text) {
 			accounts = append(accounts, text)
 			a.accounts[text]++

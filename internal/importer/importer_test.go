@@ -1,6 +1,7 @@
 package importer_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/yaml"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/importer"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/importer/manifest"
@@ -82,8 +84,9 @@ func TestNoValueOfASecretIsWrittenOrShown(t *testing.T) {
 }
 
 func TestAPasswordOutsideASecretIsPointedOut(t *testing.T) {
-	report := importText(t, workload("web", "env: [{name: DB_PASSWORD, value: hunter2}]")+
+	report := importText(t, workload("web", "args: [--db-token=hunter2], unknown: 1, env: [{name: DB_PASSWORD, value: hunter2}]")+
 		"---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: db}, data: {API_KEY: hunter2, DSN: 'pg://me:hunter2@db'}}").Report(".")
+	assert.Contains(t, report, "The argument --db-token is plain text")
 	assert.Contains(t, report, "The key DSN is plain text")
 	assert.Contains(t, report, "The variable DB_PASSWORD is plain text")
 	assert.Contains(t, report, "The key API_KEY is plain text")
@@ -134,6 +137,41 @@ func TestAClaimWithOneWriterKeepsOne(t *testing.T) {
 	alone := importText(t, strings.Replace(input, "replicas: 2", "replicas: 1", 1))
 	assert.Contains(t, string(alone.Files["services.go"]), "WithRecreate()")
 	assert.Contains(t, alone.Report("."), "Its old pod stops before the new one starts")
+}
+
+func TestAServiceOfTwoWorkloadsKeepsItsTarget(t *testing.T) {
+	other, _, _ := strings.Cut(strings.Replace(workload("web", ""), "{name: web}", "{name: next}", 1), "---\napiVersion: v1")
+	assert.NotContains(t, string(importText(t, workload("web", "")).Files["services.go"]), "TargetPort")
+	assert.Contains(t, string(importText(t, workload("web", "")+other).Files["services.go"]), "TargetPort = intstr.FromInt32(8080)")
+}
+
+func TestALabelOfHelmsStaysIfSomethingSelectsByIt(t *testing.T) {
+	const label = "helm.sh/chart: web-1"
+	input := strings.NewReplacer("{labels: {app: web}}", "{labels: {app: web, "+label+"}}",
+		"Service\nmetadata: {", "Service\nmetadata: {labels: {"+label+"}, ").Replace(workload("web", ""))
+	selectedBy := func(kind string) string {
+		other := "---\n{apiVersion: example.com/v1, kind: " + kind + ", metadata: {name: m}, spec: {selector: {matchLabels: {" + label + "}}}}"
+		return importText(t, input+other).Report(".")
+	}
+	assert.NotContains(t, string(importText(t, input).Files["services.go"]), "helm.sh/chart")
+	assert.NotContains(t, selectedBy("Budget"), "The pods lose")
+	assert.Contains(t, selectedBy("ServiceMonitor"), "since a monitor selects by that. | service/web")
+}
+
+func TestASecretInsideAnotherObjectIsNotWritten(t *testing.T) {
+	project := importText(t, workload("web", "")+
+		"---\n{apiVersion: example.com/v1, kind: Template, metadata: {name: t}, objects: [{kind: Secret, stringData: {a: hunter2}}]}")
+	assert.NotContains(t, project.Files, "objects.yaml")
+	assert.Contains(t, project.Report("."), "it has a Secret inside")
+}
+
+func TestKeptTextReadsBackAsItWas(t *testing.T) {
+	want := tree{"a": "x\u0085y", "b": "x\u007fy", "c": "a\n---\nb", "d": "1e3", "e": "on", "f": "\n x\n", "g": "\tx\ny", "<<": "h"}
+	input, err := json.Marshal(tree{"apiVersion": "example.com/v1", "kind": "Thing", "metadata": tree{"name": "t"}, "spec": want})
+	require.NoError(t, err)
+	var got struct{ Spec tree }
+	require.NoError(t, yaml.Unmarshal(importText(t, string(input)).Files["objects.yaml"], &got))
+	assert.Equal(t, want, got.Spec)
 }
 
 func TestAFieldOfTheWrongTypeIsRefused(t *testing.T) {

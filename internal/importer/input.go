@@ -43,6 +43,11 @@ type input struct {
 	inGo bool
 }
 
+// mayBeIn reports whether the object may end up in a namespace. An empty one stands for any.
+func (in *input) mayBeIn(namespace string) bool {
+	return in.namespace == namespace || in.namespace == "" || namespace == ""
+}
+
 // buildable has an empty object of each kind that a service's builder makes.
 var buildable = map[string]object{
 	"apps/v1 Deployment": &appsv1.Deployment{}, "apps/v1 StatefulSet": &appsv1.StatefulSet{}, "apps/v1 DaemonSet": &appsv1.DaemonSet{},

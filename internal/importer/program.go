@@ -37,8 +37,15 @@ func newProgram(a *application, name string) *program {
 	seen := map[string]bool{}
 	for _, s := range a.services {
 		p.functions[s] = p.names.New(s.workload.name, "Service")
-		s.chain.AddIf(seen[s.workload.name], "WithLogicalName", word(p.functions[s]))
-		seen[s.workload.name] = true
+		// Pulumi's names have no namespace in them.
+		name := s.workload.name
+		for n := 2; slices.ContainsFunc(s.parts, func(p *part) bool { return seen[logicalID(name, s, p)] }); n++ {
+			name = fmt.Sprint(s.workload.name, "-", n)
+		}
+		for _, part := range s.parts {
+			seen[logicalID(name, s, part)] = true
+		}
+		s.chain.AddIf(name != s.workload.name, "WithLogicalName", name)
 	}
 	p.sources = a.findSources(p.names)
 	byID := map[sourceID]*source{}
@@ -71,6 +78,14 @@ func newProgram(a *application, name string) *program {
 		})
 	})
 	return p
+}
+
+// logicalID tells apart the objects that may share a name in Pulumi. A workload of any kind takes that of its component.
+func logicalID(name string, s *service, p *part) string {
+	if p.input == s.workload {
+		return name
+	}
+	return p.GetKind() + " " + name + strings.TrimPrefix(p.name, s.workload.name)
 }
 
 // optionalVariable prints a variable from a key that may be missing, which no call sets. It returns "" for any other.

@@ -18,7 +18,6 @@ import (
 
 	"golang.org/x/mod/semver"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/yaml"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/importer/gocode"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/importer/manifest"
@@ -63,7 +62,7 @@ func (a *application) project(options Options) (*Project, error) {
 			unstructured.RemoveNestedField(in.Object.Object, "spec", "replicas")
 			a.Notef(in, "The replica count is left to the autoscaler.")
 		}
-		document, err := yaml.Marshal(in.Object.Object)
+		document, err := asYAML(in.Object.Object)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", in.Source, err)
 		}
@@ -101,7 +100,7 @@ func (a *application) project(options Options) (*Project, error) {
 	if len(config) > 0 {
 		description["config"] = config
 	}
-	add("Pulumi.yaml")(yaml.Marshal(description))
+	add("Pulumi.yaml")(asYAML(description))
 	add("go.mod")(goMod(name), nil)
 	if len(a.services) > 0 {
 		add("services.go")(gocode.File(code.services()))

@@ -207,7 +207,7 @@ var (
 		`terminationGracePeriodSeconds=30|backoffLimit=6|concurrencyPolicy=Allow|suspend=false|podManagementPolicy=OrderedReady|partition=0|` +
 		`rollingUpdate.(maxSurge=0|maxUnavailable=1)|revisionHistoryLimit=10|dnsPolicy=ClusterFirst|spec.restartPolicy=Always|` +
 		`enableServiceLinks=true|host(Network|PID|IPC)=false|(readOnly|optional)=false|minReadySeconds=0|sessionAffinity=None|` +
-		`(value|subPath|clusterIP)=|` +
+		`(value|subPath|clusterIP)=|failedJobsHistoryLimit=1|terminationMessagePath=/dev/termination-log|` +
 		`securityContext=map\[\]|progressDeadlineSeconds=600|internalTrafficPolicy=Cluster|defaultMode=420|publishNotReadyAddresses=false)$|` +
 		`^ServiceAccount/.*automountServiceAccountToken=true$|(resources|[aA]nnotations|labels|nodeSelector|affinity)=map\[\]$`)
 	// mayChange and mayBeAdded match the differences that the report lists.
@@ -245,6 +245,9 @@ func (c *comparison) flatten(into map[string]any, path string, value any) {
 			into[path] = node
 		} else if node["containerPort"] != nil {
 			c.ports[text(node, "name")] = append(c.ports[text(node, "name")], node["containerPort"])
+		}
+		if node["serviceAccountName"] == nil && node["containers"] != nil { // The older field means the same.
+			node["serviceAccountName"] = node["serviceAccount"]
 		}
 		for key, entry := range node {
 			c.flatten(into, path+"."+key, entry)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/configmaps"
@@ -15,6 +16,7 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/importer/gocode"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/importer/manifest"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/opaque"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/secrets"
 )
 
@@ -111,6 +113,11 @@ func (a *application) canVersion(s *source, in *input) bool {
 	values, _, err := unstructured.NestedStringMap(in.Object.Object, field)
 	for key, value := range values {
 		if len(validation.IsConfigMapKey(key)) > 0 || !configref.FitsVariable(key, value) {
+			return false
+		}
+	}
+	for key := range labels.Merge(in.GetLabels(), in.GetAnnotations()) {
+		if stored.LibraryLabel(key) || key == stored.AutoNamed {
 			return false
 		}
 	}

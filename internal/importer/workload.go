@@ -68,8 +68,8 @@ func (s *service) mapWorkload() error {
 
 func (s *service) mapMetadata(want object, selector map[string]string) {
 	template := podOf(want)
-	for _, key := range []string{stored.ManagedByLabel, "helm.sh/chart"} {
-		if template.Labels[key] != "" && selector[key] == "" && !s.app.selectedBy[key] {
+	for _, key := range toolLabels {
+		if template.Labels[key] != "" && !s.app.selectedBy[key] {
 			delete(template.Labels, key)
 			s.notef(s.workload, "The pods lose the old tool's label %s.", key)
 		}

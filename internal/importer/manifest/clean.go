@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -24,13 +25,16 @@ func (s *Set) reasonToSkip(o *Object) *string {
 	switch {
 	case hook != "" && !strings.Contains(hook, "install") && !strings.Contains(hook, "upgrade"):
 		return new("it is a Helm hook for a test, a rollback or an uninstall.")
+	case holdsSecret(o.Object, 0):
+		return new("it has a Secret inside, whose values must not reach the project.")
 	case !o.exported():
 		return nil
 	case len(owners) > 0 && slices.Contains([]string{"v1", "apps/v1", "batch/v1"}, owners[0].APIVersion),
 		o.Is("v1", "ConfigMap") && slices.Contains([]string{"kube-root-ca.crt", "istio-ca-root-cert", "openshift-service-ca.crt"}, o.GetName()),
-		o.Is("v1", "ServiceAccount") && o.GetName() == "default" && o.Object["imagePullSecrets"] == nil && len(o.GetAnnotations()) == 0,
+		o.Is("v1", "ServiceAccount") && o.GetName() == "default" && len(o.GetAnnotations()) == 0 &&
+			o.Object["imagePullSecrets"] == nil && o.Object["automountServiceAccountToken"] == nil,
 		o.Is("v1", "Service") && o.GetName() == "kubernetes" && label("provider") == "kubernetes",
-		o.Is("v1", "Endpoints") && (label("endpoints.kubernetes.io/managed-by") != "" || o.Object["subsets"] == nil ||
+		o.Is("v1", "Endpoints") && (label("endpoints.kubernetes.io/managed-by") != "" || o.Object["subsets"] == nil || leadsToPods(o) ||
 			annotation("endpoints.kubernetes.io/last-change-trigger-time") != "" || o.GetName() == "kubernetes"),
 		o.GetKind() == "EndpointSlice" && o.GetName() == "kubernetes",
 		label("owner") == "helm" && strings.HasPrefix(o.GetName(), "sh.helm.release."):
@@ -48,6 +52,11 @@ func (s *Set) reasonToSkip(o *Object) *string {
 	default:
 		return nil
 	}
+}
+
+func leadsToPods(endpoints *Object) (found bool) {
+	Walk(endpoints.Object["subsets"], "", func(key, text string) { found = found || key == "kind" && text == "Pod" })
+	return found
 }
 
 func isPulumis(entry metav1.ManagedFieldsEntry) bool {
@@ -77,6 +86,7 @@ func (s *Set) clean(o *Object) error {
 		cleanExported(o)
 	}
 	delete(o.Object, "status")
+	o.FormerLabels = o.GetLabels()
 	metadata, _ := o.Object["metadata"].(map[string]any)
 	for _, field := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink"} {
 		delete(metadata, field)
@@ -144,7 +154,7 @@ func cleanExported(o *Object) {
 		if spec["clusterIP"] != "None" {
 			delete(spec, "clusterIP")
 		}
-		if delete(spec, "clusterIPs"); spec["ipFamilyPolicy"] == "SingleStack" {
+		if delete(spec, "clusterIPs"); spec["ipFamilyPolicy"] == "SingleStack" && fmt.Sprint(spec["ipFamilies"]) != "[IPv6]" {
 			delete(spec, "ipFamilyPolicy")
 			delete(spec, "ipFamilies")
 		}

@@ -17,6 +17,8 @@ type Object struct {
 	unstructured.Unstructured
 	// Source says where it is from, as in "web.yaml:12".
 	Source string
+	// FormerLabels also has those that were removed, because a deployment tool had set them.
+	FormerLabels map[string]string
 }
 
 // String names the object as kubectl does, after its namespace if it has one.

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -57,4 +58,14 @@ func (s *Set) dropValues(o *Object) error {
 		}
 	}
 	return nil
+}
+
+// holdsSecret reports whether a Secret with values is nested in a tree, as in an OpenShift template.
+func holdsSecret(tree any, depth int) bool {
+	fields, _ := tree.(map[string]any)
+	items, _ := tree.([]any)
+	if depth > 0 && fields["kind"] == "Secret" && (fields["data"] != nil || fields["stringData"] != nil) {
+		return true
+	}
+	return slices.ContainsFunc(slices.AppendSeq(slices.Clip(items), maps.Values(fields)), func(v any) bool { return holdsSecret(v, depth+1) })
 }

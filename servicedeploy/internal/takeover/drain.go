@@ -51,7 +51,8 @@ func (d Drain) Step(ctx context.Context, s session.Session, w steps.Write) error
 		return err
 	}
 	live, err := next.Live(ctx, s)
-	if live == nil || next.Recreates() || next.Asleep() || session.Field(live.Tree, "/spec/paused") == true {
+	noSurge := slices.Contains([]any{0.0, "0%"}, session.Field(w.Sent, "/spec/strategy/rollingUpdate/maxSurge"))
+	if live == nil || noSurge || next.Recreates() || next.Asleep() || session.Field(live.Tree, "/spec/paused") == true {
 		return err
 	}
 	old, oldErr := oldPods(ctx, s, live)

@@ -44,7 +44,10 @@ func leaveHelm(ctx context.Context, s session.Session, from *session.Object, nam
 	var left []workload.Need
 	leaves := func(item *session.Object) bool {
 		name := workload.Need{Kind: item.Kind, Name: item.Name}
-		goes := cmp.Or(item.Namespace, namespace) == from.Namespace && slices.Contains(names, name)
+		// Deleting one of these would take adopted objects or their data along.
+		holds := item.Kind == "Namespace" && item.Name == from.Namespace || item.Kind == "PersistentVolume" ||
+			item.Kind == "CustomResourceDefinition"
+		goes := holds || cmp.Or(item.Namespace, namespace) == from.Namespace && slices.Contains(names, name)
 		if goes && !slices.Contains(left, name) {
 			left = append(left, name)
 		}

@@ -85,7 +85,8 @@ func TestAnotherScalerKeepsItsCount(t *testing.T) {
 	}
 	s.Up(asDeployment(service(s, "web", "1").WithReplicas(2)))
 
-	require.Contains(t, s.Fail(asDeployment(scaled("1").WithTimeout(3*time.Second))).Text, "Scaler "+s.Namespace+"/web")
+	// The pods roll first, within the same timeout.
+	require.Contains(t, s.Fail(asDeployment(scaled("1").WithTimeout(20*time.Second))).Text, "Scaler "+s.Namespace+"/web")
 	require.EqualValues(t, 2, count())
 	scaler := "scalers." + kube.Group(s.Namespace) + "/web"
 	require.Equal(t, "shop", kube.Kubectl(t, "-n", s.Namespace, "get", scaler, "-o", "jsonpath={.metadata.labels.team}"))

@@ -35,7 +35,7 @@ func requireOnlyTheProgramsFields(t *testing.T, s *stack.Stack) {
 func TestMovingInFromHelm(t *testing.T) {
 	t.Parallel()
 	s := newStack(t)
-	helm(t, s, "install", "shop", "testdata/chart")
+	helm(t, s, "install", "shop", "testdata/chart", "--take-ownership")
 	const kinds = "deployments,services,pdb,hpa,ingresses"
 	before, stop := identities(t, s, kinds), load(t, s, "web")
 	web := func(message string) *builder {
@@ -58,6 +58,7 @@ func TestMovingInFromHelm(t *testing.T) {
 	s.RequireSettled()
 	helm(t, s, "uninstall", "shop")
 	require.False(t, kube.Exists(t, s.Namespace, "configmaps", "unused"))
+	require.Equal(t, "Active", kubectl(t, s, "get", "namespace", s.Namespace, "-o", "jsonpath={.status.phase}"))
 	require.True(t, kube.Exists(t, s.Namespace, "secrets", "login"))
 	s.Up(deploying(web("next").WithCanary(servicedeploy.Step{Percent: 30})))
 	requireAnswer(t, s, "web", "next")

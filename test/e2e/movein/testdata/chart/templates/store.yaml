@@ -51,3 +51,7 @@ stringData: {user: shop}
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: unused}
+---
+apiVersion: v1
+kind: Namespace
+metadata: {name: {{ .Release.Namespace }}}
