@@ -109,7 +109,9 @@ func TestAnImportedNamespaceMovesInUnderLoad(t *testing.T) {
 	s.RequireSettled()
 
 	kube.Eventually(t, "only the new release runs", func() bool { return len(kube.List[corev1.Pod](t, old.Namespace, "pods")) == 3 })
-	for path, want := range map[string]string{"/env/LAB_IMAGE": "app:2", "/env/PASSWORD": password, "/file?path=/etc/files/about": "about us"} {
+	for path, want := range map[string]string{
+		"/env/LAB_IMAGE": "app:2", "/env/PASSWORD": password, "/file?path=/etc/files/about": "about us",
+	} {
 		assert.Equal(t, want, kube.Call(t, old.Namespace, "web", path))
 	}
 	assert.False(t, kube.Exists(t, old.Namespace, "jobs", "wipe"), "the chart's hook has run")
