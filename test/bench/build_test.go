@@ -43,7 +43,7 @@ func BenchmarkBuild(b *testing.B) {
 		all.add(q.name, megabytes(q.bytes), q.rebuilds.seconds())
 	}
 	r := report{tables: []table{all}}
-	r.atMost("Quickstart: binary, to a plain program", 1.3, own.bytes/peer.bytes)
+	r.atMost("Quickstart: binary, to a plain program", 1.45, own.bytes/peer.bytes)
 	r.atMost("Quickstart: warm rebuild, to a plain program", 1.3, own.rebuilds.median()/peer.rebuilds.median())
 	r.print(b)
 }

@@ -27,8 +27,10 @@ func program(ctx *pulumi.Context) error {
 	ns := pulumi.String(cmp.Or(config.Get(ctx, "namespace"), "default"))
 	const image = "busybox:1.37"
 
+	labels := plain.Labels("db")
+	labels["servicedeploy/version"] = pulumi.String("true")
 	db, err := pcorev1.NewSecret(ctx, "db", &pcorev1.SecretArgs{
-		Metadata:  pmetav1.ObjectMetaArgs{Namespace: ns, Labels: plain.Labels("db")},
+		Metadata:  pmetav1.ObjectMetaArgs{Namespace: ns, Labels: labels},
 		Type:      pulumi.String("Opaque"),
 		Immutable: pulumi.Bool(true),
 		Data:      pulumi.StringMap{"url": pulumi.String(base64.StdEncoding.EncodeToString([]byte("postgres://db/shop")))},
