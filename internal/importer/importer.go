@@ -32,8 +32,8 @@ type application struct {
 	// byNamespace has the inputs that a builder call could make, and that are not workloads.
 	byNamespace map[string][]*input
 	services    []*service
-	// scaled has the kind and name of each workload that an autoscaler targets. accounts counts the objects that name an account.
-	scaled   map[string]bool
+	// scaled has the namespaces of the autoscalers, by their targets. accounts counts the objects that name an account.
+	scaled   map[string][]string
 	accounts map[string]int
 	// pinned has each text that may be the name of a Secret or ConfigMap, in a place where a new name would not reach.
 	pinned map[string]bool
@@ -49,7 +49,7 @@ func Import(set *manifest.Set, options Options) (*Project, error) {
 		return nil, errors.New("there is nothing to import; check the files, or the namespace and your access to it")
 	}
 	a := &application{
-		Set: set, byNamespace: map[string][]*input{}, scaled: map[string]bool{}, accounts: map[string]int{},
+		Set: set, byNamespace: map[string][]*input{}, scaled: map[string][]string{}, accounts: map[string]int{},
 		pinned: map[string]bool{}, selectedBy: map[string]bool{}, oneWriter: map[string][]string{},
 	}
 	a.keepSelectedLabels()
@@ -61,10 +61,10 @@ func Import(set *manifest.Set, options Options) (*Project, error) {
 		a.index(in)
 	}
 	named := map[string]bool{}
-	for _, in := range a.inputs {
-		if id := in.namespace + "/" + in.name; podOf(in.typed) != nil && named[id] {
+	for _, in := range a.workloads {
+		if id := in.namespace + "/" + in.name; named[id] {
 			a.Notef(in, "Kept as YAML: another workload has its name.")
-		} else if podOf(in.typed) != nil {
+		} else {
 			named[id] = true
 			a.translate(in)
 		}
@@ -74,20 +74,19 @@ func Import(set *manifest.Set, options Options) (*Project, error) {
 
 func (a *application) index(in *input) {
 	a.inputs = append(a.inputs, in)
-	if in.typed != nil && podOf(in.typed) == nil {
+	if podOf(in.typed) != nil {
+		a.workloads = append(a.workloads, in)
+	} else if in.typed != nil {
 		a.byNamespace[in.namespace] = append(a.byNamespace[in.namespace], in)
 	}
 	if hasOneWriter(in) {
 		a.oneWriter[in.name] = append(a.oneWriter[in.name], in.namespace)
 	}
 	if name := in.Text("spec", "scaleTargetRef", "name"); name != "" {
-		kind := in.Text("spec", "scaleTargetRef", "kind")
-		a.scaled[in.namespace+"/"+strings.TrimPrefix(kind, "Deployment")+"/"+name] = true
+		target := scaleTarget(in.Text("spec", "scaleTargetRef", "kind"), name)
+		a.scaled[target] = append(a.scaled[target], in.namespace)
 	}
 	a.notePasswords(in)
-	if podOf(in.typed) != nil {
-		a.workloads = append(a.workloads, in)
-	}
 	var accounts []string
 	manifest.Walk(in.Object.Object["spec"], "", func(key, text string) {
 		if strings.HasPrefix(key, "serviceAccount") && !slices.Contains(accounts, text) {
@@ -97,16 +96,12 @@ func (a *application) index(in *input) {
 	})
 }
 
-// isScaled reports whether an autoscaler targets a workload. An object without a namespace may end up in any.
+// scaleTarget leaves out the kind of a Deployment, since an autoscaler may too.
+func scaleTarget(kind, name string) string {
+	return strings.TrimPrefix(kind, "Deployment") + "/" + name
+}
+
+// isScaled reports whether an autoscaler targets a workload.
 func (a *application) isScaled(workload *input) bool {
-	target := "/" + strings.TrimPrefix(workload.GetKind(), "Deployment") + "/" + workload.name
-	if a.scaled[workload.namespace+target] || a.scaled[target] {
-		return true
-	}
-	for scaled := range a.scaled {
-		if workload.namespace == "" && strings.HasSuffix(scaled, target) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(a.scaled[scaleTarget(workload.GetKind(), workload.name)], workload.mayBeIn)
 }

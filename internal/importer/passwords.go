@@ -28,9 +28,7 @@ func (a *application) notePasswords(in *input) {
 			note("key", key, data[key])
 		}
 	}
-	var visit func(tree any)
-	visit = func(tree any) {
-		fields, _ := tree.(map[string]any)
+	manifest.WalkMaps(in.Object.Object["spec"], func(fields map[string]any) {
 		if name, is := fields["name"].(string); is {
 			note("variable", name, fields["value"])
 		}
@@ -39,10 +37,5 @@ func (a *application) notePasswords(in *input) {
 				note("argument", flag[1], text)
 			}
 		})
-		items, _ := tree.([]any)
-		for _, inner := range slices.AppendSeq(slices.Clip(items), maps.Values(fields)) {
-			visit(inner)
-		}
-	}
-	visit(in.Object.Object["spec"])
+	})
 }

@@ -20,7 +20,7 @@ func (a *application) keepSelectedLabels() {
 	monitored := map[string]bool{}
 	for _, o := range a.Objects {
 		for _, key := range toolLabels {
-			if selects(o.Object["spec"], key, false) {
+			if selects(o.Object["spec"], key) {
 				a.selectedBy[key], monitored[key] = true, monitored[key] || strings.HasSuffix(o.GetKind(), "Monitor")
 			}
 		}
@@ -36,17 +36,15 @@ func (a *application) keepSelectedLabels() {
 }
 
 // selects reports whether a field of the tree whose name ends in "selector" mentions a label.
-func selects(tree any, label string, inSelector bool) (found bool) {
-	if inSelector {
-		manifest.Walk(tree, "", func(key, text string) { found = found || key == label || text == label })
-		return found
-	}
-	fields, _ := tree.(map[string]any)
-	for name, field := range fields {
-		found = found || selects(field, label, strings.HasSuffix(strings.ToLower(name), "selector"))
-	}
-	items, _ := tree.([]any)
-	return found || slices.ContainsFunc(items, func(item any) bool { return selects(item, label, false) })
+func selects(tree any, label string) (found bool) {
+	manifest.WalkMaps(tree, func(fields map[string]any) {
+		for name, field := range fields {
+			if strings.HasSuffix(strings.ToLower(name), "selector") {
+				manifest.Walk(field, "", func(key, text string) { found = found || key == label || text == label })
+			}
+		}
+	})
+	return found
 }
 
 // isShared reports whether a Service also leads to the pods of another workload.

@@ -165,11 +165,10 @@ func (p Printer) value(v reflect.Value, typed bool) string {
 	if v.Kind() != reflect.Struct && len(items) == 0 {
 		return "nil"
 	}
-	open := "{"
-	if typed {
-		open = typeName(v.Type()) + open
+	if !typed {
+		return list("{", items, "}")
 	}
-	return list(open, items, "}")
+	return list(typeName(v.Type())+"{", items, "}")
 }
 
 func (p Printer) field(name string, v reflect.Value) string {

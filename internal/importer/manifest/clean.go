@@ -25,7 +25,7 @@ func (s *Set) reasonToSkip(o *Object) *string {
 	switch {
 	case hook != "" && !strings.Contains(hook, "install") && !strings.Contains(hook, "upgrade"):
 		return new("it is a Helm hook for a test, a rollback or an uninstall.")
-	case holdsSecret(o.Object, 0):
+	case o.holdsSecret():
 		return new("it has a Secret inside, whose values must not reach the project.")
 	case !o.exported():
 		return nil

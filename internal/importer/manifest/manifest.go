@@ -195,6 +195,21 @@ func Walk(tree any, key string, visit func(key, text string)) {
 	}
 }
 
+// WalkMaps calls visit with each map in a tree, the tree itself included.
+func WalkMaps(tree any, visit func(fields map[string]any)) {
+	switch node := tree.(type) {
+	case []any:
+		for _, item := range node {
+			WalkMaps(item, visit)
+		}
+	case map[string]any:
+		visit(node)
+		for _, entry := range node {
+			WalkMaps(entry, visit)
+		}
+	}
+}
+
 // successors maps the API versions that Kubernetes no longer serves to those that took their place.
 var successors = map[string]string{
 	"extensions/v1beta1": "apps/v1 or networking.k8s.io/v1", "apps/v1beta1": "apps/v1", "apps/v1beta2": "apps/v1",

@@ -4,7 +4,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -60,12 +59,12 @@ func (s *Set) dropValues(o *Object) error {
 	return nil
 }
 
-// holdsSecret reports whether a Secret with values is nested in a tree, as in an OpenShift template.
-func holdsSecret(tree any, depth int) bool {
-	fields, _ := tree.(map[string]any)
-	items, _ := tree.([]any)
-	if depth > 0 && fields["kind"] == "Secret" && (fields["data"] != nil || fields["stringData"] != nil) {
-		return true
+// holdsSecret reports whether a Secret with values is nested in the object, as in an OpenShift template.
+func (o *Object) holdsSecret() (found bool) {
+	for _, field := range o.Object {
+		WalkMaps(field, func(inner map[string]any) {
+			found = found || inner["kind"] == "Secret" && (inner["data"] != nil || inner["stringData"] != nil)
+		})
 	}
-	return slices.ContainsFunc(slices.AppendSeq(slices.Clip(items), maps.Values(fields)), func(v any) bool { return holdsSecret(v, depth+1) })
+	return found
 }

@@ -105,7 +105,7 @@ func AwaitRollout(
 	public := outputs.Public(fmt.Sprintf("gate %q", name), resolved.ApplyT(func(parts []string) string {
 		return path.Join(parts...)
 	}).(pulumi.StringOutput))
-	marker, err := g.mark(mark{
+	return g.markAlone(mark{
 		identity: neverTheSame(ctx, pulumi.Sprintf("%s %s", string(kind), public)),
 		wait: func(ctx context.Context, s session.Session) error {
 			var parts []string
@@ -114,7 +114,12 @@ func AwaitRollout(
 			}
 			return workload.WaitForOutside(ctx, s, rollout.Target{Kind: kind, Namespace: parts[0], Name: parts[1]}, options)
 		},
-	}, opts...)
+	}, opts)
+}
+
+// markAlone registers a marker that follows no object, so its own provider says which cluster is meant.
+func (g *guard) markAlone(m mark, opts []pulumi.ResourceOption) (Marker, error) {
+	marker, err := g.mark(m, opts...)
 	if err != nil {
 		g.locateBy(nil)
 		return Marker{}, err

@@ -49,13 +49,9 @@ func (r *releaser) gate(ctx context.Context, s session.Session) error {
 	} else if found, _ := r.recall(); found.count == 0 || found.pinned { // The marker reports an error.
 		return nil
 	}
-	var objects []*session.Object
-	for _, resource := range r.entrances {
-		if object, err := objectOf(ctx, resource); err != nil {
-			return err
-		} else if object != nil {
-			objects = append(objects, object)
-		}
+	objects, err := objectsOf(ctx, r.entrances)
+	if err != nil {
+		return err
 	}
 	return r.Entrances.Reapply(ctx, s, objects)
 }
@@ -88,11 +84,20 @@ func (r *releaser) Origin(ctx context.Context) (release.Origin, error) { return 
 
 func (r *releaser) Owner(ctx context.Context) (*session.Object, error) { return objectOf(ctx, r.owner) }
 
-func (r *releaser) Access(ctx context.Context, onlyWritten bool) (objects []*session.Object, _ error) {
+func (r *releaser) Access(ctx context.Context, onlyWritten bool) ([]*session.Object, error) {
+	var resources []pulumi.CustomResource
 	for resource, written := range r.access {
-		if onlyWritten && !written.done.Load() {
-			continue
-		} else if object, err := objectOf(ctx, resource); err != nil {
+		if !onlyWritten || written.done.Load() {
+			resources = append(resources, resource)
+		}
+	}
+	return objectsOf(ctx, resources)
+}
+
+// objectsOf leaves out the resources that were never written.
+func objectsOf(ctx context.Context, resources []pulumi.CustomResource) (objects []*session.Object, _ error) {
+	for _, resource := range resources {
+		if object, err := objectOf(ctx, resource); err != nil {
 			return nil, err
 		} else if object != nil {
 			objects = append(objects, object)

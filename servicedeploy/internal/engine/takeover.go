@@ -154,16 +154,11 @@ func (m masks) known(ctx context.Context) []string {
 // LeaveHelm registers a marker that empties a Helm release before it is first written.
 func LeaveHelm(ctx *pulumi.Context, namespace, release string, opts []pulumi.ResourceOption) error {
 	g := newGuard(ctx, "leave-helm-"+namespace+"/"+release)
-	marker, err := g.mark(mark{
+	_, err := g.markAlone(mark{
 		identity: pulumi.String(release).ToStringOutput(),
 		wait: func(ctx context.Context, s session.Session) error {
 			return takeover.EmptyHelm(ctx, s, namespace, release)
 		},
-	}, opts...)
-	if err != nil {
-		g.locateBy(nil)
-		return err
-	}
-	g.locateBy(marker.written)
-	return nil
+	}, opts)
+	return err
 }

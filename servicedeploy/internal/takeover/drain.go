@@ -55,9 +55,11 @@ func (d Drain) Step(ctx context.Context, s session.Session, w steps.Write) error
 	if live == nil || noSurge || next.Recreates() || next.Asleep() || session.Field(live.Tree, "/spec/paused") == true {
 		return err
 	}
-	old, oldErr := oldPods(ctx, s, live)
-	services, servicesErr := ownServices(ctx, s, live, found)
-	if err := errors.Join(oldErr, servicesErr); err != nil || len(services) == 0 || !slices.ContainsFunc(old, stopsAtOnce) {
+	if old, err := oldPods(ctx, s, live); err != nil || !slices.ContainsFunc(old, stopsAtOnce) {
+		return err
+	}
+	services, err := ownServices(ctx, s, live, found)
+	if err != nil || len(services) == 0 {
 		return err
 	}
 	written, err := session.Alike[session.Tree](s, &live.Object).DryRun(true).Apply(ctx, live.Name, w.Sent, w.Manager(), true)
@@ -71,11 +73,15 @@ func (d Drain) Step(ctx context.Context, s session.Session, w steps.Write) error
 func ownServices(ctx context.Context, s session.Session, live *workload.Workload, found Found) (own []corev1.Service, _ error) {
 	services, err := live.Services(ctx, s, live.Spec.Template.Labels)
 	for _, service := range services {
+		if found.hasService(service.Name) {
+			own = append(own, service)
+			continue
+		}
 		pods, failure := cluster.Pods.In(s.Cluster, live.Namespace).List(ctx, service.Spec.Selector)
 		shared := slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
 			return !labels.SelectorFromSet(live.Spec.Selector.MatchLabels).Matches(labels.Set(pod.Labels))
 		})
-		if err = errors.Join(err, failure); !shared || found.hasService(service.Name) {
+		if err = errors.Join(err, failure); !shared {
 			own = append(own, service)
 		}
 	}
