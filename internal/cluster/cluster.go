@@ -30,13 +30,16 @@ func New(config *rest.Config) (*Cluster, error) {
 	return c, c.Use(func(*Connection) error { return nil })
 }
 
-// NewLingering is New for a caller that makes one request after another. Its connection outlasts each use by a moment,
-// which spares the next request a handshake.
+// NewLingering is New for a caller that makes one request after another. Its connection and its watches outlast each use
+// by a moment, which spares the next one a handshake and a list of the namespace's events.
 func NewLingering(config *rest.Config) (*Cluster, error) {
 	c, err := New(config)
 	c.linger = 3 * time.Second
 	return c, err
 }
+
+// IsZero is true unless the Cluster comes from one of the above.
+func (c *Cluster) IsZero() bool { return c == nil || c.config == nil }
 
 // Use calls work with an open Connection. Calls that overlap share one, and the last to return closes it.
 func (c *Cluster) Use(work func(*Connection) error) error {
@@ -59,6 +62,7 @@ func (c *Cluster) acquire() (_ *Connection, err error) {
 		if c.shared, err = connect(c.config); err != nil {
 			return nil, err
 		}
+		c.shared.linger = c.linger
 	}
 	c.users++
 	return c.shared, nil

@@ -34,6 +34,8 @@ type Connection struct {
 	config *rest.Config
 	client *rest.RESTClient
 	stop   context.CancelFunc
+	// linger is how long a watch outlasts its last view.
+	linger time.Duration
 
 	mu sync.Mutex
 	// skew is the server's clock minus ours.

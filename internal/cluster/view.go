@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -85,6 +86,15 @@ func (c *Connection) Watch(source Source, filter Filter, changed chan<- struct{}
 
 // Close ends the view, and the watch with its last view.
 func (v *View) Close() {
+	// The next view must not inherit an error whose cause may be gone.
+	if linger := v.watch.conn.linger; linger > 0 && v.Err() == nil {
+		time.AfterFunc(linger, v.leave)
+	} else {
+		v.leave()
+	}
+}
+
+func (v *View) leave() {
 	w := v.watch
 	w.conn.watchesMu.Lock()
 	w.mu.Lock()

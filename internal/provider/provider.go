@@ -9,7 +9,6 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/internals"
-	"k8s.io/client-go/rest"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
@@ -18,9 +17,8 @@ import (
 // Connection leads to a provider's cluster. Providers with the same settings share one.
 // It is nil under mocks and renderYamlToDirectory, where there is no cluster to ask.
 type Connection struct {
-	// Cluster and Config are of no use if Unreachable says why the cluster is not known.
+	// Cluster is of no use if Unreachable says why the cluster is not known.
 	Cluster     *cluster.Cluster
-	Config      *rest.Config
 	Unreachable error
 	// Namespace is that of an object which names none.
 	Namespace string
@@ -104,8 +102,9 @@ func connect(ctx *pulumi.Context, settings cluster.Settings, offline bool) *Conn
 	}
 	open, _ := outputs.PerRun[connections](ctx).LoadOrStore(settings, sync.OnceValue(func() *Connection {
 		c := &Connection{Namespace: settings.DefaultNamespace()}
-		if c.Config, c.Unreachable = settings.RESTConfig(); c.Unreachable == nil {
-			c.Cluster, c.Unreachable = cluster.NewLingering(c.Config)
+		config, err := settings.RESTConfig()
+		if c.Unreachable = err; err == nil {
+			c.Cluster, c.Unreachable = cluster.NewLingering(config)
 		}
 		return c
 	}))

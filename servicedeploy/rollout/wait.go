@@ -59,10 +59,11 @@ func (w *Waiter) run(ctx context.Context, about subject, aboutErr error, opts Op
 	if err := errors.Join(aboutErr, opts.Validate()); err != nil {
 		return fmt.Errorf("rollout: %w", err)
 	}
-	if w == nil || w.cluster == nil {
+	c := (*cluster.Cluster)(w)
+	if c.IsZero() {
 		return errors.New("rollout: the Waiter has no cluster: make it with NewWaiter")
 	}
-	return w.cluster.Use(func(conn *cluster.Connection) error {
+	return c.Use(func(conn *cluster.Connection) error {
 		return (&wait{
 			conn: conn, output: podlog.NewReader(conn, opts), subject: about, fixedTimeout: opts.Timeout != 0,
 			opts: opts.Limits(), began: time.Now(), changed: make(chan struct{}, 1), warned: map[string][]string{},
@@ -108,9 +109,10 @@ func (w *wait) blameDisruption(report *Error) *Error {
 }
 
 // follow assesses the views on every change, until w.last is ready or failed. It then lists the objects
-// again and assesses those too, so that a watch that lags or hangs cannot give a wrong verdict.
+// again and assesses those too, so that a watch that lags or hangs cannot give a wrong verdict. It also begins with
+// lists, so that a rollout which is over needs them only once.
 func (w *wait) follow(ctx context.Context, views []*cluster.View, assess assessFunc) error {
-	for confirming := false; ; {
+	for confirming := true; ; {
 		var fresh bool
 		err := w.retry(ctx, func() error {
 			objects, all, err := readViews(ctx, views, confirming)

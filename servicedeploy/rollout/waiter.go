@@ -12,9 +12,7 @@ import (
 
 // Waiter waits on one cluster. It is safe for concurrent use, and waits that
 // overlap share their watches.
-type Waiter struct {
-	cluster *cluster.Cluster
-}
+type Waiter cluster.Cluster
 
 // NewWaiter makes no request and starts no goroutine. A Waiter needs no
 // closing: its watches and connections end with the last wait that uses them.
@@ -27,7 +25,7 @@ func NewWaiter(config *rest.Config) (*Waiter, error) {
 	if err != nil {
 		return nil, fmt.Errorf("rollout: %w", err)
 	}
-	return &Waiter{c}, nil
+	return (*Waiter)(c), nil
 }
 
 // Wait is [Waiter.Wait] for a single use.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
@@ -15,20 +14,6 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/session"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
-
-// waiters holds a program's waiters by their connection. Sharing one shares its watches.
-type waiters struct{ sync.Map }
-
-// newSession returns a session that lacks its display.
-func newSession(ctx *pulumi.Context, found *provider.Connection) session.Session {
-	s := session.Session{Cluster: found.Cluster, Unreachable: found.Unreachable, Namespace: found.Namespace}
-	if s.Unreachable == nil {
-		create := sync.OnceValues(func() (*rollout.Waiter, error) { return rollout.NewWaiter(found.Config) })
-		shared, _ := outputs.PerRun[waiters](ctx).LoadOrStore(found, create)
-		s.Waiter, s.Unreachable = shared.(func() (*rollout.Waiter, error))()
-	}
-	return s
-}
 
 // unreachable says that the gate cannot take the place of the provider's wait.
 func (g *guard) unreachable() pulumi.BoolOutput {
@@ -60,7 +45,9 @@ func (g *guard) onCluster(work func(context.Context, session.Session) error) err
 	} else if found == nil {
 		return err
 	}
-	s := newSession(g.ctx, found)
+	s := session.Session{
+		Cluster: found.Cluster, Waiter: (*rollout.Waiter)(found.Cluster), Unreachable: found.Unreachable, Namespace: found.Namespace,
+	}
 	show := func(log func(string, *pulumi.LogArgs) error, ephemeral bool) func(string) {
 		return func(line string) { _ = log(line, &pulumi.LogArgs{Resource: g.status, Ephemeral: ephemeral}) } // Display only.
 	}
