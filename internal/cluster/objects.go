@@ -88,8 +88,13 @@ func (o Objects[T]) Apply(ctx context.Context, name string, partial any, manager
 
 // Delete fails with a conflict if the object has another UID. Its dependents go in the background.
 func (o Objects[T]) Delete(ctx context.Context, name string, uid types.UID) error {
+	return o.DeleteWithin(ctx, name, uid, nil)
+}
+
+// DeleteWithin is Delete with a grace period in seconds. Nil stands for the object's own.
+func (o Objects[T]) DeleteWithin(ctx context.Context, name string, uid types.UID, grace *int64) error {
 	options := metav1.NewPreconditionDeleteOptions(string(uid))
-	options.PropagationPolicy = new(metav1.DeletePropagationBackground)
+	options.PropagationPolicy, options.GracePeriodSeconds = new(metav1.DeletePropagationBackground), grace
 	repeated, err := o.exchange(ctx, Request{method: http.MethodDelete, Name: name, body: options}, &struct{}{})
 	if repeated && (apierrors.IsNotFound(err) || apierrors.IsConflict(err)) {
 		return nil

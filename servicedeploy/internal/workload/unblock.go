@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -19,22 +18,14 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/session"
 )
 
-// unblock deletes, until stop is called, the pods that keep an ordered StatefulSet from its release. Its
+// unblock deletes, until ctx ends, the pods that keep an ordered StatefulSet from its release. Its
 // controller replaces no pod while one is not ready, and so never one that the last release has broken.
-func unblock(ctx context.Context, s session.Session, w *Workload, grace time.Duration) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	running.Go(func() {
-		for session.Sleep(ctx, time.Second) == nil {
-			if err := deleteBlockers(ctx, s, w, grace); cluster.Permanent(err) {
-				s.Warn(fmt.Sprintf("Could not replace the pods that hold up the StatefulSet %s, if there are any: %v", w.Name, err))
-				return
-			}
+func unblock(ctx context.Context, s session.Session, w *Workload, grace time.Duration) {
+	for session.Sleep(ctx, time.Second) == nil {
+		if err := deleteBlockers(ctx, s, w, grace); cluster.Permanent(err) {
+			s.Warn(fmt.Sprintf("Could not replace the pods that hold up the StatefulSet %s, if there are any: %v", w.Name, err))
+			return
 		}
-	})
-	return func() {
-		cancel()
-		running.Wait()
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
@@ -34,8 +35,14 @@ func (r Rollout) Wait(ctx context.Context, s session.Session, w *Workload) error
 	if r.MinReplicas > 0 && w.Asleep() {
 		s.Warn("It was scaled to zero outside this stack and stays there, so no pod has run this release.")
 	}
+	var helping sync.WaitGroup
+	meanwhile, stop := context.WithCancel(ctx)
+	defer helping.Wait()
+	defer stop()
 	if w.Is(rollout.KindStatefulSet) {
-		defer unblock(ctx, s, w, r.Options.Limits().Grace)()
+		helping.Go(func() { unblock(meanwhile, s, w, r.Options.Limits().Grace) })
+	} else if w.Recreates() {
+		helping.Go(func() { clearAway(meanwhile, s, w) })
 	}
 	target := w.Target()
 	target.MinReplicas, target.UntilPodsGone, target.Services = r.MinReplicas, r.UntilPodsGone, r.Services
