@@ -110,7 +110,9 @@ func newComponent(ctx *pulumi.Context, p *plan.Plan, settings Settings, opts []p
 	}
 	if c.err == nil {
 		c.DependsOn = forPods(slices.DeleteFunc(slices.Concat(c.DependsOn, c.options.DependsOn), isNil))
-		c.err = ctx.RegisterComponentResource(stored.ComponentType, p.LogicalName, c.state, opts...)
+		_, c.err = outputs.Shallow(func() (any, error) {
+			return nil, ctx.RegisterComponentResource(stored.ComponentType, p.LogicalName, c.state, opts...)
+		})
 	}
 	if c.err != nil {
 		c.locateBy(nil)
@@ -220,11 +222,24 @@ func (c *component) add(object plan.Object, around steps.Steps, opts ...pulumi.R
 	}
 }
 
-// addMarker registers the marker as the last child.
-func (c *component) addMarker(m mark) {
+// addMarker registers the marker as the last child. describe is called once the others are done.
+func (c *component) addMarker(describe func() mark) {
 	if c.err != nil {
 		return
 	}
+	c.Marker, c.err = c.markLater(func() mark {
+		for _, child := range c.children {
+			_ = outputs.Await(c.ctx.Context(), child.URN(), new(string)) // The marker depends on it, and so fails too.
+		}
+		c.giveWay()
+		return c.complete(describe())
+	}, c.childOptions(pulumi.DependsOn(c.children))...)
+	c.Marker.stage = c.stage()
+	c.sweepVersions(c.Resources[plan.WorkloadKey], c.Marker)
+}
+
+// complete adds what the markers of all components have.
+func (c *component) complete(m mark) mark {
 	if m = c.withConditions(m); c.Group != nil {
 		m.wait = c.Group.provingFirst(m.wait)
 	}
@@ -234,7 +249,5 @@ func (c *component) addMarker(m mark) {
 	if m.finish, m.concluded = c.finish, c.concluded; c.releaser != nil && !c.ctx.RunningWithMocks() {
 		m.identity = c.afterRecalls(m.identity)
 	}
-	c.Marker, c.err = c.mark(m, c.childOptions(pulumi.DependsOn(c.children))...)
-	c.Marker.stage = c.stage()
-	c.sweepVersions(c.Resources[plan.WorkloadKey], c.Marker)
+	return m
 }

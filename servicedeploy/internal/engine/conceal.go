@@ -60,12 +60,11 @@ func (c *component) concealSecrets(w *draft) {
 	w.Construct = func(
 		ctx *pulumi.Context, name string, table outputs.Table, value any, opts ...pulumi.ResourceOption,
 	) (pulumi.CustomResource, error) {
-		if _, err := table.Used(value); err != nil {
-			return nil, err
-		}
 		value, table = value.(runtime.Object).DeepCopyObject(), maps.Clone(table)
 		for i, container := range pod.Containers(podOf(value)) {
-			c.sendLater(i, container, &table)
+			if err := c.sendLater(i, container, &table); err != nil {
+				return nil, err
+			}
 		}
 		return construct(ctx, name, table, value, opts...)
 	}
@@ -81,7 +80,10 @@ func templateOf(value any) *corev1.PodTemplateSpec {
 func podOf(value any) *corev1.PodSpec { return &templateOf(value).Spec }
 
 // sendLater replaces the lists that may change, in the pod's container of that index, with placeholders.
-func (c *component) sendLater(index int, container *corev1.Container, table *outputs.Table) {
+func (c *component) sendLater(index int, container *corev1.Container, table *outputs.Table) error {
+	if used, err := table.Used([]any{container.Env, container.Command, container.Args}); len(used) == 0 || err != nil {
+		return err
+	}
 	later := func(list func(*corev1.Container) any) string {
 		return table.LaterList(func() (outputs.List, error) {
 			result, err := c.conceal()
@@ -92,15 +94,14 @@ func (c *component) sendLater(index int, container *corev1.Container, table *out
 		})
 	}
 	hasOutput := func(list any) bool { used, _ := table.Used(list); return len(used) > 0 }
-	if hasOutput([]any{container.Env, container.Command, container.Args}) {
-		container.Env = []corev1.EnvVar{{Name: later(func(sent *corev1.Container) any { return sent.Env })}}
-	}
+	container.Env = []corev1.EnvVar{{Name: later(func(sent *corev1.Container) any { return sent.Env })}}
 	if hasOutput(container.Command) {
 		container.Command = []string{later(func(sent *corev1.Container) any { return sent.Command })}
 	}
 	if hasOutput(container.Args) {
 		container.Args = []string{later(func(sent *corev1.Container) any { return sent.Args })}
 	}
+	return nil
 }
 
 // moveSecrets waits for the pod's variables and arguments, and registers the draft if any is secret.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -34,6 +35,8 @@ type guard struct {
 	ended func(error)
 
 	writes []*write
+	// hooks have what its hooks run, until freeHooks.
+	hooks []*atomic.Pointer[pulumi.ResourceHookFunction]
 	// markerDue says that the engine has called the marker's hook, or in a preview that it will.
 	markerDue, failed atomic.Bool
 	// lastPassed is, during the wait, the marker's input from before this update.
@@ -76,37 +79,48 @@ type mark struct {
 }
 
 func (g *guard) mark(m mark, opts ...pulumi.ResourceOption) (Marker, error) {
-	var routed deadline
-	if m.routed == nil {
-		m.routed = routed.get
-	}
+	return g.markLater(func() mark { return m }, opts...)
+}
+
+// markLater calls describe in the background, where it may block. Each output that waits is a goroutine, so a large program
+// saves memory by making none before its time.
+func (g *guard) markLater(describe func() mark, opts ...pulumi.ResourceOption) (Marker, error) {
+	routed := &deadline{}
+	described := sync.OnceValue(func() mark {
+		m := describe()
+		routed.follow(m.routed)
+		// A dry run's UID and times are not the update's, and a saved plan would hold it to them.
+		m.identity = pulumi.Unsecret(unknownInPreview(g.ctx, m.identity, m.workload.isPlanned)).(pulumi.StringOutput)
+		if m.secret {
+			m.identity = pulumi.ToSecret(m.identity).(pulumi.StringOutput)
+		}
+		return m
+	})
 	hook, err := g.hook("wait for", true, func(args *pulumi.ResourceHookArgs) error {
 		g.lastPassed, _ = plain(args.OldInputs)["input"].(string)
 		g.markerDue.Store(true)
-		if m.wait == nil || g.ctx.DryRun() {
+		if described().wait == nil || g.ctx.DryRun() {
 			return nil
 		}
 		return g.asMember(func(ctx context.Context, s session.Session) error {
-			return m.wait(waitopts.LeavingProxies(ctx, routed.setIn), s)
+			return described().wait(waitopts.LeavingProxies(ctx, routed.setIn), s)
 		})
 	})
 	if err != nil {
 		return Marker{}, err
 	}
-	// A dry run's UID and times are not the update's, and a saved plan would hold it to them.
-	m.identity = pulumi.Unsecret(unknownInPreview(g.ctx, m.identity, m.workload.isPlanned)).(pulumi.StringOutput)
-	if m.secret {
-		m.identity = pulumi.ToSecret(m.identity).(pulumi.StringOutput)
-	}
+	identity := pulumi.String("").ToStringOutput().ApplyT(func(string) pulumi.StringOutput { return described().identity })
 	opts = append(slices.Clip(opts), pulumi.ResourceHooks(&pulumi.ResourceHookBinding{BeforeCreate: hook, BeforeUpdate: hook}))
 	stash, err := outputs.Shallow(func() (*stash, error) {
 		s := &stash{}
-		return s, g.ctx.RegisterResource("pulumi:index:Stash", g.name, &pulumi.StashArgs{Input: m.identity}, s, opts...)
+		return s, g.ctx.RegisterResource("pulumi:index:Stash", g.name, &pulumi.StashArgs{Input: identity}, s, opts...)
 	})
 	if err != nil {
 		return Marker{}, err
 	}
 	stash.URN().ApplyT(func(pulumi.URN) (bool, error) {
+		defer g.freeHooks()
+		m := described()
 		if m.concluded != nil {
 			defer close(m.concluded)
 		}
@@ -115,11 +129,7 @@ func (g *guard) mark(m mark, opts ...pulumi.ResourceOption) (Marker, error) {
 		}
 		return true, nil
 	})
-	var passed pulumi.Output = pulumi.All(stash.Input, stash.Absent) // Unknown if it is skipped.
-	if g.ctx.DryRun() {
-		passed = stash.URN() // The input is unknown for a new release, and what uses Ready must not look changed.
-	}
-	return newMarker(g.ctx, stash, passed, m.routed), nil
+	return newMarker(g.ctx, stash, routed.get), nil
 }
 
 // asMember is interruptibly for the work of a hook that may fail the release, and its group with it.

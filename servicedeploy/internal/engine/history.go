@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os/exec"
 	"slices"
 	"strconv"
@@ -51,14 +52,14 @@ func originOf(ctx *pulumi.Context) release.Origin {
 
 // origin returns what tells the history of the draft's releases.
 func (c *component) origin(w *draft) func(context.Context) (release.Origin, error) {
-	pod, owner, group := c.table.PublicDigest(templateOf(w.Value)), c.owner(), ""
+	table, owner, group := maps.Clone(c.table), c.owner(), ""
 	if c.Group != nil {
 		group = c.Group.name
 	}
 	return func(ctx context.Context) (release.Origin, error) {
 		origin := originOf(c.ctx)
 		origin.Owner, origin.Group, origin.Stage = owner, group, c.stage()
-		err := outputs.Await(ctx, pod, &origin.Definition)
+		err := outputs.Await(ctx, table.PublicDigest(templateOf(w.Value)), &origin.Definition)
 		// The digest leaves out secret values. Their Secret has a new name whenever one changes.
 		if sent, _ := c.conceal(); sent.secret != nil && err == nil {
 			var name string
@@ -152,18 +153,12 @@ func (r *releaser) Pinned() bool {
 	return found.pinned
 }
 
-// unlessPinned is the option for a workload and its Services, which has Pulumi leave them as they are.
-func (c *component) unlessPinned() pulumi.ResourceOption {
-	if c.ctx.RunningWithMocks() || c.plan.Workload.Lifecycle != plan.KeepsRunning {
-		return pulumi.Composite()
+// pinnedFields are for Pulumi to ignore in a workload and its Services, so that it leaves them as they are. It blocks.
+func (c *component) pinnedFields() []string {
+	if c.plan.Workload.Lifecycle == plan.KeepsRunning && c.releaser.Pinned() {
+		return []string{"spec", "metadata.labels", "metadata.annotations"}
 	}
-	r := c.releaser
-	return ignoreLater(func() []string {
-		if r.Pinned() {
-			return []string{"spec", "metadata.labels", "metadata.annotations"}
-		}
-		return nil
-	})
+	return nil
 }
 
 // afterRecalls makes a marker stale once for each recall, and once more when a pin ends. The next release then waits its turn.

@@ -76,7 +76,8 @@ func (g *guard) anyWriteFailed() bool {
 
 // hook registers run. The engine shows its name with its error.
 func (g *guard) hook(purpose string, inPreviews bool, run pulumi.ResourceHookFunction) ([]*pulumi.ResourceHook, error) {
-	return outputs.Hook(g.ctx, purpose+" "+g.name, inPreviews, func(args *pulumi.ResourceHookArgs) error {
+	held := &atomic.Pointer[pulumi.ResourceHookFunction]{}
+	held.Store(new(pulumi.ResourceHookFunction(func(args *pulumi.ResourceHookArgs) error {
 		err := run(args)
 		if err != nil {
 			g.failed.Store(true)
@@ -86,7 +87,21 @@ func (g *guard) hook(purpose string, inPreviews bool, run pulumi.ResourceHookFun
 		}
 		outliveFailure(g.ctx)
 		return err
+	})))
+	g.hooks = append(g.hooks, held)
+	return outputs.Hook(g.ctx, purpose+" "+g.name, inPreviews, func(args *pulumi.ResourceHookArgs) error {
+		if run := held.Load(); run != nil {
+			return (*run)(args)
+		}
+		return errors.New("the engine has called this hook after the release was over")
 	})
+}
+
+// freeHooks follows the marker. The SDK keeps each hook for ever, and with it all that a release has read.
+func (g *guard) freeHooks() {
+	for _, held := range g.hooks {
+		held.Store(nil)
+	}
 }
 
 // outliveFailure keeps a program of its own process from ending just after a failure. Pulumi then cuts off its requests,

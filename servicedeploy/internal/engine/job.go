@@ -38,6 +38,7 @@ type jobRun struct {
 	// definition is a digest of the definitionFields.
 	definition pulumi.StringOutput
 	attempt    int
+	hasTTL     bool
 	keeping
 }
 
@@ -69,7 +70,7 @@ func runsOnce(c *component, w *draft) func(pulumi.CustomResource) mark {
 		job.Name = c.plan.LogicalName
 		w.opts = append(w.opts, pulumi.IgnoreChanges([]string{"metadata.name"}))
 	}
-	if job.Spec.TTLSecondsAfterFinished != nil {
+	if j.hasTTL = job.Spec.TTLSecondsAfterFinished != nil; j.hasTTL {
 		// It is for the next run, since this one may have been collected.
 		w.opts = append(w.opts, pulumi.IgnoreChanges([]string{"spec.ttlSecondsAfterFinished"}))
 	}

@@ -50,7 +50,7 @@ func (j *jobRun) keepAsItIs(w *draft, job *batchv1.Job) {
 	for _, path := range containerPaths(&job.Spec.Template.Spec) {
 		j.policyFields = append(j.policyFields, path+".terminationMessagePolicy")
 	}
-	w.opts = append(w.opts, ignoreLater(j.keptFields))
+	w.ignored = append(w.ignored, j.keptFields)
 }
 
 // keptFields returns the paths to ignore in this update.

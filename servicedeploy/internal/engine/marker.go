@@ -66,14 +66,19 @@ func (s *Stash) URN() pulumi.URNOutput {
 	}).(pulumi.URNOutput)
 }
 
-// newMarker takes an output that resolves once the wait has passed.
-func newMarker(ctx *pulumi.Context, stash *stash, passed pulumi.Output, routed func() time.Time) Marker {
+func newMarker(ctx *pulumi.Context, stash *stash, routed func() time.Time) Marker {
 	m := Marker{Stash: &Stash{stash, routed}, written: stash}
-	// OutputWithDependencies reads its output without a lock, so that one must have resolved already.
-	resolved, resolve, _ := ctx.NewOutput()
-	resolve(true)
-	ready := pulumi.All(passed, pulumi.OutputWithDependencies(ctx.Context(), resolved, m.Stash)).ApplyT(func([]any) bool { return true })
-	m.Ready = pulumi.Unsecret(ready).(pulumi.BoolOutput)
+	m.Ready = stash.URN().ApplyT(func(pulumi.URN) pulumi.BoolOutput {
+		// OutputWithDependencies reads its output without a lock, so that one must have resolved already.
+		resolved, resolve, _ := pulumi.NewOutput() //nolint:staticcheck // The context may have ended.
+		resolve(true)
+		passed := []any{pulumi.OutputWithDependencies(ctx.Context(), resolved, m.Stash)}
+		// In a preview the input is unknown for a new release, and what uses Ready must not look changed.
+		if !ctx.DryRun() {
+			passed = append(passed, stash.Input, stash.Absent) // Unknown if it is skipped.
+		}
+		return pulumi.Unsecret(pulumi.All(passed...).ApplyT(func([]any) bool { return true })).(pulumi.BoolOutput)
+	}).(pulumi.BoolOutput)
 	return m
 }
 
@@ -105,7 +110,25 @@ func forPods(dependencies []pulumi.Resource) (earlier []pulumi.Resource) {
 }
 
 // deadline is a time that hooks set while others read it.
-type deadline struct{ nanos atomic.Int64 }
+type deadline struct {
+	at atomic.Pointer[func() time.Time]
+}
 
-func (d *deadline) setIn(left time.Duration) { d.nanos.Store(time.Now().Add(left).UnixNano()) }
-func (d *deadline) get() time.Time           { return time.Unix(0, d.nanos.Load()) }
+// follow does nothing for nil.
+func (d *deadline) follow(at func() time.Time) {
+	if at != nil {
+		d.at.Store(&at)
+	}
+}
+
+func (d *deadline) setIn(left time.Duration) {
+	at := time.Now().Add(left)
+	d.follow(func() time.Time { return at })
+}
+
+func (d *deadline) get() time.Time {
+	if at := d.at.Load(); at != nil {
+		return (*at)()
+	}
+	return time.Time{}
+}

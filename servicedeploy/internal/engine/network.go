@@ -57,7 +57,7 @@ func (c *component) addHeld(object plan.Object, host *component) {
 	}}}
 	if _, isService := object.Value.(*corev1.Service); isService {
 		around = steps.Steps{BeforeWrite: []steps.Step{traffic.Anticipate}}.And(around).And(traffic.RenamePorts)
-		opts = append(opts, host.unlessPinned())
+		opts = append(opts, ignoreLater(c.ctx, host.pinnedFields))
 	} else if isEntrance(object) && c.Group != nil && c.Group.release.Rollback {
 		around.BeforeWrite = append(around.BeforeWrite, host.releaser.Entrances.Note)
 	}

@@ -6,11 +6,13 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	"k8s.io/utils/ptr"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/configref"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/outputs"
@@ -119,12 +121,21 @@ func (c *component) ignoredInSpec() (paths [][]string) {
 	return paths
 }
 
-// ignoreLater ignores the changes at paths that are known only once the resource's inputs are.
-func ignoreLater(paths func() []string) pulumi.ResourceOption {
-	// Only a transform can set an option this late.
+// ignoreLater ignores the changes at paths that are known only once the resource's inputs are. Each use sends the whole
+// resource to the program once more, so a resource should have one at most.
+func ignoreLater(ctx *pulumi.Context, sources ...func() []string) pulumi.ResourceOption {
+	if ctx.RunningWithMocks() {
+		return pulumi.Composite()
+	}
+	// Only a transform can set an option this late. The resource's children inherit it, and the SDK never frees it.
+	var due atomic.Pointer[[]func() []string]
+	due.Store(&sources)
 	return pulumi.Transforms([]pulumi.ResourceTransform{
 		func(_ context.Context, args *pulumi.ResourceTransformArgs) *pulumi.ResourceTransformResult {
-			ignored := paths()
+			var ignored []string
+			for _, paths := range ptr.Deref(due.Swap(nil), nil) {
+				ignored = append(ignored, paths()...)
+			}
 			if len(ignored) == 0 {
 				return nil // With a result, the SDK forgets which field depends on which resource.
 			}

@@ -13,14 +13,13 @@ import (
 var fixedFields = []string{"spec.selector", "spec.serviceName", "spec.podManagementPolicy", "spec.volumeClaimTemplates"}
 
 // keepSelector does the same for another workload of a fixed name, if its selector is or was not the default.
-func (c *component) keepSelector() pulumi.ResourceOption {
+func (c *component) keepSelector(w *draft) {
 	paths := []string{"spec.selector"}
 	if c.plan.Adopt || c.plan.Workload.OwnSelector {
-		return pulumi.IgnoreChanges(paths)
-	} else if c.ctx.RunningWithMocks() {
-		return pulumi.Composite()
+		w.opts = append(w.opts, pulumi.IgnoreChanges(paths))
+		return
 	}
-	return ignoreLater(func() []string {
+	w.ignored = append(w.ignored, func() []string {
 		if memory, _ := c.memory(); memory.OwnSelector { // finish reports the error.
 			return paths
 		}

@@ -30,6 +30,8 @@ type draft struct {
 	metadata *metav1.ObjectMeta
 	around   steps.Steps
 	opts     []pulumi.ResourceOption
+	// ignored are for ignoreLater.
+	ignored []func() []string
 }
 
 // lifecycles prepare a workload, and return what makes the marker once it is registered.
@@ -60,11 +62,16 @@ func (c *component) addWorkload(services ...*component) (finish func()) {
 	for _, service := range services {
 		w.opts = append(w.opts, pulumi.DependsOn(slices.Clone(service.children)), service.afterMemory())
 	}
-	if c.add(w.Object, around, append(w.opts, c.workloadOptions(), c.afterMemory(), c.unlessPinned())...); c.err != nil {
+	// Only the transform shows that its inputs have resolved, so it waits for its turn there.
+	registered := make(chan pulumi.Resource, 1)
+	inTurn := func() []string { c.takeTurn(registered); return nil }
+	late := ignoreLater(c.ctx, append(w.ignored, c.pinnedFields, inTurn)...)
+	if c.add(w.Object, around, append(w.opts, c.workloadOptions(), c.afterMemory(), late)...); c.err != nil {
 		return func() {}
 	}
 	resource := c.Resources[plan.WorkloadKey]
 	c.releaser.resource = resource
+	registered <- resource
 	c.abandonUnlessWritten(c.releaser, c.written[plan.WorkloadKey], c.row, string(c.plan.Workload.Kind))
 	if fixed := c.plan.Workload.Fixed; fixed != nil {
 		c.PodHost = c.podHost(resource, fixed.ServiceName)
@@ -72,7 +79,7 @@ func (c *component) addWorkload(services ...*component) (finish func()) {
 	return func() {
 		c.addCompanions(resource)
 		if c.err == nil {
-			c.addMarker(marker(resource))
+			c.addMarker(func() mark { return marker(resource) })
 		}
 	}
 }
@@ -190,7 +197,7 @@ func keepsRunning(c *component, w *draft) func(pulumi.CustomResource) mark {
 	if fixed != nil {
 		w.opts = append(w.opts, pulumi.IgnoreChanges(fixedFields))
 	} else if w.metadata.Name != "" {
-		w.opts = append(w.opts, c.keepSelector())
+		c.keepSelector(w)
 	}
 	return func(resource pulumi.CustomResource) mark {
 		// The digest tells apart two writes within one second, and sees what is not in the workload.

@@ -1,0 +1,106 @@
+//go:build e2e
+
+package service_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	"github.com/stretchr/testify/require"
+
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/podbuilder"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/internal/stack"
+)
+
+// manyServices are far more than the two workers that their tests give the engine.
+func manyServices(s *stack.Stack, choices func(*builder)) (all []*builder) {
+	for i := range 10 {
+		all = append(all, web(s, fmt.Sprint("web-", i), "").WithResources(tiny).WithTimeout(2*time.Minute).With(choices))
+	}
+	return all
+}
+
+func TestNewServicesMayNeedTheLastOfThem(t *testing.T) {
+	t.Parallel()
+	s := stack.New(t)
+	needy := manyServices(s, func(b *builder) { b.WithReadinessProbe(podbuilder.Exec("/bin/app", "get", "http://last:3000/")) })
+	s.Up(deploying(append(needy, web(s, "last", ""))...), optup.Parallel(2))
+	requireReplicas(t, s, "web-0", 1)
+}
+
+func TestNewWorkloadsTakeTurnsWithOtherSteps(t *testing.T) {
+	t.Parallel()
+	s := stack.New(t)
+	s.Up(deploying(manyServices(s, func(*builder) {})...), optup.Parallel(2))
+	// The state has them in the order of their creation.
+	state := s.ExportedState()
+	last := strings.LastIndex(state, `"type": "kubernetes:apps/v1:Deployment"`)
+	require.Positive(t, last)
+	require.Greater(t, strings.Count(state[:last], `"type": "kubernetes:core/v1:Service"`), 3)
+}
+
+func TestAWorkloadMayWaitForOneBehindItInTheLine(t *testing.T) {
+	t.Parallel()
+	s := stack.New(t)
+	s.Up(func(ctx *pulumi.Context) error {
+		slowly := image.ToStringOutput().ApplyT(func(name string) string { time.Sleep(3 * time.Second); return name }).(pulumi.StringOutput)
+		db, err := servicedeploy.New("db", slowly).InNamespace(s.NS()).WithHealthCheck("/healthz").Deploy(ctx)
+		if err != nil {
+			return err
+		}
+		afterDB := func(_ context.Context, args *pulumi.ResourceTransformArgs) *pulumi.ResourceTransformResult {
+			if !strings.HasSuffix(args.Type, ":Deployment") {
+				return nil
+			}
+			args.Opts.DependsOn = append(args.Opts.DependsOn, db)
+			return &pulumi.ResourceTransformResult{Props: args.Props, Opts: args.Opts}
+		}
+		return errorOf(web(s, "api", "").Deploy(ctx, pulumi.Transforms([]pulumi.ResourceTransform{afterDB})))
+	}, optup.Parallel(1))
+	requireReplicas(t, s, "api", 1)
+}
+
+func TestABadServiceEndsARush(t *testing.T) {
+	t.Parallel()
+	s := stack.New(t)
+	good := manyServices(s, func(*builder) {})
+	require.Contains(t, s.Fail(deploying(append([]*builder{web(s, "bad", "").With(crash)}, good...)...), optup.Parallel(2)).Text,
+		"cannot reach the database")
+	s.Up(deploying(append(good, web(s, "bad", ""))...), optup.Parallel(2))
+	s.RequireSettled()
+}
+
+func TestRecreateClearsAwayThePodsThatHaveStopped(t *testing.T) {
+	t.Parallel()
+	for name, answer := range map[string]stack.Fault{"allowed": "", "forbidden": stack.Forbid} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := stack.New(t)
+			proxy := s.NewProxy()
+			s.Configure("kubernetes:kubeconfig", proxy.Kubeconfig)
+			s.Configure("kubernetes:context", "proxy")
+			release := func(message string) *builder { return web(s, "api", message).WithReplicas(3).WithRecreate() }
+			s.Up(deploying(release("v1")))
+			var deletes atomic.Int32
+			proxy.Inject(func(r *http.Request) stack.Fault {
+				if r.Method != http.MethodDelete || !strings.Contains(r.URL.Path, "/pods/") {
+					return ""
+				}
+				deletes.Add(1)
+				return answer
+			})
+			require.NotContains(t, s.Up(deploying(release("v2"))).Text, "Could not")
+			require.Positive(t, deletes.Load())
+			requireReplicas(t, s, "api", 3)
+			requireAnswer(t, s, "api", "/", "v2")
+		})
+	}
+}
