@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -115,7 +116,7 @@ func (f faulty) RoundTrip(r *http.Request) (*http.Response, error) {
 		return nil, errCut
 	case CutMidway:
 		if socket, upgraded := response.Body.(io.ReadWriteCloser); upgraded {
-			response.Body = cutSocket{socket}
+			response.Body = &cutSocket{ReadWriteCloser: socket}
 		} else {
 			response.Body = cutBody{response.Body}
 		}
@@ -142,10 +143,22 @@ func (b cutBody) Read(into []byte) (int, error) {
 	return n, errCut
 }
 
-// cutSocket closes after its first write.
-type cutSocket struct{ io.ReadWriteCloser }
+// cutSocket closes after its first write. The answer to that does not get through, however fast it comes.
+type cutSocket struct {
+	io.ReadWriteCloser
+	written atomic.Bool
+}
 
-func (s cutSocket) Write(data []byte) (int, error) {
+func (s *cutSocket) Read(into []byte) (int, error) {
+	n, err := s.ReadWriteCloser.Read(into)
+	if s.written.Load() {
+		return 0, errCut
+	}
+	return n, err
+}
+
+func (s *cutSocket) Write(data []byte) (int, error) {
+	s.written.Store(true)
 	n, _ := s.ReadWriteCloser.Write(data)
 	_ = s.Close()
 	return n, errCut
