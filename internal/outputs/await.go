@@ -27,8 +27,8 @@ func Await(ctx context.Context, output pulumi.Output, into any) error {
 // Unknown is a string that a preview cannot know.
 func Unknown() pulumi.StringOutput { return Later(func() (any, error) { return nil, ErrUnknown }) }
 
-// Later returns the string that compute gives, which may block. It depends on no resource. Nil leaves
-// the field or map entry out, and ErrUnknown makes it unknown.
+// Later returns the string that compute gives, which may block. It depends on no resource, unless that is an
+// output which does. Nil leaves the field or map entry out, and ErrUnknown makes it unknown.
 func Later(compute func() (any, error)) pulumi.StringOutput {
 	return pulumi.StringOutput{OutputState: pulumi.String("").ToStringOutput().ApplyT(func(string) (any, error) {
 		value, err := compute()

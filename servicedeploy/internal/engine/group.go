@@ -102,13 +102,12 @@ func (g *Group) Marker(members []Marker, opts []pulumi.ResourceOption) (Marker, 
 	for _, member := range members {
 		written = append(written, member.written)
 	}
-	return (&guard{ctx: g.ctx, name: g.name}).mark(mark{
-		identity: pulumi.String(g.name).ToStringOutput(),
-		routed: func() time.Time {
-			last := slices.MaxFunc(members, func(a, b Marker) int { return a.Stash.routed().Compare(b.Stash.routed()) })
-			return last.Stash.routed()
-		},
-		finish: g.finish,
+	routed := func() time.Time {
+		last := slices.MaxFunc(members, func(a, b Marker) int { return a.Stash.routed().Compare(b.Stash.routed()) })
+		return last.Stash.routed()
+	}
+	return (&guard{ctx: g.ctx, name: g.name, routed: routed}).mark(mark{
+		identity: pulumi.String(g.name).ToStringOutput(), finish: g.finish,
 	}, pulumi.Parent(options.Parent), pulumi.Providers(options.Providers...), pulumi.DependsOn(written))
 }
 

@@ -33,6 +33,8 @@ type guard struct {
 	// group is nil for a workload on its own, and in a preview. ended, if set, hears how each hook's work has ended.
 	group *release.Group
 	ended func(error)
+	// routed, if set, is that of the markers which its marker stands for.
+	routed func() time.Time
 
 	writes []*write
 	// hooks have what its hooks run, until freeHooks.
@@ -69,8 +71,6 @@ type mark struct {
 	workload *write
 	// wait, if set, must pass before a stale marker is written.
 	wait func(context.Context, session.Session) error
-	// routed, if set, is that of the markers which this one stands for.
-	routed func() time.Time
 	// finish, if set, runs once the engine is done with the marker, and before it deletes anything.
 	// leftOut says that the marker is still stale, as after an update with --target.
 	finish func(leftOut bool) error
@@ -85,10 +85,12 @@ func (g *guard) mark(m mark, opts ...pulumi.ResourceOption) (Marker, error) {
 // markLater calls describe in the background, where it may block. Each output that waits is a goroutine, so a large program
 // saves memory by making none before its time.
 func (g *guard) markLater(describe func() mark, opts ...pulumi.ResourceOption) (Marker, error) {
-	routed := &deadline{}
+	var routed deadline
+	if g.routed == nil {
+		g.routed = routed.get
+	}
 	described := sync.OnceValue(func() mark {
 		m := describe()
-		routed.follow(m.routed)
 		// A dry run's UID and times are not the update's, and a saved plan would hold it to them.
 		m.identity = pulumi.Unsecret(unknownInPreview(g.ctx, m.identity, m.workload.isPlanned)).(pulumi.StringOutput)
 		if m.secret {
@@ -109,7 +111,7 @@ func (g *guard) markLater(describe func() mark, opts ...pulumi.ResourceOption) (
 	if err != nil {
 		return Marker{}, err
 	}
-	identity := pulumi.String("").ToStringOutput().ApplyT(func(string) pulumi.StringOutput { return described().identity })
+	identity := outputs.Later(func() (any, error) { return described().identity, nil })
 	opts = append(slices.Clip(opts), pulumi.ResourceHooks(&pulumi.ResourceHookBinding{BeforeCreate: hook, BeforeUpdate: hook}))
 	stash, err := outputs.Shallow(func() (*stash, error) {
 		s := &stash{}
@@ -129,7 +131,7 @@ func (g *guard) markLater(describe func() mark, opts ...pulumi.ResourceOption) (
 		}
 		return true, nil
 	})
-	return newMarker(g.ctx, stash, routed.get), nil
+	return newMarker(g.ctx, stash, g.routed), nil
 }
 
 // asMember is interruptibly for the work of a hook that may fail the release, and its group with it.

@@ -110,25 +110,7 @@ func forPods(dependencies []pulumi.Resource) (earlier []pulumi.Resource) {
 }
 
 // deadline is a time that hooks set while others read it.
-type deadline struct {
-	at atomic.Pointer[func() time.Time]
-}
+type deadline struct{ nanos atomic.Int64 }
 
-// follow does nothing for nil.
-func (d *deadline) follow(at func() time.Time) {
-	if at != nil {
-		d.at.Store(&at)
-	}
-}
-
-func (d *deadline) setIn(left time.Duration) {
-	at := time.Now().Add(left)
-	d.follow(func() time.Time { return at })
-}
-
-func (d *deadline) get() time.Time {
-	if at := d.at.Load(); at != nil {
-		return (*at)()
-	}
-	return time.Time{}
-}
+func (d *deadline) setIn(left time.Duration) { d.nanos.Store(time.Now().Add(left).UnixNano()) }
+func (d *deadline) get() time.Time           { return time.Unix(0, d.nanos.Load()) }

@@ -47,9 +47,10 @@ func Monopod(ctx *pulumi.Context, plans monopod.Plan, settings []Settings, opts 
 	for _, member := range members {
 		member.Resources[plan.WorkloadKey] = host.Resources[plan.WorkloadKey]
 		member.children = append(member.children, host.Marker.written)
+		member.routed = host.Marker.Stash.routed
 		member.addMarker(func() mark {
 			identity := host.Marker.written.Input.ApplyT(func(identity any) string { return fmt.Sprint(identity) })
-			return mark{identity: identity.(pulumi.StringOutput), routed: host.Marker.Stash.routed}
+			return mark{identity: identity.(pulumi.StringOutput)}
 		})
 		if member.err != nil {
 			return nil, member.err

@@ -83,14 +83,11 @@ func TestRecreateClearsAwayThePodsThatHaveStopped(t *testing.T) {
 	for name, answer := range map[string]stack.Fault{"allowed": "", "forbidden": stack.Forbid} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := stack.New(t)
-			proxy := s.NewProxy()
-			s.Configure("kubernetes:kubeconfig", proxy.Kubeconfig)
-			s.Configure("kubernetes:context", "proxy")
+			s := stack.New(t, stack.BehindProxy())
 			release := func(message string) *builder { return web(s, "api", message).WithReplicas(3).WithRecreate() }
 			s.Up(deploying(release("v1")))
 			var deletes atomic.Int32
-			proxy.Inject(func(r *http.Request) stack.Fault {
+			s.Proxy.Inject(func(r *http.Request) stack.Fault {
 				if r.Method != http.MethodDelete || !strings.Contains(r.URL.Path, "/pods/") {
 					return ""
 				}
