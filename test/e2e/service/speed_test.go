@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -14,9 +15,12 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/stretchr/testify/require"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/podbuilder"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/internal/kube"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/internal/stack"
 )
 
@@ -76,6 +80,38 @@ func TestABadServiceEndsARush(t *testing.T) {
 		"cannot reach the database")
 	s.Up(deploying(append(good, web(s, "bad", ""))...), optup.Parallel(2))
 	s.RequireSettled()
+}
+
+func TestADependentsFirstCallSucceeds(t *testing.T) {
+	t.Parallel()
+	inGroup := func(monopod bool) func(*pulumi.Context, *builder) (pulumi.Resource, error) {
+		return func(ctx *pulumi.Context, api *builder) (pulumi.Resource, error) {
+			return servicedeploy.NewGroup("shop", api).AsMonopod(monopod).Deploy(ctx)
+		}
+	}
+	for name, deploy := range map[string]func(*pulumi.Context, *builder) (pulumi.Resource, error){
+		"service": func(ctx *pulumi.Context, api *builder) (pulumi.Resource, error) { return api.Deploy(ctx) },
+		"group":   inGroup(false), "monopod": inGroup(true),
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := stack.New(t)
+			s.Up(func(ctx *pulumi.Context) error {
+				needed, err := deploy(ctx, web(s, "api", ""))
+				if err != nil {
+					return err
+				}
+				return errorOf(servicedeploy.New("caller", image).InNamespace(s.NS()).WithRetries(0).
+					WithCommand("/bin/app", "get", "http://api:3000/").DependsOn(needed).DeployAsJob(ctx))
+			})
+			// The lab's proxy is often faster than it has to be, so the call alone would show little.
+			pods := kube.List[corev1.Pod](t, s.Namespace, "pods", "!"+batchv1.JobNameLabel)
+			require.Len(t, pods, 1)
+			conditions := pods[0].Status.Conditions
+			ready := conditions[slices.IndexFunc(conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady })]
+			require.GreaterOrEqual(t, onlyJob(t, s).CreationTimestamp.Sub(ready.LastTransitionTime.Time), time.Second)
+		})
+	}
 }
 
 func TestRecreateClearsAwayThePodsThatHaveStopped(t *testing.T) {
