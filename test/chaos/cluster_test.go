@@ -35,8 +35,8 @@ func (r release) inPlace(t *testing.T, namespace string) bool {
 		} `json:"spec"`
 	}](t, namespace, r.resource, r.name)
 	return r.isIn(workload.Spec.Template.Spec) &&
-		!slices.ContainsFunc(kube.List[corev1.Pod](t, namespace, "pods", "app="+r.name, "!"+batchv1.JobNameLabel, "!servicedeploy/canary"),
-			func(pod corev1.Pod) bool { return pod.DeletionTimestamp == nil && !r.isIn(pod.Spec) })
+		!slices.ContainsFunc(kube.LivePods(t, namespace, "app="+r.name, "!"+batchv1.JobNameLabel, "!servicedeploy/canary"),
+			func(pod corev1.Pod) bool { return !r.isIn(pod.Spec) })
 }
 
 func (r release) isIn(pod corev1.PodSpec) bool {

@@ -52,13 +52,6 @@ func upWhile(s *stack.Stack, program pulumi.RunFunc, disturb func()) (result sta
 	return
 }
 
-// livePods leaves out those that are on their way out.
-func livePods(t *testing.T, s *stack.Stack, app string) []corev1.Pod {
-	t.Helper()
-	pods := kube.List[corev1.Pod](t, s.Namespace, "pods", "app="+app)
-	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil })
-}
-
 func messageOf(pod corev1.Pod) string {
 	env := pod.Spec.Containers[0].Env
 	return env[slices.IndexFunc(env, func(variable corev1.EnvVar) bool { return variable.Name == "MESSAGE" })].Value

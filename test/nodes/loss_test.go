@@ -29,7 +29,7 @@ func TestALostNodeStartsTheSoakAgain(t *testing.T) {
 
 	result, err := upWhile(s, deploying(web("v2").WithSoak(soak)), func() {
 		kube.Eventually(t, "the new pod soaks", func() bool {
-			for _, pod := range livePods(t, s, "web") {
+			for _, pod := range kube.LivePods(t, s.Namespace, "app=web") {
 				if pod.Spec.NodeName == lost.Name && readiness(pod) != nil {
 					return true
 				}
@@ -41,7 +41,7 @@ func TestALostNodeStartsTheSoakAgain(t *testing.T) {
 	})
 	require.NoError(t, err, result.Text)
 
-	pods := livePods(t, s, "web")
+	pods := kube.LivePods(t, s.Namespace, "app=web")
 	require.Len(t, pods, 1)
 	require.Equal(t, "v2", messageOf(pods[0]))
 	require.Equal(t, kept.Name, pods[0].Spec.NodeName)

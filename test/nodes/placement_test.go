@@ -23,7 +23,7 @@ func TestABadDaemonSetStopsAtOneNodeAndAGoodOneReachesAll(t *testing.T) {
 		}
 	}
 	serving := func(message string) (nodes []*kube.Node) {
-		for _, pod := range livePods(t, s, "agent") {
+		for _, pod := range kube.LivePods(t, s.Namespace, "app=agent") {
 			if messageOf(pod) == message && readiness(pod) != nil {
 				nodes = append(nodes, pool.NodeOf(pod))
 			}
@@ -47,12 +47,12 @@ func TestReplicasSpreadAndABudgetPacesADrain(t *testing.T) {
 	s.Up(deploying(service(s, "web", "v1").WithReplicas(3).SpreadOverNodes().WithPDB(),
 		service(s, "zonal", "v1").WithReplicas(6).SpreadOverZones().WithDrainDelay(0)))
 	var nodes []*kube.Node
-	for _, pod := range livePods(t, s, "web") {
+	for _, pod := range kube.LivePods(t, s.Namespace, "app=web") {
 		nodes = append(nodes, pool.NodeOf(pod))
 	}
 	require.ElementsMatch(t, pool.Nodes, nodes)
 	zones := map[string]int{}
-	for _, pod := range livePods(t, s, "zonal") {
+	for _, pod := range kube.LivePods(t, s.Namespace, "app=zonal") {
 		zones[pool.NodeOf(pod).Zone]++
 	}
 	require.Equal(t, map[string]int{"lab-a": 3, "lab-b": 3}, zones, "though lab-a has two nodes and lab-b one")
@@ -66,7 +66,7 @@ func TestReplicasSpreadAndABudgetPacesADrain(t *testing.T) {
 		_, onFirst := first.Evict()
 		_, onSecond := second.Evict()
 		var ready []corev1.Pod
-		for _, pod := range livePods(t, s, "web") {
+		for _, pod := range kube.LivePods(t, s.Namespace, "app=web") {
 			if readiness(pod) != nil {
 				ready = append(ready, pod)
 			}

@@ -36,7 +36,7 @@ func TestAVolumeKeepsOneWriterAndItsDataAcrossNodes(t *testing.T) {
 	home.Cordon()
 	result, err := upWhile(s, program("v2"), func() {
 		kube.Eventually(t, "one service has moved, and the other waits for its node", func() bool {
-			roaming, bound := livePods(t, s, "roaming"), livePods(t, s, "bound")
+			roaming, bound := kube.LivePods(t, s.Namespace, "app=roaming"), kube.LivePods(t, s.Namespace, "app=bound")
 			return len(roaming) == 1 && messageOf(roaming[0]) == "v2" && readiness(roaming[0]) != nil &&
 				len(bound) == 1 && messageOf(bound[0]) == "v2" && bound[0].Spec.NodeName == ""
 		})
@@ -45,7 +45,7 @@ func TestAVolumeKeepsOneWriterAndItsDataAcrossNodes(t *testing.T) {
 	require.NoError(t, err, result.Text)
 
 	for name, node := range map[string]*kube.Node{"roaming": other, "bound": home} {
-		require.Equal(t, node.Name, livePods(t, s, name)[0].Spec.NodeName, name)
+		require.Equal(t, node.Name, kube.LivePods(t, s.Namespace, "app="+name)[0].Spec.NodeName, name)
 		require.Equal(t, "v2", kube.Call(t, s.Namespace, name, "/"), name)
 		require.Equal(t, "kept", kube.Call(t, s.Namespace, name, "/file?path=/data/note"), name)
 	}

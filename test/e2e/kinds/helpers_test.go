@@ -8,7 +8,6 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/internal/kube"
@@ -52,10 +51,8 @@ func inPod(t *testing.T, s *stack.Stack, pod string, command ...string) string {
 // messages has that of each pod that is not on its way out, in the order of their names.
 func messages(t *testing.T, s *stack.Stack, app string) (all []string) {
 	t.Helper()
-	for _, pod := range kube.List[corev1.Pod](t, s.Namespace, "pods", "app="+app) {
-		if pod.DeletionTimestamp == nil {
-			all = append(all, inPod(t, s, pod.Name, "sh", "-c", "echo $MESSAGE"))
-		}
+	for _, pod := range kube.LivePods(t, s.Namespace, "app="+app) {
+		all = append(all, inPod(t, s, pod.Name, "sh", "-c", "echo $MESSAGE"))
 	}
 	return all
 }

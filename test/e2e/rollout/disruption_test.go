@@ -18,8 +18,8 @@ import (
 func runningPod(t *testing.T, namespace string) (name string) {
 	t.Helper()
 	kube.Eventually(t, "a pod runs", func() bool {
-		for _, pod := range kube.List[corev1.Pod](t, namespace, "pods") {
-			if pod.DeletionTimestamp == nil && pod.Status.Phase == corev1.PodRunning {
+		for _, pod := range kube.LivePods(t, namespace) {
+			if pod.Status.Phase == corev1.PodRunning {
 				name = pod.Name
 			}
 		}

@@ -5,7 +5,6 @@ package safe_test
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -49,15 +48,9 @@ func selectorOf(t *testing.T, namespace string) labels.Set {
 	return kube.Get[corev1.Service](t, namespace, "services", "web").Spec.Selector
 }
 
-// livePods leaves out those that are stopping.
-func livePods(t *testing.T, namespace string, selectors ...string) []corev1.Pod {
-	pods := kube.List[corev1.Pod](t, namespace, "pods", selectors...)
-	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil })
-}
-
 // joinedCanaries returns the canary's pods that the Service selects.
 func joinedCanaries(t *testing.T, namespace string) []corev1.Pod {
-	return livePods(t, namespace, isCanary, selectorOf(t, namespace).String())
+	return kube.LivePods(t, namespace, isCanary, selectorOf(t, namespace).String())
 }
 
 // onceJoined is a check that calls look, on a goroutine of its own, the first time that the canary is in the Service.
@@ -109,7 +102,7 @@ func TestAHoldCountsNoTimeWithoutItsPods(t *testing.T) {
 	})
 	evictions := onceJoined(t, s.Namespace, func() {
 		for end := time.Now().Add(hold); time.Now().Before(end); time.Sleep(time.Second) {
-			for _, pod := range livePods(t, s.Namespace, isCanary) {
+			for _, pod := range kube.LivePods(t, s.Namespace, isCanary) {
 				assert.NoError(t, evictPod(t, pod))
 			}
 		}
@@ -132,7 +125,7 @@ func TestABudgetDoesNotCountTheCanary(t *testing.T) {
 	before := budget()
 
 	drain := func() {
-		stable := livePods(t, s.Namespace, isStable)
+		stable := kube.LivePods(t, s.Namespace, isStable)
 		assert.NoError(t, evictPod(t, stable[0]))
 		err := evictPod(t, stable[1])
 		assert.True(t, apierrors.IsTooManyRequests(err), "the drain took the last stable pod: %v", err)
@@ -185,7 +178,7 @@ func TestAnAutoscalerDoesNotMeasureTheCanary(t *testing.T) {
 		assert.True(t, reachesCanary(t, s.Namespace, "web"))
 		// An autoscaler measures the pods that the scale subresource selects.
 		measured := kube.Kubectl(t, "-n", s.Namespace, "get", "deployment", "web", "--subresource=scale", "-o", "jsonpath={.status.selector}")
-		assert.Empty(t, len(livePods(t, s.Namespace, measured, isCanary)), "canary pods are measured")
+		assert.Empty(t, len(kube.LivePods(t, s.Namespace, measured, isCanary)), "canary pods are measured")
 		assert.EqualValues(t, 2, *autoscalerOf(t, s.Namespace).Spec.MinReplicas, "the pods that the canary relieves may be removed")
 	})
 	s.Up(first.saying("good 2").and(look).in(s.Namespace))

@@ -81,7 +81,7 @@ func TestACanaryKeepsToTheSurge(t *testing.T) {
 	s := stack.New(t)
 	first := plain.and(noSurge, mostRequests)
 	s.Up(first.in(s.Namespace))
-	look := onceJoined(t, s.Namespace, func() { assert.Equal(t, 1, len(livePods(t, s.Namespace, isCanary))) })
+	look := onceJoined(t, s.Namespace, func() { assert.Equal(t, 1, len(kube.LivePods(t, s.Namespace, isCanary))) })
 	requireContains(t, s.Up(first.saying("good 2").and(look).in(s.Namespace)), "1 of 2 pods, which is 50% (the step asks for 80%)")
 }
 

@@ -157,14 +157,14 @@ func TestASoakKeepsTheOldPodsUntilTheNewOnesHaveLasted(t *testing.T) {
 	s := stack.New(t)
 	first := release{message: "good 1"}.and(stopsAtOnce)
 	s.Up(first.in(s.Namespace))
-	old := kube.List[corev1.Pod](t, s.Namespace, "pods")[0]
+	old := kube.LivePods(t, s.Namespace)[0]
 
 	soak := func(d time.Duration) func(*builder) { return func(b *builder) { b.WithSoak(d) } }
 	requireContains(t, s.Fail(first.and(soak(time.Minute), crashesOnceReady).in(s.Namespace)), "Unstable", "lost the queue")
 	require.Nil(t, kube.Get[corev1.Pod](t, s.Namespace, "pods", old.Name).DeletionTimestamp)
 
 	s.Up(first.saying("good 2").and(soak(8 * time.Second)).in(s.Namespace))
-	pods := kube.List[corev1.Pod](t, s.Namespace, "pods")
+	pods := kube.LivePods(t, s.Namespace)
 	require.Len(t, pods, 1)
 	require.GreaterOrEqual(t, time.Since(pods[0].Status.ContainerStatuses[0].State.Running.StartedAt.Time), 8*time.Second)
 }

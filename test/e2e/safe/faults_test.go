@@ -118,9 +118,8 @@ func TestAnEvictionDuringACheckIsNoVerdict(t *testing.T) {
 		defer func() { <-done }()
 		var waiting string
 		kube.Eventually(t, "the check waits", func() bool {
-			for _, pod := range kube.List[corev1.Pod](t, s.Namespace, "pods", batchv1.JobNameLabel) {
-				if pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil &&
-					strings.Contains(kube.Kubectl(t, "-n", s.Namespace, "logs", pod.Name), "waiting") {
+			for _, pod := range kube.LivePods(t, s.Namespace, batchv1.JobNameLabel) {
+				if pod.Status.Phase == corev1.PodRunning && strings.Contains(kube.Kubectl(t, "-n", s.Namespace, "logs", pod.Name), "waiting") {
 					waiting = pod.Name
 				}
 			}

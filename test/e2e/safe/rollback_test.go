@@ -81,7 +81,7 @@ func TestARollbackRestoresATargetPortAndARevertEndsIt(t *testing.T) {
 	requireContains(t, s.Fail(nil, optup.Target([]string{web})), "cannot reach the database", rolledBack)
 	requireContains(t, s.Fail(nil), rolledBack)
 
-	pod := kube.List[corev1.Pod](t, s.Namespace, "pods")[0]
+	pod := kube.LivePods(t, s.Namespace)[0]
 	s.Up(first.in(s.Namespace))
 	require.Nil(t, kube.Get[corev1.Pod](t, s.Namespace, "pods", pod.Name).DeletionTimestamp, "the revert rolled the pods")
 	require.False(t, kube.Exists(t, s.Namespace, "configmaps", "web-release"))

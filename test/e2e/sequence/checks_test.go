@@ -152,9 +152,8 @@ func (w *world) definitionOf(job batchv1.Job) string {
 
 // requirePodsHaveTheirSources checks that a pod that serves could start again.
 func (w *world) requirePodsHaveTheirSources() {
-	for _, pod := range kube.List[corev1.Pod](w.t, w.stack.Namespace, "pods", "!"+batchv1.JobNameLabel) {
-		if pod.DeletionTimestamp != nil || !slices.ContainsFunc(pod.Status.ContainerStatuses,
-			func(s corev1.ContainerStatus) bool { return s.Ready }) {
+	for _, pod := range kube.LivePods(w.t, w.stack.Namespace, "!"+batchv1.JobNameLabel) {
+		if !slices.ContainsFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool { return s.Ready }) {
 			continue
 		}
 		for _, variable := range pod.Spec.Containers[0].Env {

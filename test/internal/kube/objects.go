@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -59,6 +60,13 @@ func List[T any](t testing.TB, namespace, resource string, selectors ...string) 
 		objects[i] = *convert[T](t, &list.Items[i])
 	}
 	return objects
+}
+
+// LivePods leaves out the pods that are being deleted. A rollout may end while its old pods still stop.
+func LivePods(t testing.TB, namespace string, selectors ...string) []corev1.Pod {
+	t.Helper()
+	pods := List[corev1.Pod](t, namespace, "pods", selectors...)
+	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil })
 }
 
 // Versions returns the names of the library's "secrets" or "configmaps", old ones too, without their owners.
