@@ -4,6 +4,7 @@ package service_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -12,9 +13,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/auto/optdestroy"
+	"github.com/pulumi/pulumi/sdk/v3/go/auto/optrefresh"
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
@@ -80,6 +84,76 @@ func TestABadServiceEndsARush(t *testing.T) {
 		"cannot reach the database")
 	s.Up(deploying(append(good, web(s, "bad", ""))...), optup.Parallel(2))
 	s.RequireSettled()
+}
+
+func TestTimeInARushDoesNotCountAgainstAService(t *testing.T) {
+	t.Parallel()
+	const limit = 20 * time.Second
+	s := stack.New(t)
+	s.Up(func(ctx *pulumi.Context) error {
+		needy := web(s, "needy", "").WithReadinessProbe(podbuilder.Exec("/bin/app", "get", "http://last:3000/").WithPeriod(time.Second))
+		if _, err := needy.ReadyWithin(limit).Deploy(ctx); err != nil {
+			return err
+		}
+		// Ten of these on two workers keep the last service in the line for longer than the limit.
+		slow, err := ctx.RegisterResourceHook("slow", func(args *pulumi.ResourceHookArgs) error {
+			if strings.HasSuffix(string(args.Type), ":Deployment") {
+				time.Sleep(limit / 4)
+			}
+			return nil
+		}, nil)
+		for _, service := range manyServices(s, func(*builder) {}) {
+			err = errors.Join(err, errorOf(service.Deploy(ctx, pulumi.Transforms([]pulumi.ResourceTransform{beforeCreate(slow)}))))
+		}
+		late := image.ToStringOutput().ApplyT(func(name string) string { time.Sleep(limit / 4); return name }).(pulumi.StringOutput)
+		return errors.Join(err, errorOf(servicedeploy.New("last", late).InNamespace(s.NS()).WithHealthCheck("/healthz").Deploy(ctx)))
+	}, optup.Parallel(2))
+	waited := deployment(t, s, "last").CreationTimestamp.Sub(deployment(t, s, "needy").CreationTimestamp.Time)
+	require.Greater(t, waited, limit)
+}
+
+func beforeCreate(hook *pulumi.ResourceHook) pulumi.ResourceTransform {
+	return func(_ context.Context, args *pulumi.ResourceTransformArgs) *pulumi.ResourceTransformResult {
+		if !strings.HasSuffix(args.Type, ":Deployment") {
+			return nil
+		}
+		args.Opts.Hooks.BeforeCreate = append(args.Opts.Hooks.BeforeCreate, hook)
+		return &pulumi.ResourceTransformResult{Props: args.Props, Opts: args.Opts}
+	}
+}
+
+func TestAGroupWithMoreMembersThanWorkers(t *testing.T) {
+	t.Parallel()
+	s := stack.New(t)
+	shop := func(last func(*builder)) pulumi.RunFunc {
+		return func(ctx *pulumi.Context) error {
+			group := servicedeploy.NewGroup("shop").WithRollback()
+			for i := range 4 {
+				group.AddJob(servicedeploy.New(fmt.Sprint("job-", i), image).InNamespace(s.NS()).WithCommand("/bin/app", "exit", "0", "0"))
+			}
+			front := web(s, "front", "").With(last)
+			for _, service := range manyServices(s, func(*builder) {})[:6] {
+				front.After(group.Add(service))
+			}
+			group.Add(front)
+			return errorOf(group.Deploy(ctx))
+		}
+	}
+	require.Contains(t, s.Fail(shop(crash), optup.Parallel(2)).Text, "cannot reach the database")
+	s.Up(shop(func(*builder) {}), optup.Parallel(2))
+	s.RequireSettled()
+	require.Len(t, kube.List[batchv1.Job](t, s.Namespace, "jobs"), 4)
+}
+
+func TestServicesThatWereNeverCreatedDoNotHoldUpARefreshOrADestroy(t *testing.T) {
+	t.Parallel()
+	s := stack.New(t)
+	s.Up(deploying(web(s, "api", "")))
+	s.Preview(deploying(append(manyServices(s, func(*builder) {}), web(s, "api", ""))...))
+	s.Refresh(optrefresh.RunProgram(true), optrefresh.Parallel(2))
+	require.Len(t, kube.List[appsv1.Deployment](t, s.Namespace, "deployments"), 1)
+	s.Destroy(optdestroy.RunProgram(true), optdestroy.Parallel(2))
+	require.Empty(t, kube.List[appsv1.Deployment](t, s.Namespace, "deployments"))
 }
 
 func TestADependentsFirstCallSucceeds(t *testing.T) {
