@@ -5,6 +5,7 @@ package bench_test
 import (
 	"encoding/json"
 	"fmt"
+	"net"
 	"net/http"
 	"strings"
 	"sync"
@@ -158,7 +159,9 @@ func (t trial) next(rig *rig, tool *tool, s scenario.Scenario) script {
 func (r *results) measure(t trial, next script) func() outcome {
 	url := kube.URL(t.b, t.Namespace, t.Names()[0])
 	return func() outcome {
-		stop, started := kube.SendTraffic(t.b, url), time.Now()
+		// A connection that is tried in an outage can hang for seconds after it, and the one client would not see the outage end.
+		impatient := &http.Transport{DisableKeepAlives: true, DialContext: (&net.Dialer{Timeout: 500 * time.Millisecond}).DialContext}
+		stop, started := kube.SendTrafficOver(t.b, impatient, url), time.Now()
 		result := next.run(t.b.Context())
 		assert.Eventually(t.b, func() bool { return answers(url) }, time.Minute, 100*time.Millisecond, "it never served again:\n%s",
 			result.output)
