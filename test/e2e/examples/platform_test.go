@@ -50,7 +50,7 @@ func TestPlatform(t *testing.T) {
 
 	up := p.switchTo(t, "production")
 	assert.Subset(t, up.Changes, []string{"create Deployment shipping", "create Job migrate", "create CronJob sales-report"})
-	assert.Equal(t, "http://gateway."+p.namespace+".svc.cluster.local:80", up.Outputs["url"].Value)
+	assert.Equal(t, "http://gateway."+p.namespace+".svc.cluster.local:80", p.Outputs()["url"].Value)
 	assert.Len(t, p.requireAnswers(t), len(services), "each service has pods of its own")
 	p.requireJobsRanInOrder(t)
 	p.RequireSettled()

@@ -43,9 +43,9 @@ func newQuickstart(t *testing.T) *stack.Stack {
 
 func requireQuickstartDeploys(t *testing.T, s *stack.Stack, namespace string) {
 	t.Helper()
-	up := s.Up(nil)
+	s.Up(nil)
 
-	assert.Equal(t, "http://web."+namespace+".svc.cluster.local:3000", up.Outputs["url"].Value)
+	assert.Equal(t, "http://web."+namespace+".svc.cluster.local:3000", s.Outputs()["url"].Value)
 	answer := kube.Call(t, namespace, "web", "/")
 	assert.True(t, strings.HasPrefix(answer, "Hello from web-"), answer)
 	jobs := kube.List[batchv1.Job](t, namespace, "jobs")

@@ -21,6 +21,7 @@ func TestStateful(t *testing.T) {
 	precompile(s)
 
 	domain := ".store-headless." + s.Namespace + ".svc.cluster.local"
-	require.Equal(t, []any{"store-0" + domain, "store-1" + domain}, s.Up(nil).Outputs["pods"].Value)
+	s.Up(nil)
+	require.Equal(t, []any{"store-0" + domain, "store-1" + domain}, s.Outputs()["pods"].Value)
 	require.Contains(t, []string{"store-0\n", "store-1\n"}, kube.Call(t, s.Namespace, "store", "/"))
 }

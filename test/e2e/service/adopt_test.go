@@ -121,7 +121,7 @@ func TestAdoptionReplacesNothing(t *testing.T) {
 	require.Equal(t, before, identities())
 	for _, service := range kube.List[corev1.Service](t, s.Namespace, "services") {
 		name := service.Spec.Selector["app"]
-		require.Equal(t, "http://"+service.Name+"."+s.Namespace+".svc.cluster.local:3000", up.Outputs[name].Value)
+		require.Equal(t, "http://"+service.Name+"."+s.Namespace+".svc.cluster.local:3000", s.Outputs()[name].Value)
 		requireAnswer(t, s, service.Name, "/", name)
 	}
 	for _, live := range kube.List[appsv1.Deployment](t, s.Namespace, "deployments") {

@@ -62,7 +62,7 @@ func TestSecretJobAndService(t *testing.T) {
 	require.Contains(t, preview.Text, "http://api."+s.Namespace+".svc.cluster.local:4000")
 	require.Contains(t, preview.Text, "PROMETHEUS_METRICS", "known values stay visible beside unknown ones")
 	up := s.Up(program)
-	require.Equal(t, true, up.Outputs["ready"].Value)
+	require.Equal(t, true, s.Outputs()["ready"].Value)
 	require.Equal(t, "hello", answer(t, s, "api", "/"))
 	require.Equal(t, "postgres://app:"+password+"@db/shop", answer(t, s, "api", "/env/A_URL"))
 	require.Equal(t, token, answer(t, s, "inline", "/env/TOKEN"))
@@ -131,7 +131,7 @@ func TestAnyChangeAppliesToARunningService(t *testing.T) {
 	require.Nil(t, deployment(t, s, "api").Spec.Template.Spec.AutomountServiceAccountToken)
 	require.Empty(t, deployment(t, s, "api").Spec.Template.Spec.ServiceAccountName)
 
-	renamed := s.Up(func(ctx *pulumi.Context) error {
+	s.Up(func(ctx *pulumi.Context) error {
 		api, err := plain().WithAutoNaming().WithResources(tiny).
 			WithAutoscaling(servicedeploy.Autoscaling{MinReplicas: 2, MaxReplicas: 2, CPUPercent: 50}).Deploy(ctx)
 		if err == nil {
@@ -142,7 +142,7 @@ func TestAnyChangeAppliesToARunningService(t *testing.T) {
 	services := kube.List[corev1.Service](t, s.Namespace, "services")
 	require.Len(t, services, 1)
 	require.Regexp(t, `^api-[0-9a-f]{8}$`, services[0].Name)
-	require.Equal(t, "http://"+services[0].Name+"."+s.Namespace+".svc.cluster.local:3000", renamed.Outputs["url"].Value)
+	require.Equal(t, "http://"+services[0].Name+"."+s.Namespace+".svc.cluster.local:3000", s.Outputs()["url"].Value)
 	requireAnswer(t, s, services[0].Name, "/", "plain")
 }
 

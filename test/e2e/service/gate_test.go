@@ -151,8 +151,8 @@ func TestOnlyAChangeMakesRequests(t *testing.T) {
 	// Every run of the program looks for rollbacks by hand, once in each namespace.
 	s.Preview(release())
 	quiet(1, "the preview of a new stack")
-	up := s.Up(release())
-	require.Equal(t, "http://api."+s.Namespace+".svc.cluster.local:3000", up.Outputs["url"].Value)
+	s.Up(release())
+	require.Equal(t, "http://api."+s.Namespace+".svc.cluster.local:3000", s.Outputs()["url"].Value)
 	require.Positive(t, proxy.Take().PeakWatches, "the gate uses the explicit provider's cluster")
 	require.Empty(t, s.Up(release()).Changes)
 	require.Empty(t, s.Preview(release()).Changes)

@@ -69,12 +69,14 @@ func TestFiveServicesInOnePodAndApart(t *testing.T) {
 	require.Contains(t, failed.Text, "WithAutoscaling is ignored for api")
 	require.False(t, kube.Exists(t, s.Namespace, "configmaps", "after"))
 
-	together := s.Up(release(mode{monopod: true}))
+	s.Up(release(mode{monopod: true}))
+	together := s.Outputs()
 	kube.Eventually(t, "one pod is left", func() bool { return len(kube.List[corev1.Pod](t, s.Namespace, "pods")) == 1 })
 	requireServing(1)
 	s.RequireSettled()
 
-	require.Equal(t, together.Outputs, s.Up(release(mode{})).Outputs)
+	s.Up(release(mode{}))
+	require.Equal(t, together, s.Outputs())
 	requireServing(5)
 	s.Up(release(mode{monopod: true}))
 	requireServing(1)

@@ -7,9 +7,17 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sync"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/auto"
 )
+
+// findCLI runs `pulumi version`, which is needed only once.
+var findCLI = sync.OnceValues(func() (auto.PulumiCommand, error) { return auto.NewPulumiCommand(nil) })
+
+// unreadQueries has empty answers to the `pulumi stack` commands that the Automation API runs after each operation.
+// A [Result] has nothing of them, and each start of the CLI costs 0.2 s of processor time.
+var unreadQueries = map[string]string{"output": "{}", "history": "[]"}
 
 // previewingCLI runs Pulumi for the Automation API, which has no way to leave --skip-preview out.
 type previewingCLI struct {
@@ -23,6 +31,9 @@ type previewingCLI struct {
 func (c *previewingCLI) Run(
 	ctx context.Context, dir string, stdin io.Reader, out, errOut []io.Writer, env []string, args ...string,
 ) (stdout, stderr string, code int, err error) {
+	if c.flags != nil && args[0] == "stack" && unreadQueries[args[1]] != "" {
+		return unreadQueries[args[1]], "", 0, nil
+	}
 	i := slices.Index(args, "--skip-preview")
 	if i < 0 || c.flags == nil {
 		return c.PulumiCommand.Run(ctx, dir, stdin, out, errOut, env, args...)

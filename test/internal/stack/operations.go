@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/auto"
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optdestroy"
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optpreview"
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optrefresh"
@@ -61,13 +60,10 @@ func (s *Stack) UpWithPlan(program pulumi.RunFunc) (Result, error) {
 func (s *Stack) up(program pulumi.RunFunc, opts []optup.Option, flags ...string) (Result, error) {
 	s.t.Helper()
 	s.setProgram(program)
-	var up auto.UpResult
-	result, err := s.recordWrite(func() (err error) {
-		up, err = s.Auto.Up(context.Background(), append([]optup.Option{optup.Diff(), optup.Parallel(32)}, opts...)...)
+	return s.recordWrite(func() error {
+		_, err := s.Auto.Up(context.Background(), append([]optup.Option{optup.Diff(), optup.Parallel(32)}, opts...)...)
 		return err
 	}, flags...)
-	result.Outputs = up.Outputs
-	return result, err
 }
 
 func (s *Stack) setProgram(program pulumi.RunFunc) {

@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/auto"
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/events"
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optpreview"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
@@ -26,8 +25,7 @@ type Result struct {
 	// Those of an update, refresh or destroy leave out what its preview showed.
 	Changes []string
 	// Text is everything that the operation printed, in its preview too.
-	Text    string
-	Outputs auto.OutputMap
+	Text string
 	// PreviewFailed is true if the operation failed before it could change anything.
 	PreviewFailed bool
 }

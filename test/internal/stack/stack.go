@@ -69,7 +69,7 @@ func New(t testing.TB, options ...Option) *Stack {
 	if s.settings.ownProcess {
 		s.settings.projectFile, env[inputVariable] = s.projectOfTestBinary(), filepath.Join(t.TempDir(), "input.json")
 	}
-	command, err := auto.NewPulumiCommand(nil)
+	command, err := findCLI()
 	require.NoError(t, err)
 	s.cli = &previewingCLI{PulumiCommand: command}
 

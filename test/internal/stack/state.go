@@ -3,6 +3,7 @@
 package stack
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,8 +11,17 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/auto"
 	"github.com/stretchr/testify/require"
 )
+
+// Outputs returns what the program has exported.
+func (s *Stack) Outputs() auto.OutputMap {
+	s.t.Helper()
+	outputs, err := s.Auto.Outputs(context.Background())
+	require.NoError(s.t, err)
+	return outputs
+}
 
 // ExportedState returns what `pulumi stack export` prints, in which secrets are encrypted.
 func (s *Stack) ExportedState() string {
