@@ -61,7 +61,7 @@ apicheck:
 	@test/lab/apicheck '$(BASE)'
 
 # docs/benchmarks.md describes the cases.
-BENCHMARKS := mocks growth build chain pulls scale failures releases group
+BENCHMARKS := mocks growth build chain pulls scale update failures releases group
 bench: CASES = $(BENCHMARKS)
 bench: RUNS = 5
 bench:

@@ -38,18 +38,41 @@ type results struct {
 	green                         bool
 }
 
+func unchanged(*scenario.Scenario) {}
+func better(s *scenario.Scenario)  { s.Message = scenario.GoodAnswer + " 2" }
+
+// BenchmarkUpdate times a good rolling update. The tools take turns, since one run says little about any of them.
+func BenchmarkUpdate(b *testing.B) {
+	rig, good := newRig(b), update{first: unchanged, second: better}
+	tools := []*tool{libraryTool, tunedTool, helmTool}
+	measured := make([]results, len(tools))
+	for b.Loop() {
+		for i, tool := range tools {
+			t, next := good.prepare(rig, tool)
+			result := measured[i].measure(t, next)()
+			require.NoError(b, result.err, result.output)
+			t.remove()
+		}
+	}
+	rows := table{{"Tool", "Command ends", "Failed or wrong requests"}}
+	for i, m := range measured {
+		rows.add(tools[i].name, m.seconds.seconds(), fmt.Sprintf("%.0f of %d", m.harmed.sum(), m.requests))
+	}
+	r := &report{tables: []table{rows}}
+	r.atMost("Good rolling update, to Helm", 1.4, measured[0].seconds.median()/measured[2].seconds.median())
+	r.print(b)
+}
+
 // BenchmarkReleases times bad and good releases of a running service. -short leaves Helm out.
 func BenchmarkReleases(b *testing.B) {
 	var (
-		plain    = func(*scenario.Scenario) {}
 		canary   = func(s *scenario.Scenario) { s.Canary = true }
 		recreate = func(s *scenario.Scenario) { s.Recreate, s.Rollback = true, true }
 		crash    = failures[0].breaks
 		missing  = failures[1].breaks
 		wrong    = func(s *scenario.Scenario) { s.Message = "wrong" }
-		better   = func(s *scenario.Scenario) { s.Message = scenario.GoodAnswer + " 2" }
 
-		plainCrash = &update{name: "Crash, with none of the calls", first: plain, second: crash, says: "CrashLoopBackOff"}
+		plainCrash = &update{name: "Crash, with none of the calls", first: unchanged, second: crash, says: "CrashLoopBackOff"}
 		canaries   = []*update{
 			{name: "Canary: crash", first: canary, second: crash, says: "CrashLoopBackOff"},
 			{name: "Canary: missing image", first: canary, second: missing, says: "ImageNotFound"},
@@ -57,10 +80,10 @@ func BenchmarkReleases(b *testing.B) {
 		}
 		undoneCrash = &update{name: "Recreate and rollback: crash", first: recreate, second: crash, says: "Rolled back"}
 		unpulled    = &update{name: "Recreate and rollback: missing image", first: recreate, second: missing, says: "cannot be pulled"}
-		plainGood   = &update{name: "Good, with none of the calls", first: plain, second: better, good: true}
+		plainGood   = &update{name: "Good, with none of the calls", first: unchanged, second: better, good: true}
 		canaryGood  = &update{name: "Good, with a canary", first: canary, second: better, good: true, says: "The canary has passed"}
 
-		withHelm = append([]*update{undoneCrash, unpulled, plainGood}, canaries...)
+		withHelm = append([]*update{undoneCrash, unpulled}, canaries...)
 		all      = []*update{plainCrash, canaries[0], canaries[1], canaries[2], undoneCrash, unpulled, plainGood, canaryGood}
 	)
 	rig := newRig(b)
@@ -93,25 +116,18 @@ func BenchmarkReleases(b *testing.B) {
 		r.sooner(undoneCrash.name+": serving again, to Helm",
 			30, undoneCrash.helm.servingAfter.median()/undoneCrash.library.servingAfter.median())
 	}
-	if len(plainGood.helm.seconds) > 0 {
-		r.atMost("Good rolling update, to Helm", 1.4, plainGood.library.seconds.median()/plainGood.helm.seconds.median())
-	}
 	r.atMost("Good release with a canary, to one without", 2, canaryGood.library.seconds.median()/plainGood.library.seconds.median())
 	r.print(b)
 }
 
-// upgradeWithHelm runs each update once. The bad ones run together, because they mostly wait.
+// upgradeWithHelm runs each bad update once. They run together, because they mostly wait.
 func upgradeWithHelm(rig *rig, updates []*update) {
 	var runs sync.WaitGroup
 	var waiting []func() outcome
 	var trials []trial
 	for _, u := range updates {
 		t, next := u.prepare(rig, helmTool)
-		if trials = append(trials, t); u.good {
-			require.NoError(rig.b, u.helm.measure(t, next)().err)
-		} else {
-			waiting = append(waiting, u.helm.measure(t, next))
-		}
+		trials, waiting = append(trials, t), append(waiting, u.helm.measure(t, next))
 	}
 	fmt.Println("Helm is waiting for its timeouts, which takes 5 minutes.")
 	for _, run := range waiting {

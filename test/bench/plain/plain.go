@@ -15,10 +15,14 @@ const TunedKey = "tuned"
 
 // Deploy declares the services of s. If tuned, Pulumi waits for the Deployments only.
 func Deploy(ctx *pulumi.Context, s scenario.Scenario, tuned bool) error {
+	var env []pcorev1.EnvVarInput
+	if s.Message != "" {
+		env = append(env, pcorev1.EnvVarArgs{Name: pulumi.String("MESSAGE"), Value: pulumi.String(s.Message)})
+	}
 	ns := pulumi.String(s.Namespace)
 	var before []pulumi.Resource
 	for _, name := range s.Names() {
-		container := Server(name, s.ImageOf(name), s.Command, "/healthz")
+		container := Server(name, s.ImageOf(name), s.Command, "/healthz", env...)
 		container.Resources = pcorev1.ResourceRequirementsArgs{Limits: pulumi.StringMap{"memory": pulumi.String(s.MemoryLimit)}}
 		deployment, err := pappsv1.NewDeployment(ctx, name, DeploymentArgs(ns, name, container), pulumi.DependsOn(before))
 		if err != nil {
