@@ -96,10 +96,8 @@ func TestTimeInARushDoesNotCountAgainstAService(t *testing.T) {
 			return err
 		}
 		// Ten of these on two workers keep the last service in the line for longer than the limit.
-		slow, err := ctx.RegisterResourceHook("slow", func(args *pulumi.ResourceHookArgs) error {
-			if strings.HasSuffix(string(args.Type), ":Deployment") {
-				time.Sleep(limit / 4)
-			}
+		slow, err := ctx.RegisterResourceHook("slow", func(*pulumi.ResourceHookArgs) error {
+			time.Sleep(limit / 4)
 			return nil
 		}, nil)
 		for _, service := range manyServices(s, func(*builder) {}) {
