@@ -17,17 +17,17 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// URL returns the address of a Service's first port on its cluster IP, such as "http://10.96.0.7:3000".
+// URL returns the address of a Service's first port on its cluster IP, such as "http://10.96.0.7:3000". An update can end
+// before the node's proxy has acted on it, so URL waits until the address leads to ready pods only, if there are any.
 func URL(t testing.TB, namespace, service string) string {
 	t.Helper()
+	Eventually(t, "the proxy has caught up with the Service "+service, func() bool { return proxied(t, namespace, service) })
 	spec := Get[corev1.Service](t, namespace, "services", service).Spec
-	require.NotNil(t, net.ParseIP(spec.ClusterIP), "Service %s has no cluster IP", service)
-	require.NotEmpty(t, spec.Ports, "Service %s has no port", service)
 	return "http://" + net.JoinHostPort(spec.ClusterIP, strconv.Itoa(int(spec.Ports[0].Port)))
 }
 
 // Call sends a GET through a Service and returns the body, which must come with status 200. It retries
-// for a minute while there is no answer at all, because kube-proxy lags behind a pod's readiness.
+// for a minute while there is no answer at all, because the Service may have no ready pod yet.
 func Call(t testing.TB, namespace, service, path string) string {
 	t.Helper()
 	return call(t, http.MethodGet, URL(t, namespace, service)+path, "")
