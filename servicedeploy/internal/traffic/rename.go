@@ -1,22 +1,26 @@
 package traffic
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
+	netutils "k8s.io/utils/net"
 	"k8s.io/utils/ptr"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/stored"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/session"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/steps"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/workload"
 )
 
 // bridgePatience bounds the wait for the controller to list the pods under a new name.
@@ -27,32 +31,36 @@ const bridgePatience = 20 * time.Second
 // for that time, bridges list the pods under the new name. Each belongs to its pod, in case the update is killed.
 var RenamePorts = steps.Steps{BeforeWrite: []steps.Step{buildBridges}, AfterWrite: []steps.Step{removeBridges}}
 
-// renamedPorts maps each old name to the port that has taken its number.
-func renamedPorts(w steps.Write) (*corev1.Service, map[string]corev1.ServicePort, error) {
+// renamedPorts returns the ports that keep their number under a name that is new to the Service. A name that
+// another port has now gets no bridge, which would take that port's callers to the wrong place.
+func renamedPorts(w steps.Write) (*corev1.Service, []corev1.ServicePort, error) {
 	before, beforeErr := session.Decode[corev1.Service](w.SentBefore)
 	next, nextErr := session.Decode[corev1.Service](w.Sent)
-	renamed := map[string]corev1.ServicePort{}
-	for _, old := range before.Spec.Ports {
-		for _, port := range next.Spec.Ports {
-			if samePort(port, old) && port.Name != old.Name {
-				renamed[old.Name] = port
-			}
-		}
-	}
+	renamed := slices.DeleteFunc(slices.Clone(next.Spec.Ports), func(port corev1.ServicePort) bool {
+		return !slices.ContainsFunc(before.Spec.Ports, func(old corev1.ServicePort) bool { return samePort(port, old) }) ||
+			slices.ContainsFunc(before.Spec.Ports, func(old corev1.ServicePort) bool { return port.Name == old.Name })
+	})
 	return next, renamed, errors.Join(beforeErr, nextErr)
 }
 
 func buildBridges(ctx context.Context, s session.Session, w steps.Write) error {
 	service, renamed, err := renamedPorts(w)
-	if err != nil || len(renamed) == 0 || w.Preview {
+	if err != nil || len(renamed) == 0 || len(service.Spec.Selector) == 0 || w.Preview {
 		return err
 	}
 	return s.Precaution(ctx, "keep the Service answering while its port is renamed", func() error {
-		all := cluster.EndpointSlices.In(s.Cluster, service.Namespace)
-		listed, err := deleteBridges(ctx, s, service)
-		for _, bridge := range bridgesFor(service, listed, renamed) {
-			if err == nil {
-				_, err = all.Create(ctx, &bridge, stored.ReleaseManager)
+		live, err := cluster.Services.In(s.Cluster, service.Namespace).Get(ctx, service.Name)
+		if err != nil {
+			return session.IgnoreNotFound(err)
+		}
+		// Not from the controller's slices, which may still be those of the old pods.
+		pods, err := workload.ReadyPods(ctx, s, service.Namespace, service.Spec.Selector)
+		err = errors.Join(err, deleteBridges(ctx, s, service))
+		for _, pod := range pods {
+			for _, bridge := range bridgesTo(&pod, live, renamed) {
+				if err == nil {
+					_, err = cluster.EndpointSlices.In(s.Cluster, service.Namespace).Create(ctx, &bridge, stored.ReleaseManager)
+				}
 			}
 		}
 		if err != nil {
@@ -62,29 +70,36 @@ func buildBridges(ctx context.Context, s session.Session, w steps.Write) error {
 	})
 }
 
-func bridgesFor(
-	service *corev1.Service, listed []discoveryv1.EndpointSlice, renamed map[string]corev1.ServicePort,
-) (bridges []discoveryv1.EndpointSlice) {
-	for _, slice := range listed {
-		var ports []discoveryv1.EndpointPort
-		for _, port := range slice.Ports {
-			if next, is := renamed[ptr.Deref(port.Name, "")]; is {
-				port.Name, port.AppProtocol = &next.Name, next.AppProtocol
-				ports = append(ports, port)
-			}
+// bridgesTo lists a pod as the controller will, with one slice for each kind of address that the Service has.
+func bridgesTo(pod *corev1.Pod, service *corev1.Service, renamed []corev1.ServicePort) (bridges []discoveryv1.EndpointSlice) {
+	var ports []discoveryv1.EndpointPort
+	for _, port := range renamed {
+		number := cmp.Or(port.TargetPort.IntVal, port.Port)
+		if port.TargetPort.StrVal != "" {
+			number = workload.PortOf(&pod.Spec, port.TargetPort).ContainerPort
 		}
-		for _, endpoint := range slice.Endpoints {
-			if pod := endpoint.TargetRef; ports != nil && pod != nil && pod.Kind == "Pod" && ptr.Deref(endpoint.Conditions.Ready, true) {
-				bridges = append(bridges, discoveryv1.EndpointSlice{
-					ObjectMeta: metav1.ObjectMeta{
-						GenerateName:    service.Name + "-renamed-",
-						Labels:          map[string]string{discoveryv1.LabelServiceName: service.Name, discoveryv1.LabelManagedBy: stored.Library},
-						OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: pod.Kind, Name: pod.Name, UID: pod.UID}},
-					},
-					AddressType: slice.AddressType, Endpoints: []discoveryv1.Endpoint{endpoint}, Ports: ports,
-				})
-			}
+		if protocol := cmp.Or(port.Protocol, corev1.ProtocolTCP); number != 0 {
+			ports = append(ports, discoveryv1.EndpointPort{Name: &port.Name, Port: &number, Protocol: &protocol, AppProtocol: port.AppProtocol})
 		}
+	}
+	for _, address := range pod.Status.PodIPs {
+		family := "IPv" + string(netutils.IPFamilyOfString(address.IP))
+		if ports == nil || !slices.Contains(service.Spec.IPFamilies, corev1.IPFamily(family)) {
+			continue
+		}
+		bridges = append(bridges, discoveryv1.EndpointSlice{
+			ObjectMeta: metav1.ObjectMeta{
+				GenerateName:    service.Name + "-renamed-",
+				Labels:          map[string]string{discoveryv1.LabelServiceName: service.Name, discoveryv1.LabelManagedBy: stored.Library},
+				OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID}},
+			},
+			AddressType: discoveryv1.AddressType(family), Ports: ports,
+			Endpoints: []discoveryv1.Endpoint{{
+				Addresses: []string{address.IP}, NodeName: &pod.Spec.NodeName,
+				Conditions: discoveryv1.EndpointConditions{Ready: new(true), Serving: new(true), Terminating: new(false)},
+				TargetRef:  &corev1.ObjectReference{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID},
+			}},
+		})
 	}
 	return bridges
 }
@@ -95,26 +110,42 @@ func removeBridges(ctx context.Context, s session.Session, w steps.Write) error 
 		return err
 	}
 	return s.Precaution(ctx, "remove the EndpointSlices "+service.Name+"-renamed-*, which go with their pods", func() error {
-		// A slice without endpoints has no ports, so the old name is what to look for. The bridges go even if it stays.
+		// The bridges go even if the controller never catches up.
 		_ = wait.PollUntilContextTimeout(ctx, session.PollInterval, bridgePatience, true, func(context.Context) (bool, error) {
-			listed, err := cluster.EndpointSlices.In(s.Cluster, service.Namespace).List(ctx, labels.Set{discoveryv1.LabelServiceName: service.Name})
-			return len(bridgesFor(service, listed, renamed)) == 0, err
+			bridges, others, err := slicesOf(ctx, s, service)
+			return portNames(others).IsSuperset(portNames(bridges)), err
 		})
-		_, err := deleteBridges(context.WithoutCancel(ctx), s, service)
-		return err
+		return deleteBridges(context.WithoutCancel(ctx), s, service)
 	})
 }
 
-// deleteBridges returns the Service's other slices.
-func deleteBridges(ctx context.Context, s session.Session, service *corev1.Service) (others []discoveryv1.EndpointSlice, _ error) {
-	all := cluster.EndpointSlices.In(s.Cluster, service.Namespace)
-	listed, err := all.List(ctx, labels.Set{discoveryv1.LabelServiceName: service.Name})
-	for _, slice := range listed {
-		if slice.Labels[discoveryv1.LabelManagedBy] != stored.Library {
-			others = append(others, slice)
-		} else if failure := all.Delete(ctx, slice.Name, slice.UID); !apierrors.IsNotFound(failure) {
-			err = errors.Join(err, failure)
+func portNames(all []discoveryv1.EndpointSlice) sets.Set[string] {
+	names := sets.New[string]()
+	for _, slice := range all {
+		for _, port := range slice.Ports {
+			names.Insert(ptr.Deref(port.Name, ""))
 		}
 	}
-	return others, err
+	return names
+}
+
+func slicesOf(ctx context.Context, s session.Session, service *corev1.Service) (bridges, others []discoveryv1.EndpointSlice, _ error) {
+	listed, err := cluster.EndpointSlices.In(s.Cluster, service.Namespace).List(ctx, labels.Set{discoveryv1.LabelServiceName: service.Name})
+	for _, slice := range listed {
+		if slice.Labels[discoveryv1.LabelManagedBy] == stored.Library {
+			bridges = append(bridges, slice)
+		} else {
+			others = append(others, slice)
+		}
+	}
+	return bridges, others, err
+}
+
+func deleteBridges(ctx context.Context, s session.Session, service *corev1.Service) error {
+	bridges, _, err := slicesOf(ctx, s, service)
+	for _, bridge := range bridges {
+		failure := cluster.EndpointSlices.In(s.Cluster, service.Namespace).Delete(ctx, bridge.Name, bridge.UID)
+		err = errors.Join(err, session.IgnoreNotFound(failure))
+	}
+	return err
 }
