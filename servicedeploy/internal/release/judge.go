@@ -40,6 +40,7 @@ func (a *actor) roll(ctx context.Context, routes bool) error {
 	if err != nil {
 		return err
 	}
+	defer a.ports().FollowEarly(ctx, podWithOtherPorts(a.next, a.served))()
 	a.next, err = wait.WaitThroughDisruptions(ctx, a.Session, a.next)
 	return err
 }

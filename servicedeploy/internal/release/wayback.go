@@ -75,11 +75,13 @@ func (b wayBack) take(ctx context.Context, fields session.Fields) error {
 			return err
 		}
 	}
+	var leaving *corev1.PodSpec
 	if b.withPorts && len(b.serving) > 0 {
 		earlier := *b.live
 		template, err := workload.Template(b.to.Template)
 		if earlier.Spec.Template = *template; err == nil && podWithOtherPorts(&earlier, b.serving) != nil {
-			err = portsOf(b.Session, &earlier).Bridge(ctx, podWithOtherPorts(&earlier, b.serving), false)
+			leaving = podWithOtherPorts(&earlier, b.serving)
+			err = portsOf(b.Session, &earlier).Bridge(ctx, leaving, false)
 		}
 		if err != nil {
 			return err
@@ -91,7 +93,9 @@ func (b wayBack) take(ctx context.Context, fields session.Fields) error {
 	}
 	restored, err := workload.From(tree)
 	if err == nil {
+		stop := portsOf(b.Session, restored).FollowEarly(ctx, leaving)
 		err = workload.Rollout{Options: b.options}.Wait(ctx, b.Session, restored)
+		stop()
 	}
 	if err != nil || !b.withPorts || len(b.to.Ports) == 0 {
 		return err

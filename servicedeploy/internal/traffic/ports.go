@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -64,6 +65,34 @@ func (p Ports) Bridge(ctx context.Context, old *corev1.PodSpec, oldGone bool) er
 		}
 	}
 	return err
+}
+
+// FollowEarly is for the time of a rollout whose main port has nothing in common with the old one. It turns the Services to the new
+// pods once the last old one is draining, since a StatefulSet or a Recreate release goes on long after that. old may be nil.
+func (p Ports) FollowEarly(ctx context.Context, old *corev1.PodSpec) (stop func()) {
+	if old == nil || len(workload.Ports(old)) == 0 {
+		return func() {}
+	}
+	main, next := intstr.FromInt32(workload.Ports(old)[0].ContainerPort), &p.Workload.Spec.Template.Spec
+	if bridge(main, old, next, false) == bridge(main, old, next, true) {
+		return func() {}
+	}
+	var following sync.WaitGroup
+	ctx, cancel := context.WithCancel(ctx)
+	following.Go(func() {
+		for session.Sleep(ctx, session.PollInterval) == nil {
+			// An error is left to the caller, who sets the ports once more after the rollout.
+			pods, _ := p.Workload.Serving(ctx, p.Session)
+			if len(pods) > 0 && !slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return reaches(main, &pod.Spec) }) {
+				_ = p.Bridge(ctx, old, true)
+				return
+			}
+		}
+	})
+	return func() {
+		cancel()
+		following.Wait()
+	}
 }
 
 func bridge(target intstr.IntOrString, old, next *corev1.PodSpec, oldGone bool) intstr.IntOrString {

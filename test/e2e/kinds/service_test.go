@@ -18,6 +18,8 @@ import (
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/podbuilder"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/secrets"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/releases"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/internal/kube"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/test/internal/stack"
 )
@@ -35,6 +37,27 @@ func TestRenamingThePortDropsNoRequest(t *testing.T) {
 	require.Empty(t, stop().Failures)
 	require.Empty(t, kube.List[discoveryv1.EndpointSlice](t, s.Namespace, "endpointslices",
 		discoveryv1.LabelManagedBy+"=pulumi-servicedeploy"))
+}
+
+// A StatefulSet stops its last old pod long before its rollout ends, and that pod is all that the old port leads to.
+func TestAStatefulSetAnswersWhileItsPortChangesWhollyAndBack(t *testing.T) {
+	t.Parallel()
+	s := stack.New(t)
+	web := func(message string) *builder {
+		return service(s, "web", message).WithReplicas(2).WithServicePort(3000).WithDrainDelay(5 * time.Second)
+	}
+	s.Up(asStatefulSet(web("1").WithPort(4000).WithPortName("web")))
+	stop := kube.SendTraffic(t, kube.URL(t, s.Namespace, "web"))
+	s.Up(asStatefulSet(web("2").WithPort(5000)))
+	require.Equal(t, "2", kube.Call(t, s.Namespace, "web", "/"))
+
+	client, err := releases.NewClient(kube.Config(t))
+	require.NoError(t, err)
+	_, err = client.Rollback(t.Context(), releases.Workload{Kind: rollout.KindStatefulSet, Namespace: s.Namespace, Name: "web"},
+		releases.Options{})
+	require.NoError(t, err)
+	require.Equal(t, "1", kube.Call(t, s.Namespace, "web", "/"))
+	require.Empty(t, stop().Failures)
 }
 
 func TestPortsAndPodSettingsTakeEffect(t *testing.T) {
