@@ -119,9 +119,10 @@ func TestAdoptionReplacesNothing(t *testing.T) {
 	up := s.Up(adopted("true"))
 	require.Empty(t, up.Destructive())
 	require.Equal(t, before, identities())
+	outputs := s.Outputs()
 	for _, service := range kube.List[corev1.Service](t, s.Namespace, "services") {
 		name := service.Spec.Selector["app"]
-		require.Equal(t, "http://"+service.Name+"."+s.Namespace+".svc.cluster.local:3000", s.Outputs()[name].Value)
+		require.Equal(t, "http://"+service.Name+"."+s.Namespace+".svc.cluster.local:3000", outputs[name].Value)
 		requireAnswer(t, s, service.Name, "/", name)
 	}
 	for _, live := range kube.List[appsv1.Deployment](t, s.Namespace, "deployments") {
