@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/internal/cluster"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/check"
+	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/session"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/internal/workload"
 	"github.com/pulumiservicedeploy/pulumi-servicedeploy/servicedeploy/rollout"
 )
@@ -18,6 +20,8 @@ import (
 const (
 	// afterInterrupt bounds each action that tidies up once the update has been interrupted.
 	afterInterrupt = 15 * time.Second
+	// lingerAfterInterrupt is how long after it a canary may still wait for its callers to leave. Pulumi kills the program after 5 s.
+	lingerAfterInterrupt = session.ProxyLag
 	// outage is how long a request may keep failing while a bad release is taken back. An API server restarts in less.
 	outage = 2 * time.Minute
 )
@@ -41,11 +45,13 @@ func (l *Loop) Run(ctx context.Context, actor Actor, news func(*State)) error {
 		return ErrFailed
 	}
 	news(&l.state)
+	interrupted := sync.OnceValue(time.Now)
+	defer context.AfterFunc(unstoppable(ctx), func() { interrupted() })()
 	var verdict error
 	var notes strings.Builder
 	for phase, action := Next(l.state); action != None; phase, action = Next(l.state) {
 		failedBefore := l.state.FailedAt != None
-		note, err := l.do(ctx, actor, action)
+		note, err := l.do(ctx, actor, action, interrupted)
 		l.state = l.state.After(action, err != nil, isEvidence(err))
 		l.state.Aborted = l.state.Aborted || errors.As(err, new(abortion))
 		switch {
@@ -70,7 +76,7 @@ func (l *Loop) Run(ctx context.Context, actor Actor, news func(*State)) error {
 	return fmt.Errorf("%w%s", verdict, &notes)
 }
 
-func (l *Loop) do(ctx context.Context, actor Actor, action Action) (string, error) {
+func (l *Loop) do(ctx context.Context, actor Actor, action Action, interrupted func() time.Time) (string, error) {
 	if l.state.FailedAt != None {
 		ctx = unstoppable(ctx)
 	}
@@ -78,6 +84,7 @@ func (l *Loop) do(ctx context.Context, actor Actor, action Action) (string, erro
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), afterInterrupt)
 		defer cancel()
+		ctx = session.LingeringUntil(ctx, interrupted().Add(lingerAfterInterrupt))
 	} else if l.state.Evidence {
 		ctx = cluster.WithPatience(ctx, outage)
 	}

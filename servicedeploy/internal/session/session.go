@@ -72,3 +72,21 @@ func Sleep(ctx context.Context, d time.Duration) error {
 	}
 	return ctx.Err()
 }
+
+type lingerKey struct{}
+
+// LingeringUntil returns a context in which no wait that work can do without may last beyond end.
+func LingeringUntil(ctx context.Context, end time.Time) context.Context {
+	return context.WithValue(ctx, lingerKey{}, end)
+}
+
+// MayLinger returns how much of such a wait there is time for.
+func MayLinger(ctx context.Context, wanted time.Duration) time.Duration {
+	if end, hurried := ctx.Value(lingerKey{}).(time.Time); hurried {
+		wanted = min(wanted, time.Until(end))
+	}
+	if deadline, hurried := ctx.Deadline(); hurried {
+		wanted = min(wanted, time.Until(deadline)/3)
+	}
+	return max(wanted, 0)
+}

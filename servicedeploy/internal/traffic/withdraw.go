@@ -28,10 +28,7 @@ func Withdraw(ctx context.Context, s session.Session, w, canary *workload.Worklo
 	if err != nil {
 		err = fmt.Errorf("what was changed for the canary is not undone; run `pulumi up --refresh`: %w", err)
 	}
-	if deadline, hurried := ctx.Deadline(); hurried {
-		lag = min(lag, time.Until(deadline)/3)
-	}
-	if lag > 0 {
+	if lag = session.MayLinger(ctx, lag); lag > 0 {
 		s.Progress("canary: waiting until no more requests are sent to it")
 		_ = session.Sleep(ctx, lag) // After an interrupt, the pods have their drain delay.
 	}
