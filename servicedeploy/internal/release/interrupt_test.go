@@ -32,7 +32,8 @@ func (a *interruptedActor) Do(ctx context.Context, action Action, _ State) (stri
 }
 
 func TestACanarysWaitCountsFromTheInterrupt(t *testing.T) {
-	for takes, left := range map[time.Duration]time.Duration{0: 2 * time.Second, 1500 * time.Millisecond: time.Second / 2, 3 * time.Second: 0} {
+	const second = time.Second
+	for takes, left := range map[time.Duration]time.Duration{0: 2 * second, 3 * second / 2: second / 2, 3 * second: 0} {
 		synctest.Test(t, func(t *testing.T) {
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
