@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -16,6 +17,9 @@ import (
 
 // giveUp is well past every tool's default timeout.
 const giveUp = 15 * time.Minute
+
+// goDefaults undoes what a developer has set for faster builds. Every tool is a Go program, and would obey it.
+var goDefaults = []string{"GOGC=", "GOMEMLIMIT="}
 
 // script is a list of commands that stops at the first failure.
 type script struct {
@@ -45,7 +49,7 @@ func (s script) run(ctx context.Context) outcome {
 	started := time.Now()
 	for _, args := range s.commands {
 		cmd := exec.CommandContext(ctx, args[0], args[1:]...)
-		cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = s.dir, append(os.Environ(), s.env...), &output, &output
+		cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = s.dir, slices.Concat(os.Environ(), goDefaults, s.env), &output, &output
 		cmd.WaitDelay = 10 * time.Second // A killed Pulumi's plugins would keep the output open.
 		if err = cmd.Run(); err != nil {
 			err = fmt.Errorf("%s: %w", strings.Join(args, " "), err)

@@ -96,11 +96,19 @@ func availableSince(deployment appsv1.Deployment) *metav1.Time {
 
 // remove deletes what the trial deployed, and waits until no pod is left to slow the next one.
 func (t trial) remove() {
+	t.deleteAll(appsv1.SchemeGroupVersion.WithResource("deployments"), appsv1.SchemeGroupVersion.WithResource("replicasets"),
+		corev1.SchemeGroupVersion.WithResource("pods"), corev1.SchemeGroupVersion.WithResource("services"))
+}
+
+// stopPods is remove for a trial whose objects must stay. Pulumi does not notice without a refresh.
+func (t trial) stopPods() {
+	t.up.with([]string{"kubectl", "scale", "deployments", "--all", "--replicas=0", "--namespace", t.Namespace}).succeed(t.b)
+	t.deleteAll(corev1.SchemeGroupVersion.WithResource("pods"))
+}
+
+func (t trial) deleteAll(resources ...schema.GroupVersionResource) {
 	oneSecond := int64(1)
-	for _, resource := range []schema.GroupVersionResource{
-		appsv1.SchemeGroupVersion.WithResource("deployments"), appsv1.SchemeGroupVersion.WithResource("replicasets"),
-		corev1.SchemeGroupVersion.WithResource("pods"), corev1.SchemeGroupVersion.WithResource("services"),
-	} {
+	for _, resource := range resources {
 		require.NoError(t.b, kube.Client(t.b).Resource(resource).Namespace(t.Namespace).
 			DeleteCollection(context.Background(), metav1.DeleteOptions{GracePeriodSeconds: &oneSecond}, metav1.ListOptions{}))
 	}

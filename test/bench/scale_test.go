@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"testing"
@@ -19,16 +20,21 @@ import (
 
 var services = flag.Int("services", 100, "how many services BenchmarkScale deploys")
 
+// turnsInARun is more than one since these commands are short, and the machine's speed changes within seconds.
+const turnsInARun = 3
+
 // scaleCost is what one tool took. The requests are the library's own.
 type scaleCost struct {
 	first, unchanged, preview    samples
 	firstRequests, laterRequests stack.Requests
+	// processor is the time that the machine's cores were busy in the first deployment, in seconds.
+	processor float64
 	// memory is the peak of a Pulumi program in the first deployment, in MiB.
 	memory float64
 }
 
-// BenchmarkScale deploys many independent services once with each tool, and then repeats an
-// unchanged update and a preview.
+// BenchmarkScale deploys many independent services once with each tool, on a cluster with no other pods. Then Pulumi's
+// stacks take turns at an unchanged update and a preview, beside the library's pods.
 func BenchmarkScale(b *testing.B) {
 	rig := newRig(b)
 	proxy := rig.throughProxy()
@@ -39,22 +45,35 @@ func BenchmarkScale(b *testing.B) {
 	require.Positive(b, alone.PeakWatches, "the proxy does not see the library's requests")
 	one.remove()
 
-	costs := map[*tool]scaleCost{}
-	for _, tool := range tools {
-		b.Run(tool.name, func(b *testing.B) {
-			t := rig.trial(tool, scenario.Healthy(*services))
-			t.b = b
-			costs[tool] = measureScale(t, proxy)
+	costs, trials := map[*tool]*scaleCost{}, map[*tool]trial{}
+	for _, tool := range append(slices.Clip(peers), libraryTool) {
+		t := rig.trial(tool, scenario.Healthy(*services))
+		trials[tool], costs[tool] = t, measureFirst(t, proxy)
+		if t.preview.commands == nil {
+			costs[tool].unchanged = samples{t.unchanged.succeed(b).seconds}
 			t.remove()
-		})
+		} else if tool != libraryTool {
+			t.stopPods()
+		}
 	}
+	for b.Loop() {
+		for _, tool := range slices.Repeat([]*tool{libraryTool, plainTool, tunedTool}, turnsInARun) {
+			cost, t := costs[tool], trials[tool]
+			cost.unchanged = append(cost.unchanged, t.unchanged.succeed(b).seconds)
+			cost.preview = append(cost.preview, t.preview.succeed(b).seconds)
+		}
+	}
+	costs[libraryTool].laterRequests = proxy.Take()
+	trials[libraryTool].remove()
 	reportScale(costs, alone).print(b)
 }
 
-func measureScale(t trial, proxy *stack.Proxy) scaleCost {
+func measureFirst(t trial, proxy *stack.Proxy) *scaleCost {
 	memoryFile := filepath.Join(t.b.TempDir(), "memory")
 	t.up.env = append(slices.Clip(t.up.env), scenario.MemoryFile+"="+memoryFile)
-	cost := scaleCost{first: samples{t.deploy()}}
+	before := busySeconds(t.b)
+	cost := &scaleCost{first: samples{t.deploy()}}
+	cost.processor, cost.firstRequests = busySeconds(t.b)-before, proxy.Take()
 	if t.preview.commands != nil {
 		text, err := os.ReadFile(memoryFile)
 		require.NoError(t.b, err)
@@ -62,32 +81,29 @@ func measureScale(t trial, proxy *stack.Proxy) scaleCost {
 		require.NoError(t.b, err)
 		cost.memory = float64(kibibytes) / 1024
 	}
-	cost.firstRequests = proxy.Take()
-	for t.b.Loop() {
-		cost.unchanged = append(cost.unchanged, t.unchanged.succeed(t.b).seconds)
-		if t.preview.commands != nil {
-			cost.preview = append(cost.preview, t.preview.succeed(t.b).seconds)
-		}
-	}
-	cost.laterRequests = proxy.Take()
-	t.b.ReportMetric(0, "ns/op")
-	t.b.ReportMetric(cost.first[0], "s/first-up")
 	return cost
 }
 
-func reportScale(costs map[*tool]scaleCost, alone stack.Requests) *report {
-	times := table{{"Tool", "First deployment", "Unchanged", "Preview", "The program's peak memory"}}
+// busySeconds is how long the machine's cores have worked since it started, added up.
+func busySeconds(b *testing.B) float64 {
+	text, err := os.ReadFile("/proc/uptime")
+	require.NoError(b, err)
+	var up, idle float64
+	_, err = fmt.Sscan(string(text), &up, &idle)
+	require.NoError(b, err)
+	return up*float64(runtime.NumCPU()) - idle
+}
+
+func reportScale(costs map[*tool]*scaleCost, alone stack.Requests) *report {
+	times := table{{"Tool", "First deployment", "Its processor time, cluster included", "Unchanged", "Preview", "The program's peak memory"}}
 	for _, tool := range tools {
 		cost, memory := costs[tool], "-"
 		if cost.memory > 0 {
 			memory = fmt.Sprintf("%.0f MiB", cost.memory)
 		}
-		times.add(tool.name, cost.first.seconds(), cost.unchanged.seconds(), cost.preview.seconds(), memory)
+		times.add(tool.name, cost.first.seconds(), fmt.Sprintf("%.0f s", cost.processor), cost.unchanged.seconds(), cost.preview.seconds(), memory)
 	}
 	r, own, peer := &report{tables: []table{times}}, costs[libraryTool], costs[plainTool]
-	if own.first == nil || peer.first == nil { // -bench may have left either out.
-		return r
-	}
 
 	many := fmt.Sprintf("%d services: ", *services)
 	requests := table{{"The library's own traffic", "Requests", "Most watches at once"}}
@@ -101,9 +117,7 @@ func reportScale(costs map[*tool]scaleCost, alone stack.Requests) *report {
 
 	watches := own.firstRequests.PeakWatches
 	r.atMost(many+"first up, to plain Pulumi", 1, own.first.median()/peer.first.median())
-	if kubectl := costs[kubectlTool]; kubectl.first != nil {
-		r.atMost(many+"first up, to kubectl", 1.2, own.first.median()/kubectl.first.median())
-	}
+	r.atMost(many+"first up, to kubectl", 1.2, own.first.median()/costs[kubectlTool].first.median())
 	r.target(many+"watches", fmt.Sprintf("%d, as for one", alone.PeakWatches), strconv.Itoa(watches), watches <= alone.PeakWatches)
 	r.atMost(many+"unchanged up, to plain Pulumi", 1.3, own.unchanged.median()/peer.unchanged.median())
 	r.atMost(many+"preview, to plain Pulumi", 1.2, own.preview.median()/peer.preview.median())
