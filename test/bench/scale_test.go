@@ -101,7 +101,8 @@ func reportScale(costs map[*tool]*scaleCost, alone stack.Requests) *report {
 		if cost.memory > 0 {
 			memory = fmt.Sprintf("%.0f MiB", cost.memory)
 		}
-		times.add(tool.name, cost.first.seconds(), fmt.Sprintf("%.0f s", cost.processor), cost.unchanged.seconds(), cost.preview.seconds(), memory)
+		processor := fmt.Sprintf("%.0f s", cost.processor)
+		times.add(tool.name, cost.first.seconds(), processor, cost.unchanged.seconds(), cost.preview.seconds(), memory)
 	}
 	r, own, peer := &report{tables: []table{times}}, costs[libraryTool], costs[plainTool]
 
