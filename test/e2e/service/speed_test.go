@@ -90,34 +90,54 @@ func TestTimeInARushDoesNotCountAgainstAService(t *testing.T) {
 	t.Parallel()
 	const limit = 20 * time.Second
 	s := stack.New(t)
+	// Services join the line in any order, so each part of this one waits for the part before it.
 	s.Up(func(ctx *pulumi.Context) error {
+		afterNeedy, needyBegins := heldBack(ctx)
+		afterSlow, lastSlowBegins := heldBack(ctx)
 		needy := web(s, "needy", "").WithReadinessProbe(podbuilder.Exec("/bin/app", "get", "http://last:3000/").WithPeriod(time.Second))
-		if _, err := needy.ReadyWithin(limit).Deploy(ctx); err != nil {
-			return err
-		}
-		// Ten of these on two workers keep the last service in the line for longer than the limit.
-		slow, err := ctx.RegisterResourceHook("slow", func(*pulumi.ResourceHookArgs) error {
+		err := deployWithHook(ctx, "first", needyBegins, needy.ReadyWithin(limit))
+
+		// Ten of these on two workers make the rush last longer than the limit.
+		slow := manyServices(s, func(b *builder) { b.WithEnv("AFTER", afterNeedy) })
+		var begun atomic.Int32
+		err = errors.Join(err, deployWithHook(ctx, "slow", func() {
+			if int(begun.Add(1)) == len(slow) {
+				lastSlowBegins()
+			}
 			time.Sleep(limit / 4)
-			return nil
-		}, nil)
-		for _, service := range manyServices(s, func(*builder) {}) {
-			err = errors.Join(err, errorOf(service.Deploy(ctx, pulumi.Transforms([]pulumi.ResourceTransform{beforeCreate(slow)}))))
-		}
-		late := image.ToStringOutput().ApplyT(func(name string) string { time.Sleep(limit / 4); return name }).(pulumi.StringOutput)
-		return errors.Join(err, errorOf(servicedeploy.New("last", late).InNamespace(s.NS()).WithHealthCheck("/healthz").Deploy(ctx)))
+		}, slow...))
+		return errors.Join(err, errorOf(web(s, "last", "").WithEnv("AFTER", afterSlow).Deploy(ctx)))
 	}, optup.Parallel(2))
 	waited := deployment(t, s, "last").CreationTimestamp.Sub(deployment(t, s, "needy").CreationTimestamp.Time)
 	require.Greater(t, waited, limit)
 }
 
-func beforeCreate(hook *pulumi.ResourceHook) pulumi.ResourceTransform {
-	return func(_ context.Context, args *pulumi.ResourceTransformArgs) *pulumi.ResourceTransformResult {
+// heldBack is an input that resolves once release is called, or at once in a preview.
+func heldBack(ctx *pulumi.Context) (input pulumi.StringOutput, release func()) {
+	held, release := context.WithTimeout(ctx.Context(), 3*time.Minute) // A failed update must still end.
+	if ctx.DryRun() {
+		release()
+	}
+	return pulumi.String("").ToStringOutput().ApplyT(func(text string) string { <-held.Done(); return text }).(pulumi.StringOutput), release
+}
+
+// deployWithHook has a worker of the engine call work before it creates each Deployment.
+func deployWithHook(ctx *pulumi.Context, name string, work func(), services ...*builder) error {
+	hook, err := ctx.RegisterResourceHook(name, func(*pulumi.ResourceHookArgs) error { work(); return nil }, nil)
+	if err != nil {
+		return err
+	}
+	addHook := func(_ context.Context, args *pulumi.ResourceTransformArgs) *pulumi.ResourceTransformResult {
 		if !strings.HasSuffix(args.Type, ":Deployment") {
 			return nil
 		}
 		args.Opts.Hooks.BeforeCreate = append(args.Opts.Hooks.BeforeCreate, hook)
 		return &pulumi.ResourceTransformResult{Props: args.Props, Opts: args.Opts}
 	}
+	for _, service := range services {
+		err = errors.Join(err, errorOf(service.Deploy(ctx, pulumi.Transforms([]pulumi.ResourceTransform{addHook}))))
+	}
+	return err
 }
 
 func TestAGroupWithMoreMembersThanWorkers(t *testing.T) {
