@@ -59,8 +59,8 @@ func TestAWorkloadMayWaitForOneBehindItInTheLine(t *testing.T) {
 	t.Parallel()
 	s := stack.New(t)
 	s.Up(func(ctx *pulumi.Context) error {
-		slowly := image.ToStringOutput().ApplyT(func(name string) string { time.Sleep(3 * time.Second); return name }).(pulumi.StringOutput)
-		db, err := servicedeploy.New("db", slowly).InNamespace(s.NS()).WithHealthCheck("/healthz").Deploy(ctx)
+		afterAPI, apiHasItsTurn := heldBack(ctx)
+		db, err := web(s, "db", "").WithEnv("AFTER", afterAPI).Deploy(ctx)
 		if err != nil {
 			return err
 		}
@@ -68,6 +68,7 @@ func TestAWorkloadMayWaitForOneBehindItInTheLine(t *testing.T) {
 			if !strings.HasSuffix(args.Type, ":Deployment") {
 				return nil
 			}
+			apiHasItsTurn()
 			args.Opts.DependsOn = append(args.Opts.DependsOn, db)
 			return &pulumi.ResourceTransformResult{Props: args.Props, Opts: args.Opts}
 		}
