@@ -64,15 +64,10 @@ func TestAWorkloadMayWaitForOneBehindItInTheLine(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		afterDB := func(_ context.Context, args *pulumi.ResourceTransformArgs) *pulumi.ResourceTransformResult {
-			if !strings.HasSuffix(args.Type, ":Deployment") {
-				return nil
-			}
+		return errorOf(web(s, "api", "").Deploy(ctx, forDeployments(func(opts *pulumi.ResourceOptions) {
 			apiHasItsTurn()
-			args.Opts.DependsOn = append(args.Opts.DependsOn, db)
-			return &pulumi.ResourceTransformResult{Props: args.Props, Opts: args.Opts}
-		}
-		return errorOf(web(s, "api", "").Deploy(ctx, pulumi.Transforms([]pulumi.ResourceTransform{afterDB})))
+			opts.DependsOn = append(opts.DependsOn, db)
+		})))
 	}, optup.Parallel(1))
 	requireReplicas(t, s, "api", 1)
 }
@@ -128,17 +123,23 @@ func deployWithHook(ctx *pulumi.Context, name string, work func(), services ...*
 	if err != nil {
 		return err
 	}
-	addHook := func(_ context.Context, args *pulumi.ResourceTransformArgs) *pulumi.ResourceTransformResult {
+	withHook := forDeployments(func(opts *pulumi.ResourceOptions) { opts.Hooks.BeforeCreate = append(opts.Hooks.BeforeCreate, hook) })
+	for _, service := range services {
+		err = errors.Join(err, errorOf(service.Deploy(ctx, withHook)))
+	}
+	return err
+}
+
+// forDeployments changes the options of each Deployment, in a transform that runs once that has its turn.
+func forDeployments(change func(*pulumi.ResourceOptions)) pulumi.ResourceOption {
+	transform := func(_ context.Context, args *pulumi.ResourceTransformArgs) *pulumi.ResourceTransformResult {
 		if !strings.HasSuffix(args.Type, ":Deployment") {
 			return nil
 		}
-		args.Opts.Hooks.BeforeCreate = append(args.Opts.Hooks.BeforeCreate, hook)
+		change(&args.Opts)
 		return &pulumi.ResourceTransformResult{Props: args.Props, Opts: args.Opts}
 	}
-	for _, service := range services {
-		err = errors.Join(err, errorOf(service.Deploy(ctx, pulumi.Transforms([]pulumi.ResourceTransform{addHook}))))
-	}
-	return err
+	return pulumi.Transforms([]pulumi.ResourceTransform{transform})
 }
 
 func TestAGroupWithMoreMembersThanWorkers(t *testing.T) {
